@@ -1,0 +1,187 @@
+//! Shapes, and the parts of them that transfers address. Everything here counts from 0, x first.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, code, counted};
+
+/// One to three extents, x first; x varies fastest in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Shape {
+    extents: [usize; 3],
+    rank: usize,
+}
+
+impl Shape {
+    /// A shape from one to three extents.
+    pub fn new(extents: &[usize]) -> Result<Self> {
+        if !(1..=3).contains(&extents.len()) {
+            let message = format!("a shape has 1 to 3 extents, not {}", extents.len());
+            return Err(Error::coded(code::INVALID_WORK_DIMENSION, message));
+        }
+        let mut shape = Self { extents: [1; 3], rank: extents.len() };
+        shape.extents[..extents.len()].copy_from_slice(extents);
+        match extents.iter().try_fold(1isize, |count, &extent| count.checked_mul(extent.max(1).try_into().ok()?)) {
+            Some(_) => Ok(shape),
+            None => Err(Error::coded(code::INVALID_BUFFER_SIZE, format!("{shape} is too many elements to count"))),
+        }
+    }
+
+    /// The extents, as many as the shape has dimensions.
+    #[inline]
+    pub fn extents(&self) -> &[usize] {
+        &self.extents[..self.rank]
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.extents.iter().product()
+    }
+
+    /// Width, height and depth, with 1 for those that the shape lacks.
+    #[inline]
+    pub(crate) fn padded(&self) -> [usize; 3] {
+        self.extents
+    }
+
+    /// The size of this many elements of `size` bytes.
+    pub(crate) fn bytes(&self, size: usize) -> Result<usize> {
+        self.count().checked_mul(size).filter(|&bytes| isize::try_from(bytes).is_ok()).ok_or_else(|| {
+            Error::coded(code::INVALID_BUFFER_SIZE, format!("{self} elements of {size} bytes are too many to address"))
+        })
+    }
+
+    /// The flat index of one coordinate per dimension. A lone coordinate is a flat index itself.
+    pub(crate) fn index(&self, at: &[i64]) -> Result<usize> {
+        let inside = |value: i64, limit: usize| usize::try_from(value).ok().filter(|&value| value < limit);
+        let index = match at {
+            [flat] => inside(*flat, self.count()),
+            _ if at.len() != self.rank => {
+                return Err(Error::invalid(format!("{} given for a shape of {self}", counted(at.len(), "coordinate"))));
+            }
+            _ => (at.iter().zip(self.extents()).rev())
+                .try_fold(0, |index, (&value, &extent)| Some(index * extent + inside(value, extent)?)),
+        };
+        index.ok_or_else(|| {
+            let at = at.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
+            Error::invalid(format!("index {at} is out of range for a shape of {self} (indices count from 0)"))
+        })
+    }
+}
+
+impl From<usize> for Shape {
+    #[inline]
+    fn from(count: usize) -> Self {
+        Self { extents: [count, 1, 1], rank: 1 }
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.extents().iter().map(usize::to_string).collect::<Vec<_>>().join(" x "))
+    }
+}
+
+/// Some elements, as a script names them.
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    Whole,
+    Span { offset: usize, count: Option<usize> },
+    Block { origin: [usize; 3], size: Option<Shape> },
+}
+
+/// A block of elements that is known to lie inside `within`. A span is a block of one long row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Region {
+    pub origin: [usize; 3],
+    pub size: [usize; 3],
+    pub within: [usize; 3],
+}
+
+impl Part {
+    /// Checks the part against `shape`. `data` is the shape of what is to be put there, if anything is.
+    pub fn of(self, shape: Shape, data: Option<Shape>) -> Result<Region> {
+        let within = shape.padded();
+        let region = match self {
+            Self::Whole => Region::whole(shape),
+            Self::Span { offset, count } => {
+                let total = shape.count();
+                let count = count.or(data.map(|data| data.count())).unwrap_or(total.saturating_sub(offset));
+                if offset.checked_add(count).is_none_or(|end| end > total) {
+                    let count = counted(count, "element");
+                    return Err(Error::invalid(format!("{count} from offset {offset} run past the end of {total}")));
+                }
+                Region { origin: [offset, 0, 0], size: [count, 1, 1], within: [total, 1, 1] }
+            }
+            Self::Block { origin, size } => {
+                let rest = std::array::from_fn(|i| within[i].saturating_sub(origin[i]));
+                let size = size.or(data.filter(|data| data.rank == shape.rank)).map_or(rest, |size| size.padded());
+                if let Some(i) = (0..3).find(|&i| origin[i].checked_add(size[i]).is_none_or(|end| end > within[i])) {
+                    let (axis, size, origin) = (["x", "y", "z"][i], size[i], origin[i]);
+                    let message = format!("a size of {size} from origin {origin} runs past the end of {shape} in {axis}");
+                    return Err(Error::invalid(message));
+                }
+                Region { origin, size, within }
+            }
+        };
+        match data {
+            Some(data) if data.count() != region.count() => {
+                let given = counted(data.count(), "element");
+                let error = Error::invalid(format!("{given} given where there is room for {}", region.count()));
+                Err(match self {
+                    Self::Whole => error.with_note("to change only some elements, pass a part: {offset = 0}"),
+                    _ => error,
+                })
+            }
+            _ => Ok(region),
+        }
+    }
+}
+
+impl Region {
+    pub fn whole(shape: Shape) -> Self {
+        Self { origin: [0; 3], size: shape.padded(), within: shape.padded() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.size.iter().product()
+    }
+
+    /// The flat index of the first element.
+    pub fn start(&self) -> usize {
+        (self.origin[2] * self.within[1] + self.origin[1]) * self.within[0] + self.origin[0]
+    }
+
+    /// Whether the elements lie in one run.
+    pub fn is_contiguous(&self) -> bool {
+        let [w, h, d] = self.size;
+        (h == 1 && d == 1) || (w == self.within[0] && (d == 1 || h == self.within[1]))
+    }
+
+    /// The flat index at which each row starts.
+    pub fn rows(self) -> impl Iterator<Item = usize> {
+        let ([_, h, d], [width, height, _]) = (self.size, self.within);
+        (0..d).flat_map(move |z| (0..h).map(move |y| self.start() + (z * height + y) * width))
+    }
+
+    /// The same elements as blocks of `shape`, in order: images cannot be addressed by a flat span.
+    pub fn blocks(self, shape: Shape) -> Vec<Self> {
+        let within @ [width, height, _] = shape.padded();
+        if self.within == within {
+            return vec![self];
+        }
+        let (mut at, end, mut blocks) = (self.start(), self.start() + self.count(), Vec::new());
+        while at < end {
+            let origin = [at % width, at / width % height, at / width / height];
+            let size = match (end - at) / width {
+                rows if rows > 0 && origin[0] == 0 => [width, rows.min(height - origin[1]), 1],
+                _ => [(width - origin[0]).min(end - at), 1, 1],
+            };
+            blocks.push(Self { origin, size, within });
+            at += size[0] * size[1];
+        }
+        blocks
+    }
+}

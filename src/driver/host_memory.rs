@@ -1,0 +1,161 @@
+//! Host memory that the driver reads or writes behind our back.
+
+use std::{
+    ffi::c_void,
+    ops::{Deref, DerefMut},
+};
+
+use opencl3::{command_queue as cl, memory};
+
+use super::{Context, Event, Mem, Queue, Window, failed};
+use crate::error::Result;
+
+/// One end of a transfer.
+pub enum HostMemory {
+    Heap(Vec<u8>),
+    /// Page-locked memory, which a GPU reaches directly. The length is that of the part in use.
+    Pinned(Mapping, usize),
+}
+
+impl HostMemory {
+    /// `queue` must be idle and stay so; the mapping is undone on it.
+    pub fn pinned(context: &Context, queue: &Queue, bytes: usize) -> Result<Self> {
+        let mem = Mem::with_flags(context, bytes, memory::CL_MEM_READ_WRITE | memory::CL_MEM_ALLOC_HOST_PTR)?;
+        Ok(Self::Pinned(queue.map_now(&mem, 0, bytes, true)?, bytes))
+    }
+
+    /// Sets how much of pinned memory is in use.
+    pub fn resized(self, bytes: usize) -> Self {
+        match self {
+            Self::Pinned(mapping, _) => Self::Pinned(mapping, bytes),
+            heap => heap,
+        }
+    }
+}
+
+impl Deref for HostMemory {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Heap(bytes) => bytes,
+            // SAFETY: the mapping is complete, and no window on it exists: nothing else holds it.
+            Self::Pinned(map, used) => unsafe { &std::slice::from_raw_parts(map.pointer.cast(), map.bytes)[..*used] },
+        }
+    }
+}
+
+impl DerefMut for HostMemory {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Heap(bytes) => bytes,
+            // SAFETY: as in `deref`, and the mapping is writable.
+            Self::Pinned(map, used) => unsafe {
+                &mut std::slice::from_raw_parts_mut(map.pointer.cast(), map.bytes)[..*used]
+            },
+        }
+    }
+}
+
+/// Host memory together with the command that uses it.
+pub struct Transfer {
+    event: Event,
+    memory: Vec<HostMemory>,
+}
+
+impl Transfer {
+    pub(super) fn new(event: &Event, memory: Vec<HostMemory>) -> Self {
+        Self { event: event.clone(), memory }
+    }
+
+    /// Hands the memory of earlier commands in the same queue over to a later one.
+    pub(super) fn merged(event: &Event, earlier: impl Iterator<Item = Self>) -> Self {
+        Self::new(event, earlier.flat_map(|mut transfer| std::mem::take(&mut transfer.memory)).collect())
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.memory.iter().map(|memory| memory.len()).sum()
+    }
+
+    /// The memory, if the driver is done with it.
+    pub fn finish(mut self) -> Option<HostMemory> {
+        if self.event.status().is_over() { self.memory.pop() } else { None }
+    }
+}
+
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        if !self.memory.is_empty() && !self.event.status().is_over() {
+            std::mem::forget(std::mem::take(&mut self.memory));
+        }
+    }
+}
+
+/// Part of a buffer, mapped into the host until this is dropped or given to [`Queue::unmap`].
+pub struct Mapping {
+    queue: Queue,
+    mem: Mem,
+    pointer: *mut c_void,
+    bytes: usize,
+}
+
+// SAFETY: mapped memory belongs to no thread.
+unsafe impl Send for Mapping {}
+
+impl Mapping {
+    pub fn window(&self) -> Window<'_> {
+        // SAFETY: the memory stays mapped while `self` is borrowed. Only completed maps leave this module.
+        unsafe { Window::new(self.pointer.cast(), self.bytes) }
+    }
+
+    pub(super) fn address(&self) -> usize {
+        self.pointer as usize
+    }
+
+    fn undo(&mut self, waits: &[Event]) -> Result<Event> {
+        let (count, list) = Event::list(waits);
+        let pointer = std::mem::take(&mut self.pointer);
+        // SAFETY: the pointer came from mapping this buffer, and is forgotten here.
+        let done = unsafe { cl::enqueue_unmap_mem_object(self.queue.0, self.mem.0, pointer, count, list) };
+        done.map(Event).map_err(failed("unmap a buffer"))
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        if !self.pointer.is_null() {
+            let _ = self.undo(&[]);
+        }
+    }
+}
+
+impl Queue {
+    /// Maps, blocking in the driver: call it when the queue has nothing left to do.
+    pub fn map_now(&self, mem: &Mem, offset: usize, bytes: usize, writable: bool) -> Result<Mapping> {
+        Ok(self.map(mem, offset..offset + bytes, writable, true, &[])?.0)
+    }
+
+    /// Unless it blocks, the memory must be left alone until the event is complete.
+    pub(super) fn map(
+        &self,
+        mem: &Mem,
+        range: std::ops::Range<usize>,
+        writable: bool,
+        blocking: bool,
+        waits: &[Event],
+    ) -> Result<(Mapping, Event)> {
+        let flags = memory::CL_MAP_READ | if writable { memory::CL_MAP_WRITE } else { 0 };
+        let ((count, list), mut pointer, bytes) = (Event::list(waits), std::ptr::null_mut(), range.len());
+        // SAFETY: the driver checks the range.
+        let mapped = unsafe {
+            cl::enqueue_map_buffer(self.0, mem.0, blocking.into(), flags, range.start, bytes, &mut pointer, count, list)
+        };
+        let event = mapped.map(Event).map_err(failed("map a buffer"))?;
+        Ok((Mapping { queue: self.clone(), mem: mem.clone(), pointer, bytes }, event))
+    }
+
+    /// Ends a mapping, on the queue that made it.
+    pub fn unmap(mut mapping: Mapping, waits: &[Event]) -> Result<Event> {
+        mapping.undo(waits)
+    }
+}

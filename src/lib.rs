@@ -1,0 +1,1 @@
+mod data; mod driver; mod error;
