@@ -1,1 +1,1 @@
-mod data; mod driver; mod error;
+mod compute; mod data; mod driver; mod error; mod watch;

@@ -67,6 +67,19 @@ impl Emulator {
         Ok(Self { tasks: Some(tasks), worker: Some(worker), info: info.clone() })
     }
 
+    fn send(&self, task: Task) -> Result<()> {
+        let sent = self.tasks.as_ref().and_then(|tasks| tasks.send(task).ok());
+        sent.ok_or_else(|| Error::new("the thread for native kernels has stopped"))
+    }
+
+    /// An event of `context` that completes when `foreign`, of another context, does.
+    pub fn relay(&self, context: &Context, foreign: &Event) -> Result<Event> {
+        let user = UserEvent::new(context)?;
+        let (event, hold) = (user.event().clone(), Arc::new(Mutex::new(Hold::By(user))));
+        self.send(Task { ready: foreign.clone(), windows: Vec::new(), job: Box::new(|_| {}), hold })?;
+        Ok(event)
+    }
+
     /// Queues a step. If the job is done within `patience` it needs no user event, which on NVIDIA
     /// costs as much as the rest of a short step. A job that is dropped unrun could not get its loans.
     pub fn enqueue(
@@ -103,9 +116,7 @@ impl Emulator {
 
         let hold = Arc::new(Mutex::new(Hold::Undecided));
         let task = Task { ready: ready.clone(), windows, job, hold: hold.clone() };
-        if self.tasks.as_ref().is_none_or(|tasks| tasks.send(task).is_err()) {
-            return Err(Error::new("the thread for native kernels has stopped"));
-        }
+        self.send(task)?;
         // The worker may be using the memory from here on, so a failure below must leak it and not free it.
         let mut lent = std::mem::ManuallyDrop::new((mappings, copies));
         let started = Instant::now();

@@ -1,0 +1,144 @@
+//! Devices, memory, programs, launches, events and native kernels, with all validation. Knows no Lua.
+//!
+//! Everything here lives on the script's thread. Every command passes through [`Compute::submit`], which
+//! orders queues by the memory that they touch, counts versions and takes a trial's backups.
+
+mod build;
+mod cache;
+mod callbacks;
+mod device;
+mod event;
+mod failure;
+mod gate;
+mod interrupt;
+mod journal;
+mod kernel;
+mod launch;
+mod layout;
+mod map;
+mod memory;
+mod native;
+mod queue;
+mod range;
+mod source;
+mod storage;
+mod transfer;
+mod wait;
+
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    collections::BTreeMap,
+    rc::Rc,
+    sync::Arc,
+};
+
+pub use build::Program;
+pub use callbacks::{Client, Hook};
+pub use device::{Device, choose_device};
+pub use event::{Event, Outcome};
+pub use interrupt::Interrupt;
+pub use kernel::Kernel;
+pub use launch::{Argument, Object};
+pub use memory::{Memory, Sampler};
+pub use native::{Body, Lent, Native, Step};
+pub use queue::Queue;
+pub use range::Range;
+pub use source::{Origin, Request};
+
+use crate::{
+    driver::{Signal, UserEvent},
+    error::{Error, Result},
+};
+
+/// How a [`Compute`] is set up.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Which device is current at first.
+    pub selector: Option<String>,
+    /// Emulate native kernels even where the driver has them.
+    pub emulate_native: bool,
+    pub cache: Option<std::path::PathBuf>,
+    /// Report which launches are in flight.
+    pub journal: bool,
+}
+
+/// What [`Compute`] has to say to the user.
+pub enum Report {
+    /// Text that already begins with "warning".
+    Warning(String),
+    InFlight(Vec<String>),
+    /// A wait has seen no command finish for this long.
+    Stalled(f64),
+}
+
+/// The OpenCL side of one host.
+pub struct Compute {
+    settings: Settings,
+    pub interrupt: Arc<Interrupt>,
+    /// Wakes the script's thread from any wait.
+    signal: Arc<Signal>,
+    report: Box<dyn Fn(Report)>,
+    /// Numbers commands in program order, across all queues.
+    clock: Cell<u64>,
+    devices: OnceCell<Result<Vec<Rc<Device>>>>,
+    queues: RefCell<Vec<Rc<Queue>>>,
+    current: RefCell<Option<Rc<Queue>>>,
+    /// User events that are not yet complete, by their number.
+    open: RefCell<BTreeMap<u64, (Event, UserEvent)>>,
+    /// Failed user events, in case no wait comes across them.
+    orphans: RefCell<Vec<Arc<failure::Failure>>>,
+    callbacks: callbacks::Callbacks,
+    trial: RefCell<Option<gate::Trial>>,
+    builds: build::Builds,
+    journal: journal::Journal,
+    /// The last launch of a kernel that calls `printf`, until its output is out.
+    printing: RefCell<Option<Event>>,
+    /// Device bytes allocated since the last collection.
+    debt: Cell<usize>,
+    /// The first fault that the driver reported.
+    lost: OnceCell<Error>,
+}
+
+impl Compute {
+    pub fn new(settings: Settings, interrupt: Arc<Interrupt>, report: impl Fn(Report) + 'static) -> Self {
+        Self {
+            builds: build::Builds::new(settings.cache.clone()),
+            settings,
+            signal: interrupt.signal.clone(),
+            interrupt,
+            report: Box::new(report),
+            clock: Cell::default(),
+            devices: OnceCell::new(),
+            queues: RefCell::default(),
+            current: RefCell::default(),
+            open: RefCell::default(),
+            orphans: RefCell::default(),
+            callbacks: callbacks::Callbacks::default(),
+            trial: RefCell::default(),
+            journal: journal::Journal::default(),
+            printing: RefCell::default(),
+            debt: Cell::default(),
+            lost: OnceCell::new(),
+        }
+    }
+
+    #[inline]
+    fn tick(&self) -> u64 {
+        self.clock.set(self.clock.get() + 1);
+        self.clock.get()
+    }
+}
+
+/// Drivers hang or crash unless user events are completed and queues finished before anything is released.
+impl Drop for Compute {
+    fn drop(&mut self) {
+        self.abandon();
+        for queue in self.queues.borrow().iter() {
+            let _ = queue.raw.finish();
+        }
+        if self.lost.get().is_none() {
+            self.builds.store_binaries();
+        }
+        self.run_destructors();
+    }
+}

@@ -1,0 +1,223 @@
+//! Queues, which of them is current, and how their commands are known to be over.
+
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    collections::VecDeque,
+    rc::Rc,
+};
+
+use super::{
+    Compute, Device, Event,
+    event::What,
+    failure::Risks,
+    gate::Command,
+};
+use crate::{
+    driver::{self, Emulator, Status},
+    error::{Error, ErrorKind, Result, code},
+};
+
+pub struct Queue {
+    pub(super) id: u64,
+    /// A device's default queue lives as long as the host.
+    is_default: bool,
+    pub(super) in_flight: RefCell<VecDeque<Event>>,
+    /// What the next command will depend on.
+    pub(super) risks: RefCell<Risks>,
+    /// Host memory that the commands in flight hold.
+    pub(super) held: Cell<usize>,
+    pub(super) unflushed: Cell<bool>,
+    emulator: OnceCell<Emulator>,
+    pub(super) raw: driver::Queue,
+    pub device: Rc<Device>,
+}
+
+impl Queue {
+    pub fn handle(&self) -> usize {
+        self.raw.address()
+    }
+
+    pub(super) fn emulator(&self) -> Result<&Emulator> {
+        if let Some(emulator) = self.emulator.get() {
+            return Ok(emulator);
+        }
+        let emulator = Emulator::new(&self.device.info)?;
+        Ok(self.emulator.get_or_init(|| emulator))
+    }
+
+    pub(super) fn first(&self) -> Option<Event> {
+        self.in_flight.borrow().front().cloned()
+    }
+
+    pub(super) fn last(&self) -> Option<Event> {
+        self.in_flight.borrow().back().cloned()
+    }
+
+    pub(super) fn flush(&self) {
+        if self.unflushed.replace(false) && !self.device.info.quirks.runs_on_caller {
+            self.raw.flush();
+        }
+    }
+}
+
+impl Compute {
+    /// A further queue on the current device.
+    pub fn new_queue(&self, profile: bool) -> Result<Rc<Queue>> {
+        self.add_queue(self.device()?, profile, false)
+    }
+
+    fn add_queue(&self, device: Rc<Device>, profile: bool, is_default: bool) -> Result<Rc<Queue>> {
+        self.drop_unused_queues();
+        let raw = driver::Queue::new(device.context()?, device.id, profile)?;
+        let (in_flight, risks, held, unflushed, emulator) = Default::default();
+        let id = self.tick();
+        let queue = Rc::new(Queue { id, is_default, in_flight, risks, held, unflushed, emulator, raw, device });
+        self.queues.borrow_mut().push(queue.clone());
+        Ok(queue)
+    }
+
+    /// A queue that the script has let go stays until its work is done and its failures are told.
+    pub(super) fn drop_unused_queues(&self) {
+        self.queues.borrow_mut().retain(|queue| {
+            queue.risks.borrow_mut().absorb(&Risks::default());
+            let idle = queue.in_flight.borrow().is_empty() && queue.risks.borrow().fates().is_empty();
+            queue.is_default || Rc::strong_count(queue) > 1 || !idle
+        });
+    }
+
+    pub(super) fn all_queues(&self) -> smallvec::SmallVec<[Rc<Queue>; 4]> {
+        self.queues.borrow().iter().cloned().collect()
+    }
+
+    pub(super) fn queue_of(&self, event: &Event) -> Option<Rc<Queue>> {
+        self.queues.borrow().iter().find(|queue| queue.id == event.0.queue).cloned()
+    }
+
+    pub fn default_queue(&self, device: &Rc<Device>) -> Result<Rc<Queue>> {
+        let is_it = |queue: &&Rc<Queue>| queue.is_default && queue.device.index == device.index;
+        let found = self.queues.borrow().iter().find(is_it).cloned();
+        found.map_or_else(|| self.add_queue(device.clone(), false, true), Ok)
+    }
+
+    /// The current queue.
+    #[inline]
+    pub fn queue(&self) -> Result<Rc<Queue>> {
+        if let Some(queue) = &*self.current.borrow() {
+            return Ok(queue.clone());
+        }
+        let queue = self.default_queue(&self.device()?)?;
+        self.current.replace(Some(queue.clone()));
+        Ok(queue)
+    }
+
+    /// The queue for work on `device`: the current one if it is there, else that device's default.
+    #[inline]
+    pub(super) fn queue_for(&self, device: &Rc<Device>) -> Result<Rc<Queue>> {
+        let current = self.current.borrow().clone().filter(|queue| queue.device.index == device.index);
+        current.map_or_else(|| self.default_queue(device), Ok)
+    }
+
+    /// Makes `queue` current, or the default with `None`, and gives what was.
+    pub fn switch(&self, queue: Option<Rc<Queue>>) -> Option<Rc<Queue>> {
+        self.current.replace(queue)
+    }
+
+    /// An event for all work so far on the current queue.
+    pub fn marker(&self) -> Result<Event> {
+        self.mark(&*self.queue()?, What::Plain("marker"), &[])
+    }
+
+    pub(super) fn mark(&self, queue: &Queue, what: What, after: &[Event]) -> Result<Event> {
+        self.submit(Command { after, ..Command::new(queue, what, &[]) }, |call| queue.raw.marker(call.waits))
+    }
+
+    /// Makes later work on the current queue wait for `events`.
+    pub fn after(&self, events: &[Event]) -> Result<Event> {
+        let queue = self.queue()?;
+        self.mark(&queue, What::Plain("marker"), events)
+    }
+
+    pub(super) fn flush(&self) {
+        self.queues.borrow().iter().for_each(|queue| queue.flush());
+    }
+
+    /// Asks the driver whether `event` is over, and if so retires it and all before it in its queue.
+    pub(super) fn poll(&self, event: &Event) -> bool {
+        if event.is_done() {
+            return true;
+        }
+        if event.0.queue == 0 {
+            // Native code can complete a user event through its handle.
+            return event.0.raw.status().is_over() && self.decide(event, None).is_ok();
+        }
+        self.drive(event.0.number);
+        let status = event.0.raw.status();
+        if status.is_over() && let Some(queue) = self.queue_of(event) {
+            let fault = if let Status::Failed(code) = status { Some(self.fault(&queue, code)) } else { None };
+            while let Some(first) = queue.in_flight.borrow_mut().pop_front_if(|first| first.0.number <= event.0.number) {
+                if let Some(fault) = &fault {
+                    first.extra(|extra| extra.fault = Some(fault.clone()));
+                }
+                queue.held.set(queue.held.get() - self.retire(&first));
+            }
+        }
+        event.is_done()
+    }
+
+    /// Retires whatever is over, in every queue. Says whether anything was.
+    pub(super) fn poll_all(&self) -> bool {
+        let mut any = false;
+        for queue in self.all_queues() {
+            while queue.first().is_some_and(|first| self.poll(&first)) {
+                any = true;
+            }
+        }
+        any
+    }
+
+    /// Marks an event as over, and gives the size of the host memory that it held.
+    pub(super) fn retire(&self, event: &Event) -> usize {
+        event.0.done.set(true);
+        let mut extra = event.0.extra.borrow_mut();
+        let Some(extra) = extra.as_deref_mut() else { return 0 };
+        self.callbacks.fall_due(std::mem::take(&mut extra.tickets));
+        let Some(transfer) = extra.transfer.take() else { return 0 };
+        let bytes = transfer.bytes();
+        extra.arrived = extra.reading.as_ref().and_then(|_| transfer.finish());
+        bytes
+    }
+
+    /// Runs, one at a time and in program order, what a driver with no thread of its own can run.
+    fn drive(&self, up_to: u64) {
+        if !self.queues.borrow().iter().any(|queue| queue.device.info.quirks.runs_on_caller) {
+            return;
+        }
+        let mut runnable = Vec::new();
+        for queue in self.all_queues().iter().filter(|queue| queue.device.info.quirks.runs_on_caller) {
+            let can_run = |event: &&Event| event.0.number <= up_to && !event.0.risks.is_gated();
+            runnable.extend(queue.in_flight.borrow().iter().take_while(can_run).cloned());
+        }
+        runnable.sort_by_key(|event| event.0.number);
+        for event in runnable.iter().filter(|event| !event.0.raw.status().is_over()) {
+            if let Some(ready) = event.extra(|extra| extra.begins_after.clone()) {
+                ready.block();
+            }
+            event.0.raw.block();
+        }
+    }
+
+    fn fault(&self, queue: &Queue, code: i32) -> Error {
+        let mut suspects: Vec<String> = Vec::new();
+        for what in queue.in_flight.borrow().iter().map(Event::what) {
+            if !suspects.contains(&what) {
+                suspects.push(what);
+            }
+        }
+        let name = code::name(code).map_or_else(|| format!("error {code}"), String::from);
+        let error = Error::coded(code, format!("{} reported a fault ({name})", queue.device.info.name))
+            .with_kind(ErrorKind::DeviceLost)
+            .with_note(format!("in flight: {}", suspects.join(", ")))
+            .with_note("a kernel that reads or writes outside its buffers is the usual cause");
+        self.lost.get_or_init(|| error).clone()
+    }
+}

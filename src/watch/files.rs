@@ -1,0 +1,141 @@
+//! The files of one version of a script.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+
+use super::ledger::{Ledger, Subject, list};
+use crate::{
+    data::{Digest, decode_text},
+    error::{Error, Location, Result},
+};
+
+/// Source files by path, as they were read.
+pub type Sources = BTreeMap<PathBuf, Arc<[u8]>>;
+
+/// Reads files for one version of a script, and remembers its sources so that errors show what really ran.
+pub struct Files {
+    root: PathBuf,
+    version: u64,
+    read: Mutex<Sources>,
+    /// Sources that stand in for what is on disk: the last good ones, after a crash.
+    frozen: Sources,
+    ledger: Option<Arc<Ledger>>,
+}
+
+impl Files {
+    pub fn new(root: PathBuf, version: u64, frozen: Sources, ledger: Option<Arc<Ledger>>) -> Self {
+        Self { root, version, read: Mutex::default(), frozen, ledger }
+    }
+
+    /// The main script's folder.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// A path that a script gave for data.
+    pub fn data_path(&self, path: &Path) -> PathBuf {
+        normalize(&self.root.join(path))
+    }
+
+    /// The text of a source file. It is watched whether or not it exists.
+    pub fn source(&self, path: &Path) -> io::Result<Arc<[u8]>> {
+        self.track(path);
+        let text = match self.frozen.get(path) {
+            Some(text) => text.clone(),
+            None => decode_text(&std::fs::read(path)?).into(),
+        };
+        self.read.lock().insert(path.into(), text.clone());
+        Ok(text)
+    }
+
+    /// The first of `candidates` that exists, with its text.
+    pub fn find_source(&self, candidates: &[PathBuf]) -> Result<Option<(PathBuf, Arc<[u8]>)>> {
+        for path in candidates {
+            match self.source(path) {
+                Ok(text) => return Ok(Some((path.clone(), text))),
+                Err(_) if !path.is_file() => {}
+                Err(cause) => return Err(Error::new(format!("cannot read {}", self.name(path))).with_cause(cause)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Call before reading a file. When files are being watched, gives something that changes when it does.
+    pub fn track(&self, path: &Path) -> Option<Digest> {
+        self.ledger.as_ref()?.track(Subject::File(path.into()), self.version)
+    }
+
+    /// The sorted paths that match a pattern, relative if the pattern is.
+    pub fn glob(&self, pattern: &str) -> Result<Vec<PathBuf>> {
+        let relative = Path::new(pattern).is_relative();
+        let full = Path::new(&glob::Pattern::escape(&self.root.to_string_lossy())).join(pattern);
+        let full = full.to_string_lossy().into_owned();
+        glob::Pattern::new(pattern).map_err(|e| Error::invalid(format!("'{pattern}' is not a pattern: {}", e.msg)))?;
+        if let Some(ledger) = &self.ledger {
+            let fixed = Path::new(pattern).components().take_while(|part| {
+                !part.as_os_str().to_string_lossy().contains(['*', '?', '['])
+            });
+            let folder = self.data_path(&fixed.collect::<PathBuf>());
+            ledger.track(Subject::Listing { pattern: full.clone(), folder }, self.version);
+        }
+        let shorten = |path: PathBuf| path.strip_prefix(&self.root).ok().filter(|_| relative).unwrap_or(&path).into();
+        Ok(list(&full).into_iter().map(shorten).collect())
+    }
+
+    /// Runs `write`, which changes `path`, without that counting as an edit.
+    pub fn writing<T>(&self, path: &Path, write: impl FnOnce() -> T) -> T {
+        match &self.ledger {
+            Some(ledger) => ledger.writing(path, write),
+            None => write(),
+        }
+    }
+
+    /// Stops watching a file that the script has opened for writing: there is no telling when it is done.
+    pub fn disown(&self, path: &Path) {
+        if let Some(ledger) = &self.ledger {
+            ledger.disown(path);
+        }
+    }
+
+    /// How messages name a file.
+    pub fn name(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
+    }
+
+    /// The text of a source that has been read.
+    pub fn text(&self, path: &Path) -> Option<Arc<[u8]>> {
+        self.read.lock().get(path).cloned()
+    }
+
+    /// A line of a source that has been read.
+    pub fn locate(&self, path: &Path, line: u32) -> Location {
+        let text = self.text(path).and_then(|text| {
+            let bytes = text.split(|&byte| byte == b'\n').nth(line.checked_sub(1)? as usize)?;
+            Some(String::from_utf8_lossy(bytes).trim_end().to_owned())
+        });
+        Location { file: self.name(path), path: Some(path.into()), line, column: None, text }
+    }
+
+    pub fn sources(&self) -> Sources {
+        self.read.lock().clone()
+    }
+}
+
+/// Removes `.`, and each `..` that does not step out of a symbolic link, so that a file has one name.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if clean.file_name().is_some() && !clean.is_symlink() => drop(clean.pop()),
+            part => clean.push(part),
+        }
+    }
+    clean
+}

@@ -1,0 +1,9 @@
+//! Every file that a script uses is read through [`Files`], so that a [`Watcher`] knows what to watch.
+
+mod files;
+mod ledger;
+mod watcher;
+
+pub use files::{Files, Sources, normalize};
+pub use ledger::Ledger;
+pub use watcher::Watcher;
