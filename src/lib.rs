@@ -1,1 +1,1 @@
-mod compute; mod data; mod driver; mod error; mod watch;
+mod compute; mod data; mod driver; mod error; mod formats; mod pipeline; mod watch;

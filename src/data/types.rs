@@ -98,6 +98,11 @@ impl Type {
         }
     }
 
+    #[inline]
+    pub(crate) fn is_scalar(&self) -> bool {
+        matches!(self.0, Layout::Vector(_, 1))
+    }
+
     /// The width of a vector; 1 for anything else.
     #[inline]
     pub fn lanes(&self) -> usize {

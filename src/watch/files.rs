@@ -33,6 +33,11 @@ impl Files {
         Self { root, version, read: Mutex::default(), frozen, ledger }
     }
 
+    /// Counts the runs of a host's script, from 1.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
     /// The main script's folder.
     pub fn root(&self) -> &Path {
         &self.root

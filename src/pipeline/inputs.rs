@@ -1,0 +1,130 @@
+//! Data on its way in: inputs from the client, and files that a script loads.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Pipeline;
+use crate::{
+    compute::Memory,
+    data::{Array, Digest, Number, Scalar, Type, digest},
+    driver::ImageFormat,
+    error::{Error, Result, code},
+    formats::{self, LoadOptions, Meaning},
+    watch::{Files, normalize},
+};
+
+/// What a client supplies for `cl.input`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Input {
+    /// A file, read as by `cl.load` and watched like one.
+    File(PathBuf),
+    /// Data. If it is 2D and of `uchar` or `ushort` it converts as pixels do; otherwise exactly.
+    Array(Array),
+}
+
+/// An input as the script declared it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct InputInfo {
+    /// Its name.
+    pub name: String,
+    /// The type that it is converted to.
+    pub ty: Option<Type>,
+    /// Whether the script has no default for it.
+    pub required: bool,
+}
+
+/// Data that has been put on a device, kept so that the next version of the script finds it there.
+pub struct Loaded {
+    key: Digest,
+    memory: Memory,
+    pub version: u64,
+}
+
+impl Pipeline {
+    pub fn set_input(&self, name: String, input: Input) {
+        let (input, contents) = match input {
+            Input::File(path) => (Input::File(normalize(&std::path::absolute(&path).unwrap_or(path))), Digest::default()),
+            Input::Array(array) => {
+                let contents = digest(&[format!("{array:?}").as_bytes(), array.bytes()]);
+                (Input::Array(array), contents)
+            }
+        };
+        self.inputs.borrow_mut().insert(name, (input, contents));
+    }
+
+    /// The input that the client has supplied under `name`, on the current device.
+    pub fn input(&self, files: &Files, name: &str, options: &LoadOptions, as_image: bool) -> Result<Option<Memory>> {
+        let memory = match self.inputs.borrow().get(name) {
+            None => return Ok(None),
+            Some((Input::File(path), _)) => self.load(files, path, options, as_image),
+            Some((Input::Array(array), contents)) => {
+                self.memoized(Path::new(name), Some(*contents), files.version(), options, as_image, || {
+                    let is_small = matches!(array.ty().scalar(), Some(Scalar::UChar | Scalar::UShort));
+                    let is_picture = is_small && array.shape().extents().len() == 2;
+                    let meaning = if is_picture { Meaning::Pixels } else { Meaning::Numbers };
+                    formats::convert(array.clone(), meaning, options.ty.as_ref(), options.srgb)
+                })
+            }
+        };
+        memory.map(Some).map_err(|error| error.within(format_args!("input '{name}'")))
+    }
+
+    /// A file as a buffer or an image on the current device.
+    pub fn load(&self, files: &Files, path: &Path, options: &LoadOptions, as_image: bool) -> Result<Memory> {
+        let loaded = self.memoized(path, files.track(path), files.version(), options, as_image, || formats::load(path, options));
+        loaded.map_err(|error| error.within(format_args!("cannot load {}", files.name(path))))
+    }
+
+    fn memoized(
+        &self,
+        name: &Path,
+        contents: Option<Digest>,
+        version: u64,
+        options: &LoadOptions,
+        as_image: bool,
+        read: impl FnOnce() -> Result<Array>,
+    ) -> Result<Memory> {
+        let upload = || {
+            let array = read()?;
+            let (array, format) = if as_image { as_pixels(array).map(|(a, f)| (a, Some(f)))? } else { (array, None) };
+            self.compute.upload(array, format)
+        };
+        let Some(contents) = contents.filter(|_| self.is_live.get()) else { return upload() };
+        let how = format!("{options:?} {as_image} {}", self.compute.device()?.index);
+        let key = digest(&[&contents, how.as_bytes()]);
+        if let Some(loaded) = self.loads.borrow_mut().get_mut(name).into_iter().flatten().find(|known| known.key == key) {
+            loaded.version = loaded.version.max(version);
+            return self.compute.snapshot(&loaded.memory);
+        }
+        let memory = upload()?;
+        memory.set_identity(key);
+        let mut loads = self.loads.borrow_mut();
+        // Frames that load a file each, or an input that changes with every stroke, must not pile up.
+        let kept_bytes: usize = loads.values().flatten().map(|loaded| loaded.memory.bytes()).sum();
+        let known = loads.entry(name.into()).or_default();
+        known.drain(..known.len().saturating_sub(1));
+        if (kept_bytes + memory.bytes()) as u64 <= (memory.device().info.memory / 8).min(1 << 30) {
+            known.push(Loaded { key, memory: self.compute.snapshot(&memory)?, version });
+        }
+        Ok(memory)
+    }
+}
+
+/// Images have no three-lane formats, so RGB gets an opaque alpha.
+fn as_pixels(array: Array) -> Result<(Array, ImageFormat)> {
+    let (mut ty, shape) = (array.ty().clone(), array.shape());
+    let mut bytes = array.into_bytes();
+    if let (Some(scalar), 3) = (ty.scalar(), ty.lanes()) {
+        ty = Type::vector(scalar, 4);
+        let opaque = if scalar.is_float() { 1 } else { scalar.limits().1 as i64 };
+        for pixel in bytes.chunks_exact_mut(ty.size()) {
+            scalar.put(Number::Int(opaque), &mut pixel[3 * scalar.size()..]);
+        }
+    }
+    let format = ImageFormat::holding(&ty)
+        .ok_or_else(|| Error::coded(code::IMAGE_FORMAT_NOT_SUPPORTED, format!("no image format holds {ty}")))?;
+    Ok((Array::from_bytes(ty, shape, bytes)?, format))
+}

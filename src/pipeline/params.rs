@@ -1,0 +1,215 @@
+//! Params: their declarations, and the values that clients and people give them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    data::{Source, Value},
+    error::{Error, Result},
+};
+
+/// What a param holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ParamKind {
+    /// A whole number.
+    Integer,
+    /// Any finite number.
+    Float,
+    /// True or false.
+    Boolean,
+    /// Text.
+    String,
+    /// As many numbers as the default has.
+    Vector,
+    /// Red, green, blue and perhaps alpha, from 0 to 1.
+    Color,
+    /// A file's path.
+    Path,
+}
+
+impl ParamKind {
+    const NAMES: [(&str, Self); 7] = [
+        ("integer", Self::Integer),
+        ("float", Self::Float),
+        ("boolean", Self::Boolean),
+        ("string", Self::String),
+        ("vector", Self::Vector),
+        ("color", Self::Color),
+        ("path", Self::Path),
+    ];
+
+    /// The name that a script gives as `type`.
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+}
+
+/// A value from the client.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Setting {
+    /// A value of the param's own kind.
+    Value(Value),
+    /// What a person typed, such as `1e3`, `true`, `1,2,3` or `#ff8800`. A path is relative to the working directory.
+    Typed(String),
+}
+
+/// A param as the script declared it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Param {
+    /// Its name.
+    pub name: String,
+    /// What it holds.
+    pub kind: ParamKind,
+    /// Its value unless the client sets one.
+    pub default: Value,
+    /// Its value now.
+    pub value: Value,
+    /// The least value, of each component for a vector.
+    pub min: Option<f64>,
+    /// The greatest value, of each component for a vector.
+    pub max: Option<f64>,
+    /// A slider's step.
+    pub step: Option<f64>,
+    /// The only values allowed, if there are any.
+    pub choices: Vec<Value>,
+    /// A line for the user.
+    pub help: Option<String>,
+    /// Whether a change reaches the next frame, in place of running the script again.
+    pub live: bool,
+}
+
+#[derive(Default)]
+pub struct ParamOptions {
+    pub kind: Option<String>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub step: Option<f64>,
+    pub choices: Vec<Value>,
+    pub help: Option<String>,
+    pub live: bool,
+}
+
+impl Param {
+    pub(crate) fn declare(name: &str, default: Value, options: ParamOptions) -> Result<Self> {
+        let ParamOptions { kind, min, max, step, choices, help, live } = options;
+        let blame = |error: Error| error.within(format_args!("param '{name}'"));
+        let has_fraction = [min, max, step].into_iter().flatten().any(|bound| bound.fract() != 0.0);
+        let kind = match (kind.as_deref(), &default) {
+            (Some("int"), _) => ParamKind::Integer,
+            (Some("bool"), _) => ParamKind::Boolean,
+            (Some("number"), _) => ParamKind::Float,
+            (Some(kind), _) => (ParamKind::NAMES.iter().find(|known| known.0 == kind).map(|known| known.1))
+                .ok_or_else(|| blame(Error::unknown("clhost", "param type", kind, ParamKind::NAMES.map(|known| known.0))))?,
+            (None, Value::Int(_)) if !has_fraction => ParamKind::Integer,
+            (None, Value::Int(_) | Value::Float(_)) => ParamKind::Float,
+            (None, Value::Bool(_)) => ParamKind::Boolean,
+            (None, Value::Text(_)) => ParamKind::String,
+            (None, Value::List(_)) => ParamKind::Vector,
+            _ => return Err(blame(Error::invalid("the default must be a number, boolean, string or list of numbers"))),
+        };
+        let mut param = Self { name: name.into(), kind, default, value: Value::Nil, min, max, step, choices: vec![], help, live };
+        let choices = choices.iter().map(|choice| param.check(choice).map_err(|error| blame(error.within("a choice"))));
+        param.choices = choices.collect::<Result<_>>()?;
+        param.default = param.check(&param.default).map_err(|error| blame(error.within("the default")))?;
+        param.value = param.default.clone();
+        Ok(param)
+    }
+
+    /// The value that a setting gives this param.
+    pub(crate) fn accept(&self, setting: &Setting) -> Result<Value> {
+        match setting {
+            Setting::Value(value) => self.check(value),
+            Setting::Typed(text) => self.parse(text).and_then(|value| self.check(&value)),
+        }
+        .map_err(|error| error.within(format_args!("param '{}'", self.name)))
+    }
+
+    fn parse(&self, typed: &str) -> Result<Value> {
+        let text = typed.trim();
+        let number = |text: &str| {
+            let text = text.trim();
+            // "0,5" is a half, but "1,000" is either one or a thousand.
+            let grouped = text.split_once(',').is_some_and(|(whole, rest)| rest.len() == 3 && !matches!(whole, "0" | "-0"));
+            if grouped && text.replace(',', "").parse::<i64>().is_ok() {
+                let (plain, decimal) = (text.replace(',', ""), text.replace(',', "."));
+                return Err(Error::invalid(format!("\"{text}\" is ambiguous; write {plain} or {decimal}")));
+            }
+            let hex = text.strip_prefix("0x").and_then(|digits| i64::from_str_radix(digits, 16).ok());
+            let value = hex.or(text.parse().ok()).map(Value::Int).or(text.replacen(',', ".", 1).parse().ok().map(Value::Float));
+            value.ok_or_else(|| Error::invalid(format!("\"{text}\" is not a number")))
+        };
+        match self.kind {
+            ParamKind::Integer | ParamKind::Float => number(text),
+            ParamKind::Boolean => match text.to_lowercase().as_str() {
+                "true" | "yes" | "on" | "1" => Ok(true.into()),
+                "false" | "no" | "off" | "0" => Ok(false.into()),
+                _ => Err(Error::invalid(format!("\"{text}\" is neither true nor false"))),
+            },
+            ParamKind::Path if !text.is_empty() => {
+                Ok(std::path::absolute(typed).map_or(typed.into(), |path| path.display().to_string().into()))
+            }
+            ParamKind::String | ParamKind::Path => Ok(typed.into()),
+            ParamKind::Color if text.starts_with('#') => Ok(text.into()),
+            ParamKind::Vector | ParamKind::Color => {
+                let inner = text.trim_matches(['(', ')', '[', ']', '{', '}', ' ']);
+                let separator = [';', ','].into_iter().find(|&mark| inner.contains(mark)).unwrap_or(' ');
+                inner.split(separator).filter(|part| separator != ' ' || !part.is_empty()).map(number).collect::<Result<_>>().map(Value::List)
+            }
+        }
+    }
+
+    /// The value in this param's own form, if it is allowed.
+    fn check(&self, value: &Value) -> Result<Value> {
+        let wrong = |wanted: &str, value: &Value| Error::invalid(format!("expected {wanted}, got {}", value.describe()));
+        let bounded = |value: &Value| {
+            let number = value.as_f64().filter(|number| number.is_finite()).ok_or_else(|| wrong("a number", value))?;
+            match (self.min, self.max) {
+                (Some(min), _) if number < min => Err(Error::invalid(format!("{value} is below the least allowed, {min}"))),
+                (_, Some(max)) if number > max => Err(Error::invalid(format!("{value} is above the most allowed, {max}"))),
+                _ => Ok(number),
+            }
+        };
+        let value = match (self.kind, value) {
+            (ParamKind::Integer, _) => bounded(value).and(value.as_i64().ok_or_else(|| wrong("a whole number", value)))?.into(),
+            (ParamKind::Float, _) => bounded(value)?.into(),
+            (ParamKind::Boolean, Value::Bool(_)) | (ParamKind::String | ParamKind::Path, Value::Text(_)) => value.clone(),
+            (ParamKind::Color, Value::Text(text)) => {
+                return self.check(&hex_color(text).ok_or_else(|| wrong("a color such as #ff8800", value))?);
+            }
+            (ParamKind::Vector | ParamKind::Color, Value::List(items)) => {
+                let mut numbers = items.iter().map(bounded).collect::<Result<Vec<_>>>()?;
+                let wanted = match &self.default {
+                    Value::List(default) if self.kind == ParamKind::Vector || matches!(default.len(), 3 | 4) => default.len(),
+                    _ => numbers.len().clamp(3, 4),
+                };
+                match numbers[..] {
+                    [all] if self.kind == ParamKind::Vector => numbers = vec![all; wanted],
+                    [_, _, _] if self.kind == ParamKind::Color => numbers.resize(wanted, 1.0),
+                    _ => {}
+                }
+                if numbers.len() != wanted || wanted == 0 {
+                    return Err(Error::invalid(format!("expected {} numbers, got {}", wanted.max(1), numbers.len())));
+                }
+                numbers.into()
+            }
+            (kind, _) => return Err(wrong(&format!("a {}", kind.name()), value)),
+        };
+        if self.choices.is_empty() || self.choices.contains(&value) {
+            return Ok(value);
+        }
+        Err(Error::unknown("it", "choice", &value.to_string(), self.choices.iter().map(Value::to_string)))
+    }
+}
+
+/// `#rgb`, `#rrggbb` or `#rrggbbaa`.
+fn hex_color(text: &str) -> Option<Value> {
+    let digits: Vec<u32> = text.strip_prefix('#')?.chars().map(|digit| digit.to_digit(16)).collect::<Option<_>>()?;
+    let bytes: Vec<u32> = match digits.len() {
+        3 => digits.iter().map(|digit| digit * 17).collect(),
+        6 | 8 => digits.chunks(2).map(|pair| pair[0] * 16 + pair[1]).collect(),
+        _ => return None,
+    };
+    Some(bytes.into_iter().map(|byte| f64::from(byte) / 255.0).collect::<Vec<_>>().into())
+}

@@ -1,0 +1,72 @@
+//! The results of `cl.stage`, by everything that they were computed from.
+
+use std::{cell::RefCell, path::PathBuf, rc::Rc};
+
+use super::Thing;
+use crate::{
+    compute::Program,
+    data::{Digest, Graph},
+};
+
+/// A call that a stage made to the outside. Its result stands only while the same call gives the same.
+#[derive(Clone)]
+pub struct Dependency {
+    pub function: &'static str,
+    /// The file that made the call, which code paths are relative to.
+    pub caller: Option<PathBuf>,
+    pub args: Graph<Thing>,
+    pub result: Digest,
+}
+
+/// An object among a stage's results.
+#[derive(Clone)]
+pub enum Product {
+    /// Memory is a snapshot, so nothing that a script does to a result reaches the one here.
+    Made(Thing),
+    Program(Rc<Program>),
+    /// Something that the stage was given or had captured, by the order in which its inputs are walked.
+    Given(usize),
+}
+
+pub struct Stage {
+    pub name: String,
+    pub inputs: Digest,
+    pub dependencies: Vec<Dependency>,
+    pub results: Graph<Product>,
+    /// The state of `math.random` before and after, if it drew numbers.
+    pub random: Option<[[u64; 4]; 2]>,
+}
+
+struct Entry {
+    stage: Rc<Stage>,
+    /// The version of the script that last used it, and whether that was at its top level.
+    used: (u64, bool),
+}
+
+#[derive(Default)]
+pub struct Stages(RefCell<Vec<Entry>>);
+
+impl Stages {
+    /// The results that these inputs have given, newest first. They differ in their dependencies.
+    pub fn candidates(&self, name: &str, inputs: &Digest) -> Vec<Rc<Stage>> {
+        let matches = |entry: &&Entry| entry.stage.name == name && entry.stage.inputs == *inputs;
+        self.0.borrow().iter().rev().filter(matches).map(|entry| entry.stage.clone()).collect()
+    }
+
+    /// Notes that a version uses a result. Frames keep only their last for each name, or they would pile up.
+    pub fn using(&self, stage: Rc<Stage>, version: u64, at_top_level: bool) {
+        let mut entries = self.0.borrow_mut();
+        let was_at_top_level = entries.iter().any(|e| Rc::ptr_eq(&e.stage, &stage) && e.used == (version, true));
+        entries.retain(|e| !Rc::ptr_eq(&e.stage, &stage) && (e.stage.name != stage.name || e.used != (version, false)));
+        entries.push(Entry { stage, used: (version, at_top_level || was_at_top_level) });
+    }
+
+    pub fn forget_before(&self, version: u64) {
+        self.0.borrow_mut().retain(|entry| entry.used.0 >= version);
+    }
+
+    /// Drops what failed versions made, but for the last one's: the fix that follows can use those.
+    pub fn forget_between(&self, running: u64, failed: u64) {
+        self.0.borrow_mut().retain(|entry| entry.used.0 <= running || entry.used.0 >= failed);
+    }
+}
