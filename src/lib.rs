@@ -1,1 +1,40 @@
-mod compute; mod data; mod driver; mod error; mod formats; mod pipeline; mod watch;
+//! Runs OpenCL pipelines written in Lua.
+//!
+//! A [`Host`] runs one script on a thread of its own. The script declares params and inputs and publishes outputs;
+//! the host's client sets the first two and reads the last. The `clhost` binary is one such client.
+//!
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # let script = folder.path().join("squares.lua");
+//! std::fs::write(&script, r#"
+//!     local program = cl.source "kernel void square(global int *out) { int i = get_global_id(0); out[i] = i * i; }"
+//!     local out = cl.buffer("int", cl.param("count", 3))
+//!     program.square(out, out)
+//!     cl.output("squares", out)
+//! "#)?;
+//! let mut host = clhost::Host::builder(&script).build()?;
+//! host.set_param("count", 5)?;
+//! host.run()?;
+//! let squares = host.output("squares").unwrap();
+//! assert_eq!(squares.array().unwrap().to_vec::<i32>()?, [0, 1, 4, 9, 16]);
+//! # Ok::<(), anyhow::Error>(())
+//! ```
+
+// Each layer imports only from those after it:
+// host, lua, pipeline, compute, driver, then formats, watch, data and error.
+mod compute;
+mod data;
+mod driver;
+mod error;
+mod formats;
+mod host;
+mod lua;
+mod pipeline;
+mod watch;
+
+pub use data::{Array, Element, Field, Scalar, Shape, Type, Value};
+pub use driver::{Arg, DestructorFn, DeviceInfo, DeviceKind, EventHandle, MemDestructor, NativeFn, NativeKernel, View};
+pub use error::{Error, ErrorKind, Location, Result};
+pub use host::{Command, Delivery, Host, HostBuilder, Notice, Recovery, Remote, default_device, devices};
+pub use lua::Mouse;
+pub use pipeline::{Input, InputInfo, Output, OutputData, OutputOptions, Param, ParamKind, Schema, Setting, Tolerance};

@@ -1,1 +1,7 @@
-fn main(){}
+//! The `clhost` command: a client of the library's public API, and of nothing below it.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

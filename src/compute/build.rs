@@ -92,7 +92,6 @@ impl Builds {
             self.cache.prune();
         }
     }
-
 }
 
 /// A key for something that the compiler of a device made of `parts`.
@@ -126,7 +125,11 @@ impl Compute {
             Some(program) => program,
             None => {
                 let (text, guards) = (flat.text.clone(), flat.guards.clone());
-                Rc::new(self.load(Unit { device, text, options, key, guards, outline: OnceCell::new() }, &flat, files)?)
+                Rc::new(self.load(
+                    Unit { device, text, options, key, guards, outline: OnceCell::new() },
+                    &flat,
+                    files,
+                )?)
             }
         };
         let mut programs = self.builds.programs.borrow_mut();

@@ -153,7 +153,8 @@ impl Compute {
     /// Runs the callbacks that are due, unless one is running. Says whether any ran.
     pub fn dispatch(&self) -> Result<bool> {
         let callbacks = &self.callbacks;
-        let idle = !callbacks.are_pending() && callbacks.doomed.borrow().is_empty() && callbacks.due.borrow().is_empty();
+        let idle =
+            !callbacks.are_pending() && callbacks.doomed.borrow().is_empty() && callbacks.due.borrow().is_empty();
         if (idle && callbacks.posted.lock().is_empty()) || callbacks.dispatching.replace(true) {
             return Ok(false);
         }

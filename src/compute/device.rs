@@ -76,8 +76,9 @@ pub fn choose_device(devices: &[&DeviceInfo], selector: Option<&str>) -> Result<
     };
     devices.iter().enumerate().filter(allowed).max_by_key(merit).map(|best| best.0).ok_or_else(|| {
         let error = Error::coded(code::DEVICE_NOT_FOUND, format!("no device matches '{}'", selector.unwrap_or("")));
-        (devices.iter().enumerate())
-            .fold(error, |error, (i, info)| error.with_note(format!("{i}: {} ({}, {})", info.name, info.kind, info.platform)))
+        (devices.iter().enumerate()).fold(error, |error, (i, info)| {
+            error.with_note(format!("{i}: {} ({}, {})", info.name, info.kind, info.platform))
+        })
     })
 }
 

@@ -75,7 +75,16 @@ impl Event {
     #[inline]
     pub(super) fn new(raw: driver::Event, number: u64, place: (usize, u64), what: What, risks: Risks) -> Self {
         let (device, queue) = place;
-        Self(Rc::new(Details { raw, number, queue, device, what, done: Cell::new(false), risks, extra: RefCell::new(None) }))
+        Self(Rc::new(Details {
+            raw,
+            number,
+            queue,
+            device,
+            what,
+            done: Cell::new(false),
+            risks,
+            extra: RefCell::new(None),
+        }))
     }
 
     pub fn handle(&self) -> EventHandle {
@@ -137,8 +146,11 @@ impl Event {
             }),
         };
         times.map_err(|_| {
-            Error::coded(code::PROFILING_INFO_NOT_AVAILABLE, format!("the {} was not on a profiling queue", self.0.what))
-                .with_note("run it inside cl.with(cl.queue{profile = true}, function() ... end)")
+            Error::coded(
+                code::PROFILING_INFO_NOT_AVAILABLE,
+                format!("the {} was not on a profiling queue", self.0.what),
+            )
+            .with_note("run it inside cl.with(cl.queue{profile = true}, function() ... end)")
         })
     }
 }

@@ -83,6 +83,11 @@ impl Risks {
         self.0.as_deref().unwrap_or_default()
     }
 
+    /// Whether any can still matter to a command queued from now on.
+    pub fn is_live(&self) -> bool {
+        self.fates().iter().any(|fate| fate.is_live())
+    }
+
     /// Whether an incomplete user event is among them.
     pub fn is_gated(&self) -> bool {
         self.fates().iter().any(|fate| fate.is_open_gate())
@@ -93,7 +98,8 @@ impl Risks {
     pub fn absorb(&mut self, other: &Self) {
         let is_new = |fate: &&Arc<Fate>| fate.is_live() && !self.fates().iter().any(|own| Arc::ptr_eq(own, fate));
         if other.fates().iter().any(|fate| is_new(&fate)) || self.fates().iter().any(|fate| !fate.is_live()) {
-            *self = self.fates().iter().filter(|fate| fate.is_live()).chain(other.fates().iter().filter(is_new)).collect();
+            *self =
+                self.fates().iter().filter(|fate| fate.is_live()).chain(other.fates().iter().filter(is_new)).collect();
         }
     }
 

@@ -105,7 +105,11 @@ impl Compute {
             if !event.is_done() {
                 // Nothing says that a driver starts on a queue that only another waits for.
                 self.queue_of(&event).inspect(|other| other.flush());
-                waits.push(if event.0.device == queue.device.index { event.0.raw.clone() } else { self.bridge(queue, &event)? });
+                waits.push(if event.0.device == queue.device.index {
+                    event.0.raw.clone()
+                } else {
+                    self.bridge(queue, &event)?
+                });
             }
         }
         let number = self.tick();
@@ -194,6 +198,7 @@ impl Compute {
     /// Cancels and drains the trial's work, and puts back what it wrote over.
     pub fn roll_back(&self) -> Result<()> {
         self.abandon();
+        let _uninterrupted = self.interrupt.suspend();
         let backups = self.trial.take().map(|trial| trial.backups).unwrap_or_default();
         for (root, backup) in backups {
             // Nobody else holds it, or the write that took the backup never happened.

@@ -47,6 +47,17 @@ impl Interrupt {
         self.timing.lock().grace = grace;
     }
 
+    /// Requests have no effect until the result is dropped.
+    pub(super) fn suspend(&self) -> impl Drop {
+        struct Resume<'a>(&'a Interrupt, Duration);
+        impl Drop for Resume<'_> {
+            fn drop(&mut self) {
+                self.0.set_grace(self.1);
+            }
+        }
+        Resume(self, std::mem::replace(&mut self.timing.lock().grace, Duration::MAX))
+    }
+
     /// While set, steps give up whether or not anyone asked.
     pub(super) fn set_abandoning(&self, abandoning: bool) {
         self.abandoning.store(abandoning, SeqCst);

@@ -51,9 +51,18 @@ pub struct Parameter {
 pub enum Kind {
     Value(Type),
     /// `pointee` is `None` for `void`, and for a type with no layout.
-    Pointer { pointee: Option<Type>, writes: bool, constant: bool },
-    Local { element: Option<Type> },
-    Image { rank: usize, writes: bool },
+    Pointer {
+        pointee: Option<Type>,
+        writes: bool,
+        constant: bool,
+    },
+    Local {
+        element: Option<Type>,
+    },
+    Image {
+        rank: usize,
+        writes: bool,
+    },
     Sampler,
     /// Nothing can be passed for it, and why.
     Unusable(Error),
@@ -103,6 +112,10 @@ impl Parameter {
             _ => format!("global {}{base} *", if arg.read_only { "const " } else { "" }),
         };
         Self { name: source_name(&arg.name).into(), spelling, kind, info: arg.clone() }
+    }
+
+    pub fn takes_value(&self) -> bool {
+        matches!(self.kind, Kind::Value(_))
     }
 
     /// As a person would declare it.
@@ -171,14 +184,21 @@ impl Kernel {
 }
 
 impl Compute {
-    pub(super) fn bind_kernels(&self, unit: &Unit, raw: &Rc<driver::Program>, listed: &[Listed]) -> Result<Vec<Rc<Kernel>>> {
+    pub(super) fn bind_kernels(
+        &self,
+        unit: &Unit,
+        raw: &Rc<driver::Program>,
+        listed: &[Listed],
+    ) -> Result<Vec<Rc<Kernel>>> {
         let mut names: Vec<&str> = listed.iter().flat_map(|kernel| &kernel.args).map(|arg| base_type(arg).0).collect();
         names.retain(|name| known_type(name).is_none());
         names.sort_unstable();
         names.dedup();
         let resolved: BTreeMap<_, _> = names.iter().copied().zip(self.resolve(unit, &names)).collect();
         for error in resolved.values().filter_map(|result| result.as_ref().err()) {
-            (self.report)(Report::Warning(format!("warning: {error:#}\npointers to it will take any buffer, unchecked")));
+            (self.report)(Report::Warning(format!(
+                "warning: {error:#}\npointers to it will take any buffer, unchecked"
+            )));
         }
         let parameter = |arg: &ArgInfo| {
             let name = base_type(arg).0;

@@ -34,7 +34,10 @@ pub trait Argument: Source {
 enum Bound {
     /// A range of the launch's value bytes.
     Value(usize, usize),
-    Memory { memory: Rc<Memory>, writes: bool },
+    Memory {
+        memory: Rc<Memory>,
+        writes: bool,
+    },
     Sampler(Rc<Sampler>),
     Null,
     Local(usize),
@@ -61,7 +64,14 @@ impl Compute {
     }
 
     #[inline]
-    fn launch_bound(&self, queue: &Queue, kernel: &Kernel, grid: &Grid, bound: &[Bound], values: &[u8]) -> Result<Event> {
+    fn launch_bound(
+        &self,
+        queue: &Queue,
+        kernel: &Kernel,
+        grid: &Grid,
+        bound: &[Bound],
+        values: &[u8],
+    ) -> Result<Event> {
         let mut uses = SmallVec::<[Use<'_>; 8]>::new();
         for arg in bound {
             if let Bound::Memory { memory, writes } = arg {
@@ -95,19 +105,35 @@ impl Compute {
 
     /// Slices that the driver cannot align are copied out, and back if the kernel may write them.
     #[cold]
-    fn launch_on_copies(&self, queue: &Queue, kernel: &Kernel, grid: &Grid, bound: &mut [Bound], values: &[u8]) -> Result<Event> {
+    fn launch_on_copies(
+        &self,
+        queue: &Queue,
+        kernel: &Kernel,
+        grid: &Grid,
+        bound: &mut [Bound],
+        values: &[u8],
+    ) -> Result<Event> {
         let memories: Vec<_> = (bound.iter().enumerate())
-            .filter_map(|(i, arg)| if let Bound::Memory { memory, writes } = arg { Some((i, memory.clone(), *writes)) } else { None })
+            .filter_map(|(i, arg)| {
+                if let Bound::Memory { memory, writes } = arg { Some((i, memory.clone(), *writes)) } else { None }
+            })
             .collect();
         let same_bytes = |a: &Memory, b: &Memory| a.overlaps(b) && (a.offset, a.bytes()) == (b.offset, b.bytes());
         let mut copies: Vec<(Rc<Memory>, Memory, bool)> = Vec::new();
         for (index, memory, writes) in memories.iter().filter(|(_, memory, _)| !memory.is_aligned(&kernel.device)) {
-            let clash = memories.iter().find(|(_, other, w)| *writes && *w && memory.overlaps(other) && !same_bytes(memory, other));
+            let clash = memories
+                .iter()
+                .find(|(_, other, w)| *writes && *w && memory.overlaps(other) && !same_bytes(memory, other));
             if let Some((other, _, _)) = clash {
                 let (other, alignment) = (&kernel.parameters[*other].name, kernel.device.info.alignment);
-                let error = Error::coded(code::MISALIGNED_SUB_BUFFER_OFFSET, format!("it overlaps '{other}', and both are written"))
-                    .with_note(format!("a slice that does not start at a multiple of {alignment} bytes is passed as a copy"))
-                    .with_note("declare one of them const, or pass the whole buffer and an offset");
+                let error = Error::coded(
+                    code::MISALIGNED_SUB_BUFFER_OFFSET,
+                    format!("it overlaps '{other}', and both are written"),
+                )
+                .with_note(format!(
+                    "a slice that does not start at a multiple of {alignment} bytes is passed as a copy"
+                ))
+                .with_note("declare one of them const, or pass the whole buffer and an offset");
                 return Err(blame(kernel, *index, error));
             }
             let at = copies.iter().position(|(original, _, _)| same_bytes(original, memory)).unwrap_or(copies.len());
@@ -138,7 +164,9 @@ fn bind(kernel: &Kernel, parameter: &Parameter, arg: &impl Argument, values: &mu
     let bound_memory = |memory: Rc<Memory>, writes: bool| {
         device.check_same(&memory.root.device(), &format_args!("the {memory}"))?;
         if writes && memory.read_only {
-            memory.check_writable().map_err(|error| error.with_note("or declare the parameter const, if it is only read"))?;
+            memory
+                .check_writable()
+                .map_err(|error| error.with_note("or declare the parameter const, if it is only read"))?;
         }
         Ok(Bound::Memory { memory, writes })
     };
@@ -149,8 +177,11 @@ fn bind(kernel: &Kernel, parameter: &Parameter, arg: &impl Argument, values: &mu
             }
             if *constant && memory.bytes() > device.info.max_constant {
                 let (size, most) = (sized(memory.bytes()), sized(device.info.max_constant));
-                return Err(Error::coded(code::OUT_OF_RESOURCES, format!("{size} is over the {most} of constant memory"))
-                    .with_note("declare it global const instead"));
+                return Err(Error::coded(
+                    code::OUT_OF_RESOURCES,
+                    format!("{size} is over the {most} of constant memory"),
+                )
+                .with_note("declare it global const instead"));
             }
             bound_memory(memory, *writes)
         }
@@ -159,16 +190,22 @@ fn bind(kernel: &Kernel, parameter: &Parameter, arg: &impl Argument, values: &mu
             let wanted = pointee.as_ref().map_or("a buffer".into(), |ty| format!("a buffer of {ty}"));
             let error = mismatch(code::INVALID_MEM_OBJECT, &wanted);
             Err(match (object, arg.peek()) {
-                (None, crate::data::Peek::Table(_)) => error.with_note("cl.upload(type, table) makes a buffer of a table"),
+                (None, crate::data::Peek::Table(_)) => {
+                    error.with_note("cl.upload(type, table) makes a buffer of a table")
+                }
                 _ => error,
             })
         }
-        (Kind::Local { .. }, Some(Object::Local(0))) => Err(Error::coded(code::INVALID_ARG_SIZE, "a local array cannot be empty")),
+        (Kind::Local { .. }, Some(Object::Local(0))) => {
+            Err(Error::coded(code::INVALID_ARG_SIZE, "a local array cannot be empty"))
+        }
         (Kind::Local { element }, Some(Object::Local(count))) => {
             Ok(Bound::Local(count.saturating_mul(element.as_ref().map_or(1, Type::size))))
         }
         (Kind::Local { .. }, _) => Err(mismatch(code::INVALID_ARG_VALUE, "cl.local_array(count)")),
-        (Kind::Image { rank, writes }, Some(Object::Memory(memory))) if memory.format.is_some() && memory.shape.extents().len() == *rank => {
+        (Kind::Image { rank, writes }, Some(Object::Memory(memory)))
+            if memory.format.is_some() && memory.shape.extents().len() == *rank =>
+        {
             bound_memory(memory, *writes)
         }
         (Kind::Image { rank, .. }, _) => Err(mismatch(code::INVALID_MEM_OBJECT, &format!("a {rank}D image"))),
@@ -184,7 +221,8 @@ fn bind(kernel: &Kernel, parameter: &Parameter, arg: &impl Argument, values: &mu
 fn wrong_elements(memory: &Memory, pointee: &Type) -> Error {
     let mut error = Error::coded(code::INVALID_ARG_VALUE, format!("expected a buffer of {pointee}, got a {memory}"));
     if !pointee.fields().is_empty() && !memory.ty.fields().is_empty() {
-        error = error.with_note(format!("the kernel has {pointee:#}")).with_note(format!("the buffer has {:#}", memory.ty));
+        error =
+            error.with_note(format!("the kernel has {pointee:#}")).with_note(format!("the buffer has {:#}", memory.ty));
     }
     error.with_note("buffer:as(type) passes the same bytes as another type")
 }
@@ -199,12 +237,18 @@ fn blame(kernel: &Kernel, index: usize, error: Error) -> Error {
 /// PoCL aborts the process when there is too much.
 #[inline]
 fn check_local_memory(kernel: &Kernel, bound: &[Bound]) -> Result<()> {
-    let passed = bound.iter().fold(0usize, |sum, arg| if let Bound::Local(bytes) = arg { sum.saturating_add(*bytes) } else { sum });
+    let passed = bound
+        .iter()
+        .fold(0usize, |sum, arg| if let Bound::Local(bytes) = arg { sum.saturating_add(*bytes) } else { sum });
     let (own, most) = (kernel.limits.local_memory, kernel.device.info.local_memory);
     if passed.saturating_add(own) <= most {
         return Ok(());
     }
-    let message = format!("kernel '{}' needs {} bytes of local memory; the device has {most}", kernel.name, passed.saturating_add(own));
+    let message = format!(
+        "kernel '{}' needs {} bytes of local memory; the device has {most}",
+        kernel.name,
+        passed.saturating_add(own)
+    );
     Err(Error::coded(code::OUT_OF_RESOURCES, message)
         .with_note(format!("{passed} are in its arguments, and {own} in its own variables"))
         .with_note("use smaller local arrays, or global memory"))

@@ -66,7 +66,10 @@ impl Compute {
         }
         let outline = self.outline(unit);
         let key = |name: &str| -> Digest {
-            cache_key(&unit.device.info, &[b"type", unit.options.as_bytes(), &outline.declarations.digest, name.as_bytes()])
+            cache_key(
+                &unit.device.info,
+                &[b"type", unit.options.as_bytes(), &outline.declarations.digest, name.as_bytes()],
+            )
         };
         let mut known: BTreeMap<&str, Result<Resolved>> = BTreeMap::new();
         known.extend(names.iter().filter_map(|&name| Some((name, Ok(self.builds.recall(&key(name))?)))));
@@ -107,7 +110,10 @@ impl Compute {
         for (i, (name, needs_value)) in questions.iter().enumerate() {
             let value = if *needs_value { name.as_str() } else { "1" };
             let (flag, slot) = (2 * i, 2 * i + 1);
-            let _ = writeln!(source, "#ifdef {name}\nout[{flag}] = 1; out[{slot}] = {value} + 0;\n#else\nout[{flag}] = 0;\n#endif");
+            let _ = writeln!(
+                source,
+                "#ifdef {name}\nout[{flag}] = 1; out[{slot}] = {value} + 0;\n#else\nout[{flag}] = 0;\n#endif"
+            );
         }
         source.push('}');
         let key = cache_key(&device.info, &[b"facts", options.as_bytes(), source.as_bytes()]);
@@ -249,12 +255,13 @@ fn probe(unit: &Unit, outline: &Outline, names: &[&str]) -> Result<Vec<Resolved>
         let message = format!("the device would not say how {} is laid out", names.join(" or "));
         Error::coded(code::KERNEL_ARG_INFO_NOT_AVAILABLE, message).with_cause(cause)
     })?;
-    let resolve = |(declared, plan): (Declared, Option<Plan>)| match (declared, plan.map(|p| p.read(&answers, &candidates))) {
-        (Declared::Pointer(_), pointee) => Resolved::Pointer(pointee),
-        (_, Some(ty)) => Resolved::Data(ty),
-        (Declared::Leaf(name), None) => Resolved::Opaque(name),
-        (_, None) => Resolved::Opaque("void".into()),
-    };
+    let resolve =
+        |(declared, plan): (Declared, Option<Plan>)| match (declared, plan.map(|p| p.read(&answers, &candidates))) {
+            (Declared::Pointer(_), pointee) => Resolved::Pointer(pointee),
+            (_, Some(ty)) => Resolved::Data(ty),
+            (Declared::Leaf(name), None) => Resolved::Opaque(name),
+            (_, None) => Resolved::Opaque("void".into()),
+        };
     Ok(plans.into_iter().map(resolve).collect())
 }
 

@@ -34,7 +34,8 @@ impl Compute {
         loop {
             for (memory, writable, queue) in each() {
                 let (version, uses) = (memory.version(), [(&memory.root, writable)]);
-                let ready = self.submit(Command::new(queue, What::Plain("map"), &uses), |call| queue.raw.marker(call.waits))?;
+                let ready =
+                    self.submit(Command::new(queue, What::Plain("map"), &uses), |call| queue.raw.marker(call.waits))?;
                 memory.root.version.set(version);
                 self.wait(&ready, None)?;
             }
@@ -52,7 +53,9 @@ impl Compute {
         spans.iter().for_each(|(memory, _)| memory.root.is_mapped.set(false));
         for ((memory, writable, queue), mapping) in each().zip(mappings) {
             let uses = [(&memory.root, writable)];
-            self.submit(Command::new(queue, What::Plain("map"), &uses), |call| driver::Queue::unmap(mapping, call.waits))?;
+            self.submit(Command::new(queue, What::Plain("map"), &uses), |call| {
+                driver::Queue::unmap(mapping, call.waits)
+            })?;
         }
         Ok(result)
     }

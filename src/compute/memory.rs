@@ -49,6 +49,11 @@ impl Memory {
         Rc::as_ptr(&self.root).addr()
     }
 
+    /// The size of its allocation, as the driver gives it.
+    pub fn allocated(&self) -> usize {
+        self.root.storage().mem.size()
+    }
+
     /// Where it starts in its allocation, in bytes.
     pub fn offset(&self) -> usize {
         self.offset
@@ -98,7 +103,7 @@ impl Memory {
 
     /// Says what the allocation's present contents stand for, in place of a hash of them.
     pub fn set_identity(&self, identity: Digest) {
-        self.root.identity.set(Some((self.version(), identity)));
+        self.root.storage().identity.set(Some((self.version(), identity)));
     }
 
     pub(super) fn check_writable(&self) -> Result<()> {
@@ -127,7 +132,8 @@ impl Memory {
 
 impl PartialEq for Memory {
     fn eq(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.root, &other.root) && (self.offset, &self.ty, self.shape) == (other.offset, &other.ty, other.shape)
+        Rc::ptr_eq(&self.root, &other.root)
+            && (self.offset, &self.ty, self.shape) == (other.offset, &other.ty, other.shape)
     }
 }
 
@@ -202,7 +208,7 @@ impl Compute {
         /// Past this, reading an allocation costs more than most stages.
         const LARGEST_HASHED: usize = 64 << 20;
         let (whole, exposed) = (memory.whole(), memory.root.storage().exposed.get());
-        match memory.root.identity.get() {
+        match memory.root.storage().identity.get() {
             Some((version, identity)) if version == memory.version() && !exposed => return Ok(identity),
             _ if whole.bytes() > LARGEST_HASHED => {
                 return Ok(digest(&[&if exposed { self.tick() } else { memory.version() }.to_le_bytes()]));

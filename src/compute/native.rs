@@ -114,7 +114,8 @@ struct Unrun(Arc<Fate>, u64);
 
 impl Drop for Unrun {
     fn drop(&mut self) {
-        let unrun = || Error::coded(code::EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "the driver did not run a native kernel");
+        let unrun =
+            || Error::coded(code::EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "the driver did not run a native kernel");
         self.0.outcome.get_or_init(|| Err(vec![Failure::new(unrun(), self.1)]));
     }
 }
@@ -164,9 +165,8 @@ impl Compute {
             if info.native_kernels && !self.settings.emulate_native {
                 return queue.raw.native(&loans, job, driver_call.waits);
             }
-            let likely_soon = info.kind != DeviceKind::Cpu
-                && native.was_brief.load(Relaxed)
-                && driver_call.risks.fates().is_empty();
+            let likely_soon =
+                info.kind != DeviceKind::Cpu && native.was_brief.load(Relaxed) && driver_call.risks.fates().is_empty();
             let patience = if likely_soon { PATIENCE } else { Duration::ZERO };
             let target = (queue.device.context()?, &queue.raw);
             let step = queue.emulator()?.enqueue(target, &loans, job, driver_call.waits, patience)?;
@@ -228,7 +228,8 @@ impl Compute {
             let stand_in = |index: usize| Window::empty().view(0, seats[index].ty.clone(), 0.into(), false);
             foreign_args(&args, stand_in).and_then(|args| kernel.check(&args)).map_err(blame)?;
         }
-        let call = Call { body: native.body.clone(), args, seats, name: name.to_string(), place: self.callbacks.place() };
+        let call =
+            Call { body: native.body.clone(), args, seats, name: name.to_string(), place: self.callbacks.place() };
         Ok((call, spans))
     }
 }

@@ -6,12 +6,7 @@ use std::{
     rc::Rc,
 };
 
-use super::{
-    Compute, Device, Event,
-    event::What,
-    failure::Risks,
-    gate::Command,
-};
+use super::{Compute, Device, Event, event::What, failure::Risks, gate::Command};
 use crate::{
     driver::{self, Emulator, Status},
     error::{Error, ErrorKind, Result, code},
@@ -79,8 +74,7 @@ impl Compute {
     /// A queue that the script has let go stays until its work is done and its failures are told.
     pub(super) fn drop_unused_queues(&self) {
         self.queues.borrow_mut().retain(|queue| {
-            queue.risks.borrow_mut().absorb(&Risks::default());
-            let idle = queue.in_flight.borrow().is_empty() && queue.risks.borrow().fates().is_empty();
+            let idle = queue.in_flight.borrow().is_empty() && !queue.risks.borrow().is_live();
             queue.is_default || Rc::strong_count(queue) > 1 || !idle
         });
     }
@@ -152,9 +146,12 @@ impl Compute {
         }
         self.drive(event.0.number);
         let status = event.0.raw.status();
-        if status.is_over() && let Some(queue) = self.queue_of(event) {
+        if status.is_over()
+            && let Some(queue) = self.queue_of(event)
+        {
             let fault = if let Status::Failed(code) = status { Some(self.fault(&queue, code)) } else { None };
-            while let Some(first) = queue.in_flight.borrow_mut().pop_front_if(|first| first.0.number <= event.0.number) {
+            while let Some(first) = queue.in_flight.borrow_mut().pop_front_if(|first| first.0.number <= event.0.number)
+            {
                 if let Some(fault) = &fault {
                     first.extra(|extra| extra.fault = Some(fault.clone()));
                 }

@@ -25,7 +25,8 @@ impl From<Shape> for Range {
 impl Range {
     #[inline]
     pub(super) fn grid(&self, kernel: &Kernel) -> Result<Grid> {
-        let mut grid = Grid { rank: self.shape.extents().len(), global: self.shape.padded(), group: None, offset: None };
+        let mut grid =
+            Grid { rank: self.shape.extents().len(), global: self.shape.padded(), group: None, offset: None };
         if self.group.is_some() || self.offset.is_some() || self.round_up || kernel.limits.required_group.is_some() {
             self.refine(kernel, &mut grid).map_err(|error| error.within(format_args!("kernel '{}'", kernel.name)))?;
         }

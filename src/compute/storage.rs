@@ -63,6 +63,8 @@ pub struct Storage {
     pub access: RefCell<Access>,
     /// Whether the script has its handle or a destructor on it. Such memory never moves or is reused.
     pub exposed: Cell<bool>,
+    /// Something that stands for the contents, and the version that it is good for.
+    pub identity: Cell<Option<(u64, Digest)>>,
     /// Sub-buffers by offset and size.
     parts: RefCell<Vec<(usize, usize, Mem)>>,
     holders: RefCell<Vec<Weak<Root>>>,
@@ -98,7 +100,9 @@ impl Drop for Storage {
         pool.spare.push_back(block);
         let room = match self.device.info.shares_host_memory {
             true => (128 << 20).max(pool.live),
-            false => usize::try_from(self.device.info.memory / 8).unwrap_or(usize::MAX).min((128 << 20).max(2 * pool.live)),
+            false => {
+                usize::try_from(self.device.info.memory / 8).unwrap_or(usize::MAX).min((128 << 20).max(2 * pool.live))
+            }
         };
         pool.trim(room);
     }
@@ -110,8 +114,6 @@ pub struct Root {
     keeps_storage: Cell<bool>,
     /// The number of the last command that wrote it. Equal versions mean equal contents.
     pub version: Cell<u64>,
-    /// Something that stands for the contents, and the version that it is good for.
-    pub identity: Cell<Option<(u64, Digest)>>,
     /// When it was made, or last backed up for a trial.
     pub backed_up_at: Cell<u64>,
     pub is_mapped: Cell<bool>,
@@ -123,7 +125,6 @@ impl Root {
             storage: storage.into(),
             keeps_storage: true.into(),
             version: now.into(),
-            identity: None.into(),
             backed_up_at: now.into(),
             is_mapped: false.into(),
         })
@@ -134,7 +135,6 @@ impl Root {
         let twin = Self::new(self.storage(), now);
         twin.keeps_storage.set(false);
         twin.version.set(self.version.get());
-        twin.identity.set(self.identity.get());
         let storage = self.storage.borrow();
         let mut holders = storage.holders.borrow_mut();
         holders.retain(|holder| holder.strong_count() > 0);
@@ -164,6 +164,7 @@ impl Root {
     /// Ends the sharing, given a copy of the storage for whichever side has to move.
     pub fn part_from_others(self: &Rc<Self>, copy: Rc<Storage>) {
         let storage = self.storage();
+        copy.identity.set(storage.identity.get());
         if self.keeps_storage.get() {
             for holder in storage.holders.take().iter().filter_map(Weak::upgrade) {
                 holder.storage.replace(copy.clone());
@@ -252,9 +253,9 @@ impl Compute {
             None => Block { mem: self.allocate_anew(device, recipe)?, recipe, access: Access::default() },
         };
         device.pool.borrow_mut().live += recipe.bytes;
-        let (exposed, parts, holders) = Default::default();
+        let (exposed, identity, parts, holders) = Default::default();
         let (mem, access, device) = (block.mem, block.access.into(), device.clone());
-        Ok(Rc::new(Storage { mem, recipe, access, exposed, parts, holders, device }))
+        Ok(Rc::new(Storage { mem, recipe, access, exposed, identity, parts, holders, device }))
     }
 
     fn collect_if_due(&self, device: &Device, bytes: usize) -> bool {

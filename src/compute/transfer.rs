@@ -1,10 +1,6 @@
 //! Reading, writing, filling and copying.
 
-use super::{
-    Compute, Event, Memory, Queue,
-    event::What,
-    gate::Command,
-};
+use super::{Compute, Event, Memory, Queue, event::What, gate::Command};
 use crate::{
     data::{Array, Part, Region, zeroed},
     driver::{self, HostMemory, ImageFormat, Place, Transfer},
@@ -71,12 +67,20 @@ impl Compute {
         Ok(event)
     }
 
-    fn transfer(&self, queue: &Queue, memory: &Memory, region: Region, host: HostMemory, writes: bool) -> Result<Event> {
+    fn transfer(
+        &self,
+        queue: &Queue,
+        memory: &Memory,
+        region: Region,
+        host: HostMemory,
+        writes: bool,
+    ) -> Result<Event> {
         let mut transfer = None;
         let what = What::Plain(if writes { "write" } else { "read" });
         let event = self.submit(Command::new(queue, what, &[(&memory.root, writes)]), |call| {
             let storage = memory.root.storage();
-            let places: smallvec::SmallVec<[_; 1]> = blocks(memory, region).map(|r| memory.place(&storage, r)).collect();
+            let places: smallvec::SmallVec<[_; 1]> =
+                blocks(memory, region).map(|r| memory.place(&storage, r)).collect();
             let enqueue = if writes { driver::Queue::write } else { driver::Queue::read };
             let (event, pending) = enqueue(&queue.raw, &places, host, call.waits)?;
             transfer = Some(pending);
@@ -141,7 +145,9 @@ impl Compute {
         let direct = match (from.format, to.format) {
             (None, _) => !from.overlaps(to),
             (Some(_), None) => region.is_contiguous(),
-            (a, b) => a == b && !from.overlaps(to) && region.size == from.shape.padded() && region.within == to.shape.padded(),
+            (a, b) => {
+                a == b && !from.overlaps(to) && region.size == from.shape.padded() && region.within == to.shape.padded()
+            }
         };
         if !direct {
             let between = self.blank(queue, from.ty.clone(), from.shape, None)?;

@@ -59,6 +59,11 @@ impl Compute {
         self.current.borrow().as_ref()?.last()
     }
 
+    /// Whether queued work depends on a step or user event that has failed, or still may.
+    pub fn is_at_risk(&self) -> bool {
+        self.all_queues().iter().any(|queue| queue.risks.borrow().is_live())
+    }
+
     /// Waits for one queue, or all, and raises the first failure in them that has not been raised.
     pub fn finish(&self, only: Option<&Queue>) -> Result<()> {
         if self.settle(only)? { Ok(()) } else { Err(deadlock(&"all queued work")) }

@@ -117,6 +117,7 @@ impl fmt::Debug for Array {
 
 /// Zeroed bytes, or an error where `vec!` would abort the process.
 pub fn zeroed(bytes: usize) -> Result<Vec<u8>> {
-    bytemuck::allocation::try_zeroed_vec(bytes)
-        .map_err(|()| Error::coded(code::OUT_OF_HOST_MEMORY, format!("cannot allocate {} of host memory", sized(bytes))))
+    bytemuck::allocation::try_zeroed_vec(bytes).map_err(|()| {
+        Error::coded(code::OUT_OF_HOST_MEMORY, format!("cannot allocate {} of host memory", sized(bytes)))
+    })
 }

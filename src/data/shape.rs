@@ -120,7 +120,8 @@ impl Part {
                 let size = size.or(data.filter(|data| data.rank == shape.rank)).map_or(rest, |size| size.padded());
                 if let Some(i) = (0..3).find(|&i| origin[i].checked_add(size[i]).is_none_or(|end| end > within[i])) {
                     let (axis, size, origin) = (["x", "y", "z"][i], size[i], origin[i]);
-                    let message = format!("a size of {size} from origin {origin} runs past the end of {shape} in {axis}");
+                    let message =
+                        format!("a size of {size} from origin {origin} runs past the end of {shape} in {axis}");
                     return Err(Error::invalid(message));
                 }
                 Region { origin, size, within }

@@ -184,7 +184,8 @@ fn refuse_overlaps(args: &[Arg<'_>]) -> Result<()> {
         (1..).zip(args).filter_map(|(n, arg)| if let Arg::View(view) = arg { Some((n, view)) } else { None }).collect();
     for (i, (m, a)) in views.iter().enumerate() {
         if let Some((n, _)) = views[i + 1..].iter().find(|(_, b)| a.conflicts_with(b)) {
-            let message = format!("arguments {m} and {n} share memory, which a Rust kernel allows only if both are cl.const");
+            let message =
+                format!("arguments {m} and {n} share memory, which a Rust kernel allows only if both are cl.const");
             return Err(Error::coded(code::MEM_COPY_OVERLAP, message));
         }
     }
@@ -275,9 +276,8 @@ impl MemDestructor {
     #[allow(clippy::not_unsafe_ptr_arg_deref, reason = "whoever made it vouched for any arguments")]
     pub fn invoke(&self, mem: *mut c_void, user_data: *mut c_void) -> Result<()> {
         match &self.0 {
-            Destructor::Closure(closure) => {
-                catch_unwind(AssertUnwindSafe(|| closure(mem, user_data))).map_err(|payload| Error::from_panic(&*payload))
-            }
+            Destructor::Closure(closure) => catch_unwind(AssertUnwindSafe(|| closure(mem, user_data)))
+                .map_err(|payload| Error::from_panic(&*payload)),
             Destructor::C(function) => {
                 // SAFETY: see `from_fn`.
                 unsafe { function(mem, user_data) };

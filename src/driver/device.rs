@@ -143,8 +143,12 @@ fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_id) -> Devi
         max_constant: size(cl::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE),
         local_memory: size(cl::CL_DEVICE_LOCAL_MEM_SIZE),
         max_image_2d: [size(cl::CL_DEVICE_IMAGE2D_MAX_WIDTH), size(cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT), 1],
-        max_image_3d: [cl::CL_DEVICE_IMAGE3D_MAX_WIDTH, cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT, cl::CL_DEVICE_IMAGE3D_MAX_DEPTH]
-            .map(size),
+        max_image_3d: [
+            cl::CL_DEVICE_IMAGE3D_MAX_WIDTH,
+            cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT,
+            cl::CL_DEVICE_IMAGE3D_MAX_DEPTH,
+        ]
+        .map(size),
         alignment: (size(cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8).max(128),
         address_bits: number(ask(cl::CL_DEVICE_ADDRESS_BITS)) as u32,
         images: number(ask(cl::CL_DEVICE_IMAGE_SUPPORT)) != 0,

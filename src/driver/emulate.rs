@@ -153,7 +153,8 @@ fn serve(inbox: &mpsc::Receiver<Task>, polls: bool) {
     let spin = if polls { SPIN } else { Duration::ZERO };
     loop {
         let idle = Instant::now();
-        let early = std::iter::repeat_with(|| inbox.try_recv().ok()).take_while(|_| idle.elapsed() < spin).flatten().next();
+        let early =
+            std::iter::repeat_with(|| inbox.try_recv().ok()).take_while(|_| idle.elapsed() < spin).flatten().next();
         let Some(task) = early.or_else(|| inbox.recv().ok()) else { return };
 
         if !polls && !task.ready.status().is_over() {

@@ -45,7 +45,9 @@ impl ImageFormat {
         Self::all().find(|format| format.to_string() == name).ok_or_else(|| {
             Error::unknown("clhost", "image format", name, Self::all().map(String::from))
                 .with_code(code::INVALID_IMAGE_FORMAT_DESCRIPTOR)
-                .with_note("a format is r, rg or rgba, then 8, 16, 16f, 32f, 8i, 16i, 32i, 8ui, 16ui, 32ui, 8snorm or 16snorm")
+                .with_note(
+                    "a format is r, rg or rgba, then 8, 16, 16f, 32f, 8i, 16i, 32i, 8ui, 16ui, 32ui, 8snorm or 16snorm",
+                )
         })
     }
 

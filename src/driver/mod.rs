@@ -22,12 +22,12 @@ mod step;
 mod view;
 
 pub use callbacks::{DestructorFn, MemDestructor, NativeFn, NativeKernel};
-pub(crate) use device::{Context, DeviceId, Quirks, list_devices};
+pub(crate) use device::{Context, DeviceId, list_devices};
 pub use device::{DeviceInfo, DeviceKind};
 pub(crate) use emulate::Emulator;
 pub use event::EventHandle;
 pub(crate) use event::{Event, Signal, Status, UserEvent};
-pub(crate) use host_memory::{HostMemory, Mapping, Transfer};
+pub(crate) use host_memory::{HostMemory, Transfer};
 pub(crate) use image_format::ImageFormat;
 pub(crate) use memory::{Mem, Sampler, SamplerOptions};
 pub(crate) use program::{ArgInfo, Kernel, KernelLimits, Program, Space};
@@ -51,6 +51,7 @@ macro_rules! handle {
         unsafe impl Sync for $name {}
 
         impl $name {
+            #[allow(dead_code, reason = "not every kind of handle is shown to scripts")]
             pub fn address(&self) -> usize {
                 self.0 as usize
             }

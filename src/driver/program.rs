@@ -30,7 +30,8 @@ impl Program {
     pub fn build(&self, device: DeviceId, options: &str) -> Result<()> {
         let options = CString::new(options)
             .map_err(|_| Error::coded(code::INVALID_BUILD_OPTIONS, "the build options contain a NUL character"))?;
-        program::build_program(self.0, &[device.0], &options, None, ptr::null_mut()).map_err(failed("build the program"))
+        program::build_program(self.0, &[device.0], &options, None, ptr::null_mut())
+            .map_err(failed("build the program"))
     }
 
     pub fn log(&self, device: DeviceId) -> String {
@@ -97,7 +98,12 @@ impl Kernel {
             let read_only = space == Space::Constant
                 || number(ask(kernel::CL_KERNEL_ARG_TYPE_QUALIFIER)) & u64::from(kernel::CL_KERNEL_ARG_TYPE_CONST) != 0
                 || number(ask(kernel::CL_KERNEL_ARG_ACCESS_QUALIFIER)) as u32 == kernel::CL_KERNEL_ARG_ACCESS_READ_ONLY;
-            Ok(ArgInfo { name: text(Ok(name)), type_name: text(ask(kernel::CL_KERNEL_ARG_TYPE_NAME)), space, read_only })
+            Ok(ArgInfo {
+                name: text(Ok(name)),
+                type_name: text(ask(kernel::CL_KERNEL_ARG_TYPE_NAME)),
+                space,
+                read_only,
+            })
         };
         (0..number(kernel::get_kernel_data(self.0, kernel::CL_KERNEL_NUM_ARGS)) as u32).map(describe).collect()
     }

@@ -123,7 +123,9 @@ impl Queue {
                 (false, true) => {
                     cl::enqueue_copy_buffer_to_image(q, src, dst, from.offset(), dst_at, dst_size, n, list)
                 }
-                _ if to.is_span() => cl::enqueue_copy_buffer(q, src, dst, from.offset(), to.offset(), to.bytes(), n, list),
+                _ if to.is_span() => {
+                    cl::enqueue_copy_buffer(q, src, dst, from.offset(), to.offset(), to.bytes(), n, list)
+                }
                 _ => {
                     let b = to.rect();
                     let packed = Region { origin: [0; 3], size: to.region.size, within: to.region.size };
@@ -185,7 +187,21 @@ impl Queue {
             } else {
                 let Rect { origin, size, row, slice } = from.rect();
                 let (at, zero, packed) = (origin.as_ptr(), ORIGIN.as_ptr(), (size[0], size[0] * size[1]));
-                cl::enqueue_read_buffer_rect(q, mem, 0, at, zero, size.as_ptr(), row, slice, packed.0, packed.1, host, n, list)
+                cl::enqueue_read_buffer_rect(
+                    q,
+                    mem,
+                    0,
+                    at,
+                    zero,
+                    size.as_ptr(),
+                    row,
+                    slice,
+                    packed.0,
+                    packed.1,
+                    host,
+                    n,
+                    list,
+                )
             }
         };
         queued.map(Event).map_err(failed("read memory"))
@@ -205,7 +221,21 @@ impl Queue {
             } else {
                 let Rect { origin, size, row, slice } = to.rect();
                 let (at, zero, packed) = (origin.as_ptr(), ORIGIN.as_ptr(), (size[0], size[0] * size[1]));
-                cl::enqueue_write_buffer_rect(q, mem, 0, at, zero, size.as_ptr(), row, slice, packed.0, packed.1, host, n, list)
+                cl::enqueue_write_buffer_rect(
+                    q,
+                    mem,
+                    0,
+                    at,
+                    zero,
+                    size.as_ptr(),
+                    row,
+                    slice,
+                    packed.0,
+                    packed.1,
+                    host,
+                    n,
+                    list,
+                )
             }
         };
         queued.map(Event).map_err(failed("write memory"))

@@ -197,7 +197,12 @@ impl Error {
     }
 
     /// "`what` has no `noun` 'name'", with the nearest of `known` or else the whole list.
-    pub(crate) fn unknown<S: AsRef<str>>(what: &str, noun: &str, name: &str, known: impl IntoIterator<Item = S>) -> Self {
+    pub(crate) fn unknown<S: AsRef<str>>(
+        what: &str,
+        noun: &str,
+        name: &str,
+        known: impl IntoIterator<Item = S>,
+    ) -> Self {
         let known: Vec<S> = known.into_iter().collect();
         let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
         let hint = match nearest(name, &known) {
@@ -313,4 +318,3 @@ impl fmt::Display for Location {
         write!(f, "{}:{}", self.file, self.line)
     }
 }
-

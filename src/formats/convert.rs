@@ -43,9 +43,7 @@ pub fn convert(array: Array, meaning: Meaning, ty: Option<&Type>, srgb: bool) ->
     // Integers of other sizes have no usual white: they get the stored values.
     let from = own.scalar().map_or(1.0, white);
     let to = ty.scalar().map_or(1.0, |to| if to.is_float() || white(to) > 1.0 { white(to) } else { from });
-    repaint(&array, ty, 1.0 / from, to, |value| {
-        if srgb { to_linear(value / from) } else { value / from }
-    })
+    repaint(&array, ty, 1.0 / from, to, |value| if srgb { to_linear(value / from) } else { value / from })
 }
 
 fn exactly(array: &Array, ty: Type) -> Result<Array> {
@@ -106,7 +104,10 @@ pub fn repaint(array: &Array, ty: Type, alpha: f64, white: f64, colour: impl Fn(
         for (value, out) in values.iter().zip(out.chunks_exact_mut(to.size())).take(lanes_out) {
             let value = value * white;
             // NaN becomes 0.
-            to.put(if to.is_float() { Number::Float(value) } else { Number::Int(value.clamp(least, most).round() as i64) }, out);
+            to.put(
+                if to.is_float() { Number::Float(value) } else { Number::Int(value.clamp(least, most).round() as i64) },
+                out,
+            );
         }
     }
     Array::from_bytes(ty, array.shape(), bytes)

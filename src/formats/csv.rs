@@ -86,9 +86,13 @@ fn column_names(ty: &Type, name: &str) -> Vec<String> {
     let below = |part: &str| if name.is_empty() { part.to_owned() } else { format!("{name}.{part}") };
     match &ty.0 {
         Layout::Vector(_, 1) => vec![name.into()],
-        Layout::Vector(_, lanes @ ..=4) => ["x", "y", "z", "w"][..usize::from(*lanes)].iter().map(|lane| below(lane)).collect(),
+        Layout::Vector(_, lanes @ ..=4) => {
+            ["x", "y", "z", "w"][..usize::from(*lanes)].iter().map(|lane| below(lane)).collect()
+        }
         Layout::Vector(_, lanes) => (0..*lanes).map(|lane| below(&format!("s{lane:x}"))).collect(),
-        Layout::Array(element, count) => (0..*count).flat_map(|i| column_names(element, &format!("{name}[{i}]"))).collect(),
+        Layout::Array(element, count) => {
+            (0..*count).flat_map(|i| column_names(element, &format!("{name}[{i}]"))).collect()
+        }
         Layout::Record(record) => record.fields.iter().flat_map(|f| column_names(&f.ty, &below(&f.name))).collect(),
     }
 }

@@ -43,11 +43,16 @@ pub fn read(mut reader: impl BufRead + Seek) -> Result<Array> {
         all if all.iter().all(|channel| matches!(channel.sample_data, FlatSamples::U32(_))) => Scalar::UInt,
         _ => Scalar::Float,
     };
-    let (ty, shape) = (Type::vector(scalar, channels.len() as u8), Shape::new(&[layer.size.width(), layer.size.height()])?);
+    let (ty, shape) =
+        (Type::vector(scalar, channels.len() as u8), Shape::new(&[layer.size.width(), layer.size.height()])?);
     let mut bytes = zeroed(shape.bytes(ty.size())?)?;
     for (lane, channel) in channels.iter().enumerate() {
         for (sample, out) in channel.sample_data.values().zip(bytes.chunks_exact_mut(ty.size())) {
-            let number = if scalar.is_float() { Number::Float(sample.to_f32().into()) } else { Number::Int(sample.to_u32().into()) };
+            let number = if scalar.is_float() {
+                Number::Float(sample.to_f32().into())
+            } else {
+                Number::Int(sample.to_u32().into())
+            };
             scalar.put(number, &mut out[lane * scalar.size()..]);
         }
     }
@@ -63,7 +68,8 @@ pub fn write(out: &mut (impl Write + Seek), array: &Array, options: SaveOptions)
     };
     let pixels = developed(array, scalar, lanes, options)?;
     let channel = |(lane, name): (usize, &&str)| {
-        let values = pixels.bytes().chunks_exact(pixels.ty().size()).map(|pixel| scalar.get_f64(&pixel[lane * scalar.size()..]));
+        let values =
+            pixels.bytes().chunks_exact(pixels.ty().size()).map(|pixel| scalar.get_f64(&pixel[lane * scalar.size()..]));
         let samples = match scalar {
             Scalar::Half => FlatSamples::F16(values.map(f16::from_f64).collect()),
             _ => FlatSamples::F32(values.map(|value| value as f32).collect()),

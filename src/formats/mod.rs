@@ -66,7 +66,11 @@ pub(crate) fn load(path: &Path, options: &LoadOptions) -> Result<Array> {
         _ if size == 0 => return Err(Error::new("the file is empty")),
         other => match image::guess_format(start).ok().or((other == "tga").then_some(image::ImageFormat::Tga)) {
             Some(format) => (picture::read(reader, format)?, Meaning::Pixels),
-            None => return Err(Error::new("its contents are in no known format").with_note(format!("clhost reads {EXTENSIONS}"))),
+            None => {
+                return Err(
+                    Error::new("its contents are in no known format").with_note(format!("clhost reads {EXTENSIONS}"))
+                );
+            }
         },
     };
     let array = convert(array, meaning, options.ty.as_ref(), options.srgb)?;
@@ -104,7 +108,9 @@ pub(crate) fn save(path: &Path, array: &Array, options: SaveOptions) -> Result<(
     let kind = extension(path);
     let is_picture = matches!(kind.as_str(), "png" | "jpg" | "jpeg" | "tga" | "hdr" | "exr" | "r16" | "r32");
     if !is_picture && (options.bits.is_some() || options.range.is_some() || options.srgb) {
-        return Err(Error::invalid("bits, range and srgb are for pictures; other formats store the values as they are"));
+        return Err(Error::invalid(
+            "bits, range and srgb are for pictures; other formats store the values as they are",
+        ));
     }
     write_atomically(path, |out| match kind.as_str() {
         "npy" => npy::write(out, array),
@@ -114,7 +120,8 @@ pub(crate) fn save(path: &Path, array: &Array, options: SaveOptions) -> Result<(
         "json" => write_json(out, &Value::List((0..).map_while(|i| array.get(i)).collect())),
         "exr" => exr::write(out, array, options),
         _ if is_picture => picture::write(out, array, &kind, options),
-        _ => Err(Error::invalid("the extension names no known format").with_note(format!("clhost writes json, {EXTENSIONS}"))),
+        _ => Err(Error::invalid("the extension names no known format")
+            .with_note(format!("clhost writes json, {EXTENSIONS}"))),
     })
 }
 
@@ -123,7 +130,10 @@ pub(crate) fn save_value(path: &Path, value: &Value) -> Result<()> {
     write_atomically(path, |out| match value {
         _ if extension(path) == "json" => write_json(out, value),
         Value::Text(text) => out.write_all(text.as_bytes()).map_err(io_error),
-        _ => Err(Error::invalid("plain data can be saved only as .json").with_note("cl.upload makes a buffer of a table")),
+        _ => {
+            Err(Error::invalid("plain data can be saved only as .json")
+                .with_note("cl.upload makes a buffer of a table"))
+        }
     })
 }
 

@@ -26,7 +26,9 @@ pub fn read(mut reader: impl BufRead + Seek, size: u64, wanted: Option<&Type>) -
     let needed = axes.iter().try_fold(item, |bytes, &axis| bytes.checked_mul(axis)).unwrap_or(usize::MAX);
     let left = size - reader.stream_position().map_err(io_error)?.min(size);
     if needed as u64 > left || item > 1 << 20 {
-        return Err(Error::invalid(format!("its header promises {axes:?} items of {item} bytes, but {left} bytes follow")));
+        return Err(Error::invalid(format!(
+            "its header promises {axes:?} items of {item} bytes, but {left} bytes follow"
+        )));
     }
     let mut swaps = Vec::new();
     let ty = element(&header.dtype(), 0, 0, &mut swaps)?;
@@ -90,7 +92,8 @@ fn element(dtype: &DType, at: usize, room: usize, swaps: &mut Vec<std::ops::Rang
     match dtype {
         DType::Plain(plain) => {
             let letter = if plain.type_char() == TypeChar::Bool { "u" } else { plain.type_char().to_str() };
-            let scalar = Scalar::ALL.into_iter().find(|&scalar| code(scalar) == format!("{letter}{}", plain.size_field()));
+            let scalar =
+                Scalar::ALL.into_iter().find(|&scalar| code(scalar) == format!("{letter}{}", plain.size_field()));
             let scalar = scalar.ok_or_else(|| Error::invalid(format!("OpenCL has no type for NumPy's '{plain}'")))?;
             if ![Endianness::of_machine(), Endianness::Irrelevant].contains(&plain.endianness()) {
                 swaps.push(at..at + scalar.size());
@@ -99,7 +102,8 @@ fn element(dtype: &DType, at: usize, room: usize, swaps: &mut Vec<std::ops::Rang
         }
         DType::Array(count, inner) => {
             let (count, size) = (*count as usize, size_of(inner));
-            let ty = (0..count.clamp(1, 1 << 20)).try_fold(None, |_, i| element(inner, at + i * size, 0, swaps).map(Some))?;
+            let ty = (0..count.clamp(1, 1 << 20))
+                .try_fold(None, |_, i| element(inner, at + i * size, 0, swaps).map(Some))?;
             let ty = ty.unwrap_or(Scalar::UChar.into());
             let is_vector = matches!(count, 2 | 4 | 8 | 16) || (count == 3 && room >= size);
             Ok(match ty.scalar().filter(|_| is_vector && ty.lanes() == 1) {
@@ -110,7 +114,8 @@ fn element(dtype: &DType, at: usize, room: usize, swaps: &mut Vec<std::ops::Rang
         DType::Record(members) => {
             let (mut fields, mut offset) = (Vec::new(), 0);
             for (index, member) in members.iter().enumerate() {
-                let room = members.get(index + 1).filter(|next| next.name.is_empty()).map_or(0, |pad| size_of(&pad.dtype));
+                let room =
+                    members.get(index + 1).filter(|next| next.name.is_empty()).map_or(0, |pad| size_of(&pad.dtype));
                 if !member.name.is_empty() {
                     let ty = element(&member.dtype, at + offset, room, swaps)?;
                     fields.push(Field { name: member.name.clone(), ty, offset });
@@ -137,7 +142,13 @@ fn from_fortran_order(bytes: &[u8], axes: &[usize], item: usize) -> Result<Vec<u
 
 /// NumPy's code for a scalar, without the byte order.
 fn code(scalar: Scalar) -> String {
-    let letter = if scalar.is_float() { 'f' } else if scalar.limits().0 < 0 { 'i' } else { 'u' };
+    let letter = if scalar.is_float() {
+        'f'
+    } else if scalar.limits().0 < 0 {
+        'i'
+    } else {
+        'u'
+    };
     format!("{letter}{}", scalar.size())
 }
 

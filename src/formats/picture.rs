@@ -69,8 +69,12 @@ pub fn extents(array: &Array) -> Result<[u32; 2]> {
     }
     .map(Into::into)
     .ok_or_else(|| {
-        Error::invalid(format!("a picture is 2D, not empty, with 1 to 4 lanes; this is {} of {}", array.shape(), array.ty()))
-            .with_note("buffer:as(type, shape) gives another shape, and .npy holds anything")
+        Error::invalid(format!(
+            "a picture is 2D, not empty, with 1 to 4 lanes; this is {} of {}",
+            array.shape(),
+            array.ty()
+        ))
+        .with_note("buffer:as(type, shape) gives another shape, and .npy holds anything")
     })
 }
 

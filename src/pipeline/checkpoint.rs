@@ -103,7 +103,8 @@ impl Pipeline {
                 Thing::Type(ty) => Stored::Type(ty.clone()),
             })
         })?;
-        let describe = |m: &Memory| Allocation { device: m.device().index, format: m.format, ty: m.ty.clone(), shape: m.shape };
+        let describe =
+            |m: &Memory| Allocation { device: m.device().index, format: m.format, ty: m.ty.clone(), shape: m.shape };
         let index = Index {
             settings: settings.clone(),
             clock,
@@ -152,9 +153,9 @@ impl Pipeline {
                     (memory.read_only, memory.label) = (*read_only, label.as_deref().map(Into::into));
                     Thing::Memory(memory)
                 }
-                &Stored::Sampler { device: index, filter, address, normalized } => {
-                    Thing::Sampler(self.compute.sampler(SamplerOptions { filter, address, normalized }, device(index)?)?)
-                }
+                &Stored::Sampler { device: index, filter, address, normalized } => Thing::Sampler(
+                    self.compute.sampler(SamplerOptions { filter, address, normalized }, device(index)?)?,
+                ),
                 Stored::Type(ty) => Thing::Type(ty.clone()),
             })
         })?;
@@ -164,7 +165,7 @@ impl Pipeline {
 }
 
 impl Checkpoint {
-    /// Reads what a host wrote; see [`HostBuilder::checkpoints`](crate::HostBuilder::checkpoints).
+    /// Reads what `write_checkpoint` wrote.
     pub fn read(path: &Path) -> Result<Self> {
         let read = || -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
             let mut reader = BufReader::new(std::fs::File::open(path)?);

@@ -46,7 +46,9 @@ pub struct Loaded {
 impl Pipeline {
     pub fn set_input(&self, name: String, input: Input) {
         let (input, contents) = match input {
-            Input::File(path) => (Input::File(normalize(&std::path::absolute(&path).unwrap_or(path))), Digest::default()),
+            Input::File(path) => {
+                (Input::File(normalize(&std::path::absolute(&path).unwrap_or(path))), Digest::default())
+            }
             Input::Array(array) => {
                 let contents = digest(&[format!("{array:?}").as_bytes(), array.bytes()]);
                 (Input::Array(array), contents)
@@ -74,7 +76,8 @@ impl Pipeline {
 
     /// A file as a buffer or an image on the current device.
     pub fn load(&self, files: &Files, path: &Path, options: &LoadOptions, as_image: bool) -> Result<Memory> {
-        let loaded = self.memoized(path, files.track(path), files.version(), options, as_image, || formats::load(path, options));
+        let loaded =
+            self.memoized(path, files.track(path), files.version(), options, as_image, || formats::load(path, options));
         loaded.map_err(|error| error.within(format_args!("cannot load {}", files.name(path))))
     }
 
@@ -95,7 +98,8 @@ impl Pipeline {
         let Some(contents) = contents.filter(|_| self.is_live.get()) else { return upload() };
         let how = format!("{options:?} {as_image} {}", self.compute.device()?.index);
         let key = digest(&[&contents, how.as_bytes()]);
-        if let Some(loaded) = self.loads.borrow_mut().get_mut(name).into_iter().flatten().find(|known| known.key == key) {
+        if let Some(loaded) = self.loads.borrow_mut().get_mut(name).into_iter().flatten().find(|known| known.key == key)
+        {
             loaded.version = loaded.version.max(version);
             return self.compute.snapshot(&loaded.memory);
         }

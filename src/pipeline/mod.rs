@@ -13,13 +13,13 @@ use std::{
     path::PathBuf,
 };
 
-pub use checkpoint::Checkpoint;
+pub(crate) use checkpoint::Checkpoint;
 pub use inputs::{Input, InputInfo};
 pub(crate) use kept::{Kept, Thing};
 pub use outputs::{Output, OutputData, OutputOptions, Tolerance};
 pub(crate) use outputs::{Pending, Published};
-pub use params::{Param, ParamKind, Setting};
 pub(crate) use params::ParamOptions;
+pub use params::{Param, ParamKind, Setting};
 use serde::{Deserialize, Serialize};
 pub(crate) use stages::{Dependency, Product, Stage, Stages};
 

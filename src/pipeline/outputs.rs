@@ -96,11 +96,14 @@ impl Output {
         let is_device = |stem: &str| {
             let stem = stem.to_uppercase();
             let numbered = stem.len() == 4 && stem.ends_with(|c: char| c.is_ascii_digit());
-            ["CON", "PRN", "AUX", "NUL"].contains(&stem.as_str()) || (numbered && ["COM", "LPT"].iter().any(|p| stem.starts_with(p)))
+            ["CON", "PRN", "AUX", "NUL"].contains(&stem.as_str())
+                || (numbered && ["COM", "LPT"].iter().any(|p| stem.starts_with(p)))
         };
         let reserved = name.starts_with('.') || is_device(name.split('.').next().unwrap_or_default());
         let escape = |(index, c): (usize, char)| match c {
-            c if c.is_ascii_control() || r#"/\:*?"<>|%"#.contains(c) || (reserved && index == 0) => format!("%{:02X}", c as u32),
+            c if c.is_ascii_control() || r#"/\:*?"<>|%"#.contains(c) || (reserved && index == 0) => {
+                format!("%{:02X}", c as u32)
+            }
             c => c.into(),
         };
         name.chars().enumerate().map(escape).collect()
@@ -130,12 +133,16 @@ impl Output {
     /// How to show 2D data. Without a range, what does not lie in 0 to 1 is stretched to fit.
     fn picture<'a>(&self, array: &'a Array) -> Result<Option<(std::borrow::Cow<'a, Array>, SaveOptions)>> {
         let (ty, shape) = (array.ty(), array.shape());
-        let Some(scalar) = ty.scalar().filter(|_| shape.extents().len() == 2 && shape.count() > 0 && ty.lanes() <= 4) else {
+        let Some(scalar) = ty.scalar().filter(|_| shape.extents().len() == 2 && shape.count() > 0 && ty.lanes() <= 4)
+        else {
             return Ok(None);
         };
         let range = self.options.range.or_else(|| {
             (!matches!(scalar, Scalar::UChar | Scalar::UShort)).then_some(())?;
-            let colours = array.bytes().chunks_exact(ty.size()).flat_map(|pixel| pixel.chunks(scalar.size()).take(ty.lanes().min(3)));
+            let colours = array
+                .bytes()
+                .chunks_exact(ty.size())
+                .flat_map(|pixel| pixel.chunks(scalar.size()).take(ty.lanes().min(3)));
             let values = colours.map(|lane| scalar.get_f64(lane)).filter(|value| value.is_finite());
             let [low, high] = values.fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(value), high.max(value)]);
             // Colours that are a little too bright are clipped, not dimmed.

@@ -101,7 +101,9 @@ impl Param {
             (Some("bool"), _) => ParamKind::Boolean,
             (Some("number"), _) => ParamKind::Float,
             (Some(kind), _) => (ParamKind::NAMES.iter().find(|known| known.0 == kind).map(|known| known.1))
-                .ok_or_else(|| blame(Error::unknown("clhost", "param type", kind, ParamKind::NAMES.map(|known| known.0))))?,
+                .ok_or_else(|| {
+                    blame(Error::unknown("clhost", "param type", kind, ParamKind::NAMES.map(|known| known.0)))
+                })?,
             (None, Value::Int(_)) if !has_fraction => ParamKind::Integer,
             (None, Value::Int(_) | Value::Float(_)) => ParamKind::Float,
             (None, Value::Bool(_)) => ParamKind::Boolean,
@@ -109,7 +111,8 @@ impl Param {
             (None, Value::List(_)) => ParamKind::Vector,
             _ => return Err(blame(Error::invalid("the default must be a number, boolean, string or list of numbers"))),
         };
-        let mut param = Self { name: name.into(), kind, default, value: Value::Nil, min, max, step, choices: vec![], help, live };
+        let mut param =
+            Self { name: name.into(), kind, default, value: Value::Nil, min, max, step, choices: vec![], help, live };
         let choices = choices.iter().map(|choice| param.check(choice).map_err(|error| blame(error.within("a choice"))));
         param.choices = choices.collect::<Result<_>>()?;
         param.default = param.check(&param.default).map_err(|error| blame(error.within("the default")))?;
@@ -131,13 +134,15 @@ impl Param {
         let number = |text: &str| {
             let text = text.trim();
             // "0,5" is a half, but "1,000" is either one or a thousand.
-            let grouped = text.split_once(',').is_some_and(|(whole, rest)| rest.len() == 3 && !matches!(whole, "0" | "-0"));
+            let grouped =
+                text.split_once(',').is_some_and(|(whole, rest)| rest.len() == 3 && !matches!(whole, "0" | "-0"));
             if grouped && text.replace(',', "").parse::<i64>().is_ok() {
                 let (plain, decimal) = (text.replace(',', ""), text.replace(',', "."));
                 return Err(Error::invalid(format!("\"{text}\" is ambiguous; write {plain} or {decimal}")));
             }
             let hex = text.strip_prefix("0x").and_then(|digits| i64::from_str_radix(digits, 16).ok());
-            let value = hex.or(text.parse().ok()).map(Value::Int).or(text.replacen(',', ".", 1).parse().ok().map(Value::Float));
+            let value =
+                hex.or(text.parse().ok()).map(Value::Int).or(text.replacen(',', ".", 1).parse().ok().map(Value::Float));
             value.ok_or_else(|| Error::invalid(format!("\"{text}\" is not a number")))
         };
         match self.kind {
@@ -155,33 +160,49 @@ impl Param {
             ParamKind::Vector | ParamKind::Color => {
                 let inner = text.trim_matches(['(', ')', '[', ']', '{', '}', ' ']);
                 let separator = [';', ','].into_iter().find(|&mark| inner.contains(mark)).unwrap_or(' ');
-                inner.split(separator).filter(|part| separator != ' ' || !part.is_empty()).map(number).collect::<Result<_>>().map(Value::List)
+                inner
+                    .split(separator)
+                    .filter(|part| separator != ' ' || !part.is_empty())
+                    .map(number)
+                    .collect::<Result<_>>()
+                    .map(Value::List)
             }
         }
     }
 
     /// The value in this param's own form, if it is allowed.
     fn check(&self, value: &Value) -> Result<Value> {
-        let wrong = |wanted: &str, value: &Value| Error::invalid(format!("expected {wanted}, got {}", value.describe()));
+        let wrong =
+            |wanted: &str, value: &Value| Error::invalid(format!("expected {wanted}, got {}", value.describe()));
         let bounded = |value: &Value| {
             let number = value.as_f64().filter(|number| number.is_finite()).ok_or_else(|| wrong("a number", value))?;
             match (self.min, self.max) {
-                (Some(min), _) if number < min => Err(Error::invalid(format!("{value} is below the least allowed, {min}"))),
-                (_, Some(max)) if number > max => Err(Error::invalid(format!("{value} is above the most allowed, {max}"))),
+                (Some(min), _) if number < min => {
+                    Err(Error::invalid(format!("{value} is below the least allowed, {min}")))
+                }
+                (_, Some(max)) if number > max => {
+                    Err(Error::invalid(format!("{value} is above the most allowed, {max}")))
+                }
                 _ => Ok(number),
             }
         };
         let value = match (self.kind, value) {
-            (ParamKind::Integer, _) => bounded(value).and(value.as_i64().ok_or_else(|| wrong("a whole number", value)))?.into(),
+            (ParamKind::Integer, _) => {
+                bounded(value).and(value.as_i64().ok_or_else(|| wrong("a whole number", value)))?.into()
+            }
             (ParamKind::Float, _) => bounded(value)?.into(),
-            (ParamKind::Boolean, Value::Bool(_)) | (ParamKind::String | ParamKind::Path, Value::Text(_)) => value.clone(),
+            (ParamKind::Boolean, Value::Bool(_)) | (ParamKind::String | ParamKind::Path, Value::Text(_)) => {
+                value.clone()
+            }
             (ParamKind::Color, Value::Text(text)) => {
                 return self.check(&hex_color(text).ok_or_else(|| wrong("a color such as #ff8800", value))?);
             }
             (ParamKind::Vector | ParamKind::Color, Value::List(items)) => {
                 let mut numbers = items.iter().map(bounded).collect::<Result<Vec<_>>>()?;
                 let wanted = match &self.default {
-                    Value::List(default) if self.kind == ParamKind::Vector || matches!(default.len(), 3 | 4) => default.len(),
+                    Value::List(default) if self.kind == ParamKind::Vector || matches!(default.len(), 3 | 4) => {
+                        default.len()
+                    }
                     _ => numbers.len().clamp(3, 4),
                 };
                 match numbers[..] {

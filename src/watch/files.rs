@@ -50,10 +50,12 @@ impl Files {
 
     /// The text of a source file. It is watched whether or not it exists.
     pub fn source(&self, path: &Path) -> io::Result<Arc<[u8]>> {
-        self.track(path);
         let text = match self.frozen.get(path) {
             Some(text) => text.clone(),
-            None => decode_text(&std::fs::read(path)?).into(),
+            None => {
+                self.track(path);
+                decode_text(&std::fs::read(path)?).into()
+            }
         };
         self.read.lock().insert(path.into(), text.clone());
         Ok(text)
@@ -83,9 +85,9 @@ impl Files {
         let full = full.to_string_lossy().into_owned();
         glob::Pattern::new(pattern).map_err(|e| Error::invalid(format!("'{pattern}' is not a pattern: {}", e.msg)))?;
         if let Some(ledger) = &self.ledger {
-            let fixed = Path::new(pattern).components().take_while(|part| {
-                !part.as_os_str().to_string_lossy().contains(['*', '?', '['])
-            });
+            let fixed = Path::new(pattern)
+                .components()
+                .take_while(|part| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']));
             let folder = self.data_path(&fixed.collect::<PathBuf>());
             ledger.track(Subject::Listing { pattern: full.clone(), folder }, self.version);
         }

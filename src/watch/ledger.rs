@@ -167,8 +167,11 @@ fn look_at_file(path: &Path, before: Option<Stamp>) -> Option<Stamp> {
 
 /// The sorted matches of a full pattern, in any letter case, without hidden files.
 pub fn list(pattern: &str) -> Vec<PathBuf> {
-    let options =
-        glob::MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: true };
+    let options = glob::MatchOptions {
+        case_sensitive: false,
+        require_literal_separator: true,
+        require_literal_leading_dot: true,
+    };
     let mut paths: Vec<_> = glob::glob_with(pattern, options).into_iter().flatten().flatten().collect();
     paths.sort();
     paths

@@ -6,9 +6,28 @@ use super::lexer::{Token, tokenize};
 use crate::data::Digest;
 
 const QUALIFIERS: [&str; 22] = [
-    "const", "volatile", "restrict", "static", "extern", "inline", "kernel", "global", "local", "constant", "private",
-    "generic", "read_only", "write_only", "read_write", "extension__", "inline__", "restrict__", "const__", "volatile__",
-    "register", "typedef",
+    "const",
+    "volatile",
+    "restrict",
+    "static",
+    "extern",
+    "inline",
+    "kernel",
+    "global",
+    "local",
+    "constant",
+    "private",
+    "generic",
+    "read_only",
+    "write_only",
+    "read_write",
+    "extension__",
+    "inline__",
+    "restrict__",
+    "const__",
+    "volatile__",
+    "register",
+    "typedef",
 ];
 const ARITHMETIC: [&str; 8] = ["signed", "unsigned", "char", "short", "int", "long", "float", "double"];
 const CALL_LIKE: [&str; 5] = ["__attribute__", "__attribute", "_Alignas", "_Pragma", "__declspec"];
@@ -20,9 +39,15 @@ pub enum Declared {
     Leaf(String),
     Pointer(Rc<Declared>),
     Array(Rc<Declared>),
-    Record { name: String, members: Rc<[(String, Declared)]> },
+    Record {
+        name: String,
+        members: Rc<[(String, Declared)]>,
+    },
     /// A struct or union that may be defined elsewhere, as "struct Name", and the typedef that names it.
-    Tag { tag: String, name: String },
+    Tag {
+        tag: String,
+        name: String,
+    },
 }
 
 #[derive(Default)]
@@ -108,7 +133,8 @@ impl Parser<'_> {
     fn skip(&mut self) {
         let mut depth = 0;
         while let Some(token) = self.rest.split_off_first() {
-            depth += i32::from(matches!(&*token.text, "(" | "[" | "{")) - i32::from(matches!(&*token.text, ")" | "]" | "}"));
+            depth +=
+                i32::from(matches!(&*token.text, "(" | "[" | "{")) - i32::from(matches!(&*token.text, ")" | "]" | "}"));
             if depth <= 0 {
                 return;
             }

@@ -53,8 +53,15 @@ impl Request {
         let flat =
             Flat { text: String::new(), guards: vec![], questions: Questions::new(), pieces: vec![], lines: vec![] };
         let preprocessor = Preprocessor::new(&self.options, facts);
-        let mut state =
-            Flattener { request: self, files, flat, preprocessor, open: vec![], branches: vec![], seen: HashMap::new() };
+        let mut state = Flattener {
+            request: self,
+            files,
+            flat,
+            preprocessor,
+            open: vec![],
+            branches: vec![],
+            seen: HashMap::new(),
+        };
         // As lines and not as `-D` flags, which every driver unquotes in its own way.
         let defines = self.defines.iter().map(|(name, value)| format!("#define {name} {}\n", value.replace('\n', " ")));
         state.add(Origin::Generated("(defines)"), &defines.collect::<String>())?;
@@ -177,7 +184,8 @@ impl Flattener<'_> {
             Origin::Generated(_) => None,
         };
         let folders = beside.into_iter().chain(self.request.include.iter().map(PathBuf::as_path));
-        let mut candidates: Vec<_> = folders.chain([self.files.root()]).map(|dir| normalize(&dir.join(&name))).collect();
+        let mut candidates: Vec<_> =
+            folders.chain([self.files.root()]).map(|dir| normalize(&dir.join(&name))).collect();
         candidates.dedup();
         let Some((path, text)) = self.files.find_source(&candidates)? else {
             let tried: Vec<_> = candidates.iter().map(|path| self.files.name(path)).collect();
@@ -248,7 +256,8 @@ fn find_in_lua(files: &Files, call: &Location, source: &str, number: usize, colu
     let lua = String::from_utf8_lossy(&lua);
     let (lua, source): (Vec<_>, Vec<_>) = (lua.lines().collect(), source.lines().collect());
     let wanted = *source.get(number)?;
-    let appears = |at: usize, line: &str| !line.trim().is_empty() && lua.get(at).is_some_and(|l| l.contains(line.trim()));
+    let appears =
+        |at: usize, line: &str| !line.trim().is_empty() && lua.get(at).is_some_and(|l| l.contains(line.trim()));
     let score = |at: usize| {
         let near = number.saturating_sub(at.min(20))..source.len().min(number + 20);
         near.filter(|&i| appears(at + i - number, source[i])).count()

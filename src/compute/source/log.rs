@@ -69,7 +69,8 @@ impl Flat {
         let (leading, line) = split_severity(line);
         let (name, line_number, column, rest) = split_position(line)?;
         // PoCL adds where a macro was spelt, before the message.
-        let rest = rest.trim_start().strip_prefix("<Spelling=").map_or(Some(rest), |rest| Some(rest.split_once(">:")?.1))?;
+        let rest =
+            rest.trim_start().strip_prefix("<Spelling=").map_or(Some(rest), |rest| Some(rest.split_once(">:")?.1))?;
         let (trailing, message) = split_severity(rest.trim_start_matches(':').trim_start());
         let severity = leading.or(trailing)?;
         let ours = SOURCE_NAMES.iter().any(|suffix| name.ends_with(suffix)) || name.parse::<u32>().is_ok();
@@ -85,7 +86,8 @@ fn split_severity(text: &str) -> (Option<Severity>, &str) {
         ("warning:", Severity::Warning),
         ("note:", Severity::Note),
     ];
-    let found = labels.iter().find_map(|(label, severity)| Some((Some(*severity), text.strip_prefix(label)?.trim_start())));
+    let found =
+        labels.iter().find_map(|(label, severity)| Some((Some(*severity), text.strip_prefix(label)?.trim_start())));
     found.unwrap_or((None, text))
 }
 

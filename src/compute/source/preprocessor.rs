@@ -183,7 +183,9 @@ impl Preprocessor {
             let found = self.macros.get(&token.text).filter(|_| usable && token.hidden.len() < DEEPEST).cloned();
             let call = found.and_then(|found| match &found.parameters {
                 None => Some((Vec::new(), token.hidden.clone(), found)),
-                Some(parameters) => take_arguments(&mut input, parameters).map(|(args, close)| (args, close.hidden, found)),
+                Some(parameters) => {
+                    take_arguments(&mut input, parameters).map(|(args, close)| (args, close.hidden, found))
+                }
             });
             let Some((arguments, hidden_at_end, found)) = call else {
                 out.push(token);
@@ -292,9 +294,15 @@ mod tests {
     #[test]
     fn macros_expand_as_in_c() {
         assert_eq!(expanded("#define A A + B\n#define B A\nA"), "A + A");
-        assert_eq!(expanded("#define C(a, b) a##b\n#define V(t, n) C(t, n)\n#define N 4\nV(float, N) C(x, N) C(, y)"), "float4 xN y");
+        assert_eq!(
+            expanded("#define C(a, b) a##b\n#define V(t, n) C(t, n)\n#define N 4\nV(float, N) C(x, N) C(, y)"),
+            "float4 xN y"
+        );
         assert_eq!(expanded("#define S(x) #x\nS(a/b.h)"), "\"a/b.h\"");
-        assert_eq!(expanded("#define F(X) X(a) X(b)\n#define D(n) int n;\nF(D)\n#undef D\nF(D)"), "int a ; int b ; D ( a ) D ( b )");
+        assert_eq!(
+            expanded("#define F(X) X(a) X(b)\n#define D(n) int n;\nF(D)\n#undef D\nF(D)"),
+            "int a ; int b ; D ( a ) D ( b )"
+        );
         assert_eq!(expanded("#define L(t, ...) t __VA_ARGS__;\nL(int, a,\n b) /* L( */ L"), "int a , b ; L");
     }
 

@@ -1,0 +1,73 @@
+//! What the user sees.
+
+use std::{
+    io::Write,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use clhost::Error;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+/// Work that is over sooner than this gets no progress bar.
+const LONG: Duration = Duration::from_millis(250);
+const STEPS: f64 = 1000.0;
+const BROKEN_PIPE: u8 = 141;
+
+/// The bar, and when its work began. There is one terminal, so there is one of these.
+static PROGRESS: Mutex<Option<(ProgressBar, Instant)>> = Mutex::new(None);
+
+fn around_bar(write: impl FnOnce()) {
+    match PROGRESS.lock().as_deref() {
+        Ok(Some((bar, _))) => bar.suspend(write),
+        _ => write(),
+    }
+}
+
+/// A line from the host. Colours are dropped where stderr is not a terminal.
+pub fn say(text: &str) {
+    around_bar(|| drop(anstream::stderr().write_all(format!("{text}\n").as_bytes())));
+}
+
+pub fn error(error: &Error) {
+    end_progress();
+    say(&error.report(true));
+}
+
+/// Text for stdout. When its reader has gone, so does this process, as a C program would.
+pub fn print(text: &str) {
+    around_bar(|| {
+        let mut out = std::io::stdout().lock();
+        if out
+            .write_all(text.as_bytes())
+            .and_then(|()| out.flush())
+            .is_err_and(|e| e.kind() == std::io::ErrorKind::BrokenPipe)
+        {
+            super::exit_now(BROKEN_PIPE);
+        }
+    });
+}
+
+/// Shows progress, if stderr is a terminal.
+pub fn progress(done: f64, total: f64, label: Option<String>) {
+    if done >= total {
+        return end_progress();
+    }
+    let Ok(mut progress) = PROGRESS.lock() else { return };
+    let (bar, started) = progress.get_or_insert_with(|| {
+        let style = ProgressStyle::with_template("{msg} [{bar:30}] {percent}%, {eta} left");
+        let bar = ProgressBar::with_draw_target(Some(STEPS as u64), ProgressDrawTarget::hidden());
+        (bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ")), Instant::now())
+    });
+    if bar.is_hidden() && started.elapsed() > LONG {
+        bar.set_draw_target(ProgressDrawTarget::stderr());
+    }
+    bar.set_message(label.unwrap_or_else(|| "working".into()));
+    bar.set_position((done / total * STEPS) as u64);
+}
+
+pub fn end_progress() {
+    if let Some((bar, _)) = PROGRESS.lock().ok().and_then(|mut progress| progress.take()) {
+        bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,280 @@
+//! Running a script live: frames, commands, and reloads that can be taken back.
+
+mod reload;
+
+use std::time::{Duration, Instant};
+
+use super::{Command, Delivery, Notice, Request, worker::Worker};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    lua::{Frame, Script},
+    pipeline::Setting,
+    watch::Watcher,
+};
+use reload::{Inheritance, Reason, Version};
+
+/// A frame that is cut short leaves the kept state half changed, so a change lets it finish if it can:
+/// it gets this long, or three times its slowest so far.
+const FRAME_GRACE: Duration = Duration::from_millis(500);
+/// A frame is not told of longer gaps than this, which would throw a simulation.
+const LONGEST_DT: f64 = 0.1;
+
+pub struct Live {
+    running: Option<Version>,
+    /// What a checkpoint has left, until a version runs.
+    inheritance: Option<Inheritance>,
+    /// Why the script has to run again.
+    wanted: Option<Reason>,
+    /// What the next frame will be told.
+    frame: Frame,
+    last_frame: Option<Instant>,
+    due: Instant,
+    paused: bool,
+    steps: usize,
+    /// Whether the client was last told that frames are running.
+    moving: bool,
+    said_too_large: bool,
+    watcher: Option<Watcher>,
+    worker: Worker,
+}
+
+impl Live {
+    pub fn serve(worker: Worker, mut requests: Vec<Request>) {
+        worker.pipeline.is_live.set(true);
+        let mut live = Self {
+            running: None,
+            inheritance: None,
+            wanted: Some(Reason::default()),
+            frame: Frame::default(),
+            last_frame: None,
+            due: Instant::now(),
+            paused: false,
+            steps: 0,
+            moving: true,
+            said_too_large: false,
+            watcher: None,
+            worker,
+        };
+        if let Err(error) = live.watch().and_then(|()| live.recover()) {
+            live.refuse(error);
+        }
+        loop {
+            requests.extend(live.worker.shared.take());
+            for request in requests.drain(..) {
+                match request {
+                    Request::Command(command) => live.obey(command),
+                    Request::Changed(paths) => {
+                        let names = paths
+                            .iter()
+                            .map(|path| path.strip_prefix(live.worker.root()).unwrap_or(path).display().to_string());
+                        names.collect::<Vec<_>>().into_iter().for_each(|name| live.want(name));
+                    }
+                    Request::Quit => return live.end(),
+                    Request::Run(_) | Request::Describe(_) | Request::Start => {}
+                }
+            }
+            live.advance();
+        }
+    }
+
+    fn watch(&mut self) -> Result<()> {
+        let config = &self.worker.config;
+        if !config.watch {
+            return Ok(());
+        }
+        let (shared, notify) =
+            (self.worker.shared.clone(), config.checkpoints.as_ref().map(|_| self.worker.shared.notify.clone()));
+        let using = move |path: &std::path::Path| notify.iter().for_each(|notify| notify(Notice::Using(path.into())));
+        let changed = move |paths: Vec<_>| {
+            (shared.notify)(Notice::Changed(paths.clone()));
+            shared.post(Request::Changed(paths), true);
+        };
+        self.watcher = Some(Watcher::start(self.worker.root(), config.poll, using, changed)?);
+        Ok(())
+    }
+
+    fn script(&self) -> Option<&Script> {
+        self.running.as_ref().map(|version| &*version.script)
+    }
+
+    fn refuse(&self, error: Error) {
+        self.worker.notify(Notice::Failed { error, halted: false });
+    }
+
+    fn want(&mut self, cause: String) {
+        let reason = self.wanted.get_or_insert_default();
+        reason.restored = false;
+        if !reason.cause.contains(&cause) {
+            reason.cause.push(cause);
+        }
+    }
+
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::SetParam(name, setting) => self.set_param(name, setting),
+            Command::SetInput(name, input) => {
+                if self.script().is_none_or(|script| script.read_input_at_top_level(&name)) {
+                    self.want(name.clone());
+                }
+                self.worker.pipeline.set_input(name, input);
+            }
+            Command::Action(name) => self.worker.actions.push(name),
+            Command::Pause(paused) => (self.paused, self.steps) = (paused, 0),
+            Command::Step => (self.paused, self.steps) = (true, self.steps + 1),
+            Command::Reset => {
+                self.want("reset".into());
+                self.wanted.get_or_insert_default().reset = true;
+            }
+            Command::Reload => self.want("reload".into()),
+            Command::Cancel => (self.wanted, self.paused, self.steps) = (None, true, 0),
+            Command::Mouse(mouse) => self.frame.mouse = mouse,
+            Command::Keys(keys) => self.frame.keys = keys,
+        }
+    }
+
+    fn set_param(&mut self, name: String, setting: Setting) {
+        let runs_again = match self.script().and_then(|script| script.offer(&name, &setting)) {
+            Some(Err(error)) => return self.refuse(error.with_kind(ErrorKind::Usage)),
+            Some(Ok(runs_again)) => runs_again,
+            // The next version may be the first to have it.
+            None => true,
+        };
+        if runs_again {
+            self.want(name.clone());
+        } else if let Some(version) = &mut self.running {
+            version.settings.insert(name.clone(), setting.clone());
+            // A live param may be the cure for the error that stopped the frames.
+            version.halted = false;
+            self.worker.shared.schema.lock().replace(version.script.schema());
+        }
+        self.worker.pipeline.settings.borrow_mut().insert(name, setting);
+    }
+
+    fn has_next_frame(&self) -> bool {
+        let within_limit = self.worker.config.frames.is_none_or(|frames| self.frame.index < frames);
+        let can_run = self.running.as_ref().is_some_and(|version| !version.halted && version.script.wants_frames());
+        can_run && (self.steps > 0 || (!self.paused && within_limit))
+    }
+
+    /// Does the next thing that there is to do, or sleeps until there is one.
+    fn advance(&mut self) {
+        if let Some(reason) = self.wanted.take() {
+            return self.reload(reason);
+        }
+        if let Some(script) = self.script().filter(|_| !self.worker.actions.is_empty()) {
+            match script.action_index(&self.worker.actions[0]) {
+                Ok(_) => {
+                    let name = self.worker.actions.remove(0);
+                    self.on_running(true, |_, script| script.action(&name));
+                }
+                Err(error) => {
+                    self.worker.actions.remove(0);
+                    self.refuse(error.with_kind(ErrorKind::Usage));
+                }
+            }
+            return;
+        }
+        let has_next = self.has_next_frame();
+        let moving = has_next && !self.paused;
+        let has_frames = self.running.as_ref().is_some_and(|version| version.has_frames);
+        if has_frames && std::mem::replace(&mut self.moving, moving) != moving {
+            self.worker.notify(if moving { Notice::Resumed } else { Notice::Paused(self.frame.index) });
+        }
+        if has_next && Instant::now() >= self.due {
+            self.steps = self.steps.saturating_sub(1);
+            return self.on_running(self.worker.config.delivery == Delivery::Always, Self::run_frame);
+        }
+        if !has_next {
+            self.last_frame = None;
+            self.deliver();
+        }
+        self.worker.shared.interrupt.signal.sleep(if has_next {
+            self.due.saturating_duration_since(Instant::now())
+        } else {
+            Duration::from_secs(3600)
+        });
+        if let Err(error) = self.worker.compute().dispatch() {
+            self.halt(error);
+        }
+    }
+
+    fn run_frame(&mut self, script: &Script) -> Result<()> {
+        let (now, pace) = (Instant::now(), self.worker.config.frame_time);
+        // Frames keep to their beat, but do not hurry to catch up on ones that were missed.
+        self.due = if now < self.due + pace { self.due.min(now) } else { now } + pace;
+        let gap = self.last_frame.replace(now).filter(|_| !self.paused).map(|last| (now - last).as_secs_f64());
+        self.frame.dt = gap.map_or(Frame::FIXED_DT, |gap| gap.min(LONGEST_DT));
+        script.frame(&self.frame)?;
+        self.frame.index += 1;
+        self.frame.time += self.frame.dt;
+        Ok(())
+    }
+
+    /// Runs a frame or an action of the running version.
+    fn on_running(&mut self, delivers: bool, run: impl FnOnce(&mut Self, &Script) -> Result<()>) {
+        let Some((script, slowest)) = self.running.as_ref().map(|version| (version.script.clone(), version.slowest))
+        else {
+            return;
+        };
+        self.worker.shared.interrupt.set_grace(FRAME_GRACE.max(3 * slowest));
+        let started = Instant::now();
+        match run(self, &script).and_then(|()| self.worker.complete(&script)) {
+            Ok(()) => {
+                self.running.iter_mut().for_each(|version| version.slowest = slowest.max(started.elapsed()));
+                if delivers {
+                    self.deliver();
+                }
+            }
+            Err(error) => self.halt(error),
+        }
+    }
+
+    fn deliver(&mut self) {
+        match self.worker.deliver() {
+            Err(error) if error.kind() != ErrorKind::Cancelled => {
+                self.worker.drop_undelivered();
+                self.halt(error);
+            }
+            _ => {}
+        }
+    }
+
+    /// Clears up after the running version has failed or been cut short.
+    fn halt(&mut self, error: Error) {
+        self.worker.compute().abandon();
+        let Some(version) = &mut self.running else { return };
+        version.script.take_outputs();
+        if error.kind() != ErrorKind::Cancelled {
+            version.halted = true;
+            self.worker.notify(Notice::Failed { error, halted: true });
+        }
+    }
+
+    fn end(mut self) {
+        self.watcher = None;
+        self.worker.compute().abandon();
+        // The last callbacks get a moment, and no more: one of them may never end.
+        self.worker.shared.interrupt.clear();
+        self.worker.shared.interrupt.set_grace(FRAME_GRACE);
+        self.worker.shared.interrupt.request();
+        self.deliver();
+        self.worker.compute().forget_drafts();
+        if let Some(version) = self.running.take() {
+            self.dismiss(&version.script);
+        }
+    }
+
+    /// Gives a version that will not run again its last callbacks.
+    fn dismiss(&self, script: &Script) {
+        let compute = self.worker.compute();
+        script.activate(self.script());
+        match compute.dispatch().and_then(|_| script.retire()) {
+            Err(error) if error.kind() != ErrorKind::Cancelled => self.refuse(error),
+            _ => {}
+        }
+        match self.script() {
+            Some(running) => running.activate(None),
+            None => compute.set_client(None, None),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What passes between a host and its client. All of it can be serialised, so the two can be in different processes.
+
+use std::{collections::BTreeSet, path::PathBuf, time::SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    error::Error,
+    lua::Mouse,
+    pipeline::{Input, Schema, Setting},
+};
+
+/// Something for a host to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Command {
+    /// Sets a param by name.
+    SetParam(String, Setting),
+    /// Supplies an input by name.
+    SetInput(String, Input),
+    /// Runs an action by name, between frames.
+    Action(String),
+    /// Stops or resumes the frames.
+    Pause(bool),
+    /// Pauses, and runs one frame.
+    Step,
+    /// Runs the script again without its kept state, from frame 0.
+    Reset,
+    /// Runs the script again, as an edit does.
+    Reload,
+    /// Gives up on what is running. A version on trial is taken back; frames pause.
+    Cancel,
+    /// Sets what the next frames see of the mouse.
+    Mouse(Mouse),
+    /// Sets the keys that the next frames see as down.
+    Keys(BTreeSet<String>),
+}
+
+/// Something that has happened in a host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum Notice {
+    /// The script called `print`. The text ends with a newline.
+    Printed(String),
+    /// Something for the user to read, such as a compiler's warnings.
+    Warning(String),
+    /// The device has got this far, by `cl.progress`.
+    #[non_exhaustive]
+    Progress { done: f64, total: f64, label: Option<String> },
+    /// These files have been edited, and a reload will follow.
+    Changed(Vec<PathBuf>),
+    /// A version has begun its trial. It is `restored` if its sources are a checkpoint's.
+    #[non_exhaustive]
+    Loading { restored: bool },
+    /// A version has passed its trial, in `seconds`. `cause` names the files, params or inputs that changed,
+    /// `stages` those that ran, and `spared` counts those that did not need to.
+    #[non_exhaustive]
+    Loaded { cause: Vec<String>, seconds: f64, stages: Vec<String>, spared: usize, schema: Schema },
+    /// A version failed its trial or a command was refused, and whatever ran before runs on;
+    /// or with `halted` the running version failed, and its frames wait for the next change.
+    #[non_exhaustive]
+    Failed { error: Error, halted: bool },
+    /// These outputs have new versions.
+    Published(Vec<String>),
+    /// The frames have paused, or stopped, before this one.
+    Paused(u64),
+    /// The frames have resumed.
+    Resumed,
+    /// With checkpoints on: the script has used this file, or tried to.
+    Using(PathBuf),
+    /// With checkpoints on: these kernels have launches in flight.
+    InFlight(Vec<String>),
+    /// With checkpoints on: the script is waiting, and the device has finished nothing for this many seconds.
+    Stalled(f64),
+}
+
+/// When a live host reads its outputs back from the device. [`Host::run`](super::Host::run) does so once, at its end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Delivery {
+    /// After every run, frame and action.
+    #[default]
+    Always,
+    /// After a reload or an action, and whenever the frames pause or end.
+    WhenStill,
+    /// Never, and not at the end of a run either.
+    Never,
+}
+
+/// How a host takes over from one that crashed or hung; see [`HostBuilder::recover`](super::HostBuilder::recover).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Recovery {
+    /// The files that the other host was using.
+    pub files: Vec<PathBuf>,
+    /// If one of them has been written after this, the script on disk is tried first.
+    pub since: SystemTime,
+    /// Whether the checkpoint's sources may run. Without them, the host waits for an edit.
+    pub run_last_good: bool,
+}
+
+impl Recovery {
+    /// See the fields.
+    pub fn new(files: Vec<PathBuf>, since: SystemTime, run_last_good: bool) -> Self {
+        Self { files, since, run_last_good }
+    }
+}

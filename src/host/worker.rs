@@ -1,0 +1,206 @@
+//! The script's thread, and what its two ways of running have in common.
+
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
+    rc::Rc,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{Command, Delivery, HostBuilder, Notice, Request, Shared, live::Live};
+use crate::{
+    compute::{Compute, Report},
+    error::{Error, ErrorKind, Result},
+    lua::{Base, Script, Services},
+    pipeline::{Kept, Output, OutputOptions, Pipeline, Published},
+    watch::{Files, Ledger, Sources},
+};
+
+/// Progress is told no more often than this.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(30);
+
+pub struct Worker {
+    /// Outputs that have succeeded and are not yet read back, with their versions.
+    undelivered: BTreeMap<String, (Published, OutputOptions, u64)>,
+    publications: u64,
+    versions: u64,
+    epoch: Instant,
+    /// Actions that have been asked for and have not run.
+    pub actions: Vec<String>,
+    pub config: HostBuilder,
+    pub shared: Arc<Shared>,
+    pub pipeline: Rc<Pipeline>,
+}
+
+pub fn serve(config: HostBuilder, shared: &Arc<Shared>) {
+    let served = catch_unwind(AssertUnwindSafe(|| Worker::new(config, shared.clone()).serve()));
+    if let Err(payload) = served {
+        let error = Error::new("clhost has hit a fault of its own").with_cause(Error::from_panic(&*payload));
+        (shared.notify)(Notice::Failed { error: error.with_kind(ErrorKind::DeviceLost), halted: true });
+        // Each reply that is dropped here wakes a caller that would wait for ever.
+        while !shared.take().iter().any(|request| matches!(request, Request::Quit)) {
+            shared.interrupt.signal.sleep(Duration::from_secs(1));
+        }
+    }
+}
+
+impl Worker {
+    fn new(config: HostBuilder, shared: Arc<Shared>) -> Self {
+        let notify = shared.notify.clone();
+        let compute = Compute::new(config.compute.clone(), shared.interrupt.clone(), move |report| {
+            notify(match report {
+                Report::Warning(text) => Notice::Warning(text),
+                Report::InFlight(kernels) => Notice::InFlight(kernels),
+                Report::Stalled(seconds) => Notice::Stalled(seconds),
+            });
+        });
+        let pipeline = Rc::new(Pipeline::new(compute));
+        let (undelivered, publications, versions, actions) = Default::default();
+        Self { undelivered, publications, versions, epoch: Instant::now(), actions, config, shared, pipeline }
+    }
+
+    fn serve(mut self) {
+        loop {
+            let mut requests = self.shared.take().into_iter();
+            if requests.len() == 0 {
+                self.shared.interrupt.signal.sleep(Duration::from_secs(3600));
+            }
+            while let Some(request) = requests.next() {
+                match request {
+                    Request::Run(reply) => drop(reply.send(self.run())),
+                    Request::Describe(reply) => drop(reply.send(self.describe())),
+                    Request::Start => return Live::serve(self, requests.collect()),
+                    Request::Command(Command::SetParam(name, setting)) => {
+                        drop(self.pipeline.settings.borrow_mut().insert(name, setting))
+                    }
+                    Request::Command(Command::SetInput(name, input)) => self.pipeline.set_input(name, input),
+                    Request::Command(Command::Action(name)) => self.actions.push(name),
+                    Request::Command(_) | Request::Changed(_) => {}
+                    Request::Quit => return,
+                }
+            }
+        }
+    }
+
+    pub fn compute(&self) -> &Compute {
+        &self.pipeline.compute
+    }
+
+    pub fn notify(&self, notice: Notice) {
+        (self.shared.notify)(notice);
+    }
+
+    pub fn root(&self) -> &Path {
+        self.config.script.parent().unwrap_or(Path::new(""))
+    }
+
+    /// A new version of the script, yet to run.
+    pub fn new_script(
+        &mut self,
+        kept: Kept,
+        frozen: Sources,
+        ledger: Option<Arc<Ledger>>,
+        describing: bool,
+    ) -> Result<Script> {
+        self.versions += 1;
+        let notify = if describing { Arc::new(drop) } else { self.shared.notify.clone() };
+        let (on_print, last_progress) = (notify.clone(), Cell::new(None::<Instant>));
+        let base = Base {
+            files: Arc::new(Files::new(self.root().into(), self.versions, frozen, ledger)),
+            print: Arc::new(move |text| on_print(Notice::Printed(text))),
+            interrupt: self.shared.interrupt.clone(),
+            interruptible: self.config.interruptible,
+            epoch: self.epoch,
+        };
+        let progress = move |(done, total, label): (f64, f64, _)| {
+            if done >= total || last_progress.get().is_none_or(|last| last.elapsed() > PROGRESS_INTERVAL) {
+                last_progress.set((done < total).then(Instant::now));
+                notify(Notice::Progress { done, total, label });
+            }
+        };
+        let HostBuilder { args, natives, destructors, .. } = &self.config;
+        let (args, natives, destructors) = (args.clone(), natives.clone(), destructors.clone());
+        let services = Services { args, natives, destructors, describing, progress: Box::new(progress) };
+        Script::new(base, Rc::new(services), self.pipeline.clone(), kept)
+    }
+
+    /// Refuses a device that the client chose and the machine lacks, before the script can be blamed for it.
+    pub fn check_device(&self) -> Result<()> {
+        let Some(selector) = &self.config.compute.selector else { return Ok(()) };
+        self.compute().devices()?;
+        self.compute().select(Some(selector)).map(drop).map_err(|error| error.with_kind(ErrorKind::Usage))
+    }
+
+    /// Waits for the end of a run, frame or action, and if all of it has succeeded takes its outputs.
+    /// While some work is behind a user event they stay with the script.
+    pub fn complete(&mut self, script: &Script) -> Result<()> {
+        if self.compute().settle(None)? {
+            self.take_outputs(script);
+        }
+        Ok(())
+    }
+
+    pub fn take_outputs(&mut self, script: &Script) {
+        for (name, (published, options)) in script.take_outputs() {
+            self.publications += 1;
+            if self.config.delivery != Delivery::Never {
+                self.undelivered.insert(name, (published, options, self.publications));
+            }
+        }
+    }
+
+    /// Reads the outputs back, and shows them to the client together.
+    pub fn deliver(&mut self) -> Result<()> {
+        if self.undelivered.is_empty() || self.compute().is_at_risk() {
+            return Ok(());
+        }
+        let mut outputs = Vec::new();
+        for (name, (published, options, version)) in &self.undelivered {
+            let data = published.fetch(self.compute())?;
+            outputs.push((
+                name.clone(),
+                Arc::new(Output { name: name.clone(), version: *version, data, options: options.clone() }),
+            ));
+        }
+        self.shared.outputs.lock().extend(outputs);
+        let names = std::mem::take(&mut self.undelivered).into_keys().collect();
+        self.notify(Notice::Published(names));
+        Ok(())
+    }
+
+    pub fn drop_undelivered(&mut self) {
+        self.undelivered.clear();
+    }
+
+    /// Raises for a param or input that the client has given and the script has not asked for.
+    pub fn check_names(&self, script: &Script) -> Result<()> {
+        let schema = script.schema();
+        let check = |noun: &str, given: Vec<&String>, known: Vec<&String>| match given
+            .iter()
+            .find(|name| !known.contains(name))
+        {
+            Some(name) => Err(Error::unknown("the script", noun, name, &known).with_kind(ErrorKind::Usage)),
+            None => Ok(()),
+        };
+        check(
+            "param",
+            self.pipeline.settings.borrow().keys().collect(),
+            schema.params.iter().map(|param| &param.name).collect(),
+        )?;
+        check(
+            "input",
+            self.pipeline.inputs.borrow().keys().collect(),
+            schema.inputs.iter().map(|input| &input.name).collect(),
+        )
+    }
+}
+
+/// The running script refers back to the pipeline, which would otherwise never be dropped.
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.compute().set_client(None, None);
+    }
+}
