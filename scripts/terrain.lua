@@ -1,0 +1,108 @@
+-- Eroded terrain, from noise or from your own height map. Each step is a stage, so an edit redoes only what follows it.
+--   clhost scripts/terrain.lua --out out [--set seed=2] [--input heightmap=sketch.png]
+local cl = require "cl"
+
+local noise = cl.program "kernels/terrain/noise.cl"
+local erosion = cl.program "kernels/terrain/erosion.cl"
+local normals = cl.program "kernels/normals.cl"
+local shading = cl.program "kernels/terrain/shade.cl"
+local camera = cl.program "kernels/terrain/view.cl"
+
+local size = cl.param("size", 1024, { min = 16, max = 8192, help = "Cells along a side, when there is no heightmap" })
+local seed = cl.param("seed", 1, { min = 0, max = 9999, help = "Picks the landscape" })
+local steps = cl.param("erosion", 60, { min = 0, max = 1000, help = "Iterations of erosion at each scale" })
+local sea = cl.param("sea", 0.12, { min = 0, max = 1, help = "The height of the sea" })
+local relief = cl.param("relief", 0.16, { min = 0.01, max = 0.5, help = "How tall a height of 1 is, in map widths" })
+local sun = {
+  cl.param("sun_bearing", 245.0, { min = 0, max = 360, help = "Degrees clockwise from north" }),
+  cl.param("sun_elevation", 20.0, { min = 1, max = 89, help = "Degrees above the horizon" }),
+}
+
+local COARSEST = 128
+
+---Wears the land down at one scale.
+---@param land cl.Buffer float4 cells, as erosion.cl describes them; used up
+---@param depth number the deepest hollow to fill first
+---@param distance integer the widest, in cells
+---@return cl.Buffer land
+local function weather(land, depth, distance)
+  local level, spare = cl.buffer("float", land.shape), cl.buffer("float", land.shape)
+  erosion.flood(land, land, level, depth)
+  for _ = 1, distance do
+    erosion.drain(land, land, level, spare, sea)
+    level, spare = spare, level
+  end
+  erosion.silt_up(land, land, level)
+
+  local share, worn = spare, land:clone()
+  local label = ("Eroding at %d x %d"):format(land.shape[1], land.shape[2])
+  for step = 1, steps do
+    erosion.route(land, land, share, sea)
+    local done = erosion.erode(land, land, share, worn, sea)
+    land, worn = worn, land
+    if step % 10 == 0 or step == steps then
+      done:wait() -- so that the bar follows the device, and not the queue
+      cl.progress(step, steps, label)
+    end
+  end
+  return land
+end
+
+---Water moves one cell a step, so valleys are cut on a small copy of the map first, and gullies on ever larger ones.
+---@param height cl.Buffer
+---@return cl.Buffer land
+local function erode(height)
+  local w, h = height.shape[1], height.shape[2]
+  local land = cl.buffer("float4", height.shape)
+  if steps == 0 or math.max(w, h) <= COARSEST then
+    erosion.begin(land, height, land)
+    return steps == 0 and land or weather(land, 1, 2 * math.max(w, h))
+  end
+  local coarse = cl.buffer("float", { (w + 1) // 2, (h + 1) // 2 })
+  erosion.shrink(coarse, height, height.shape, coarse)
+  erosion.refine(land, erode(coarse), coarse, coarse.shape, height, land)
+  return weather(land, 0.002, 16)
+end
+
+local bedrock = cl.input("heightmap", {
+  type = "float",
+  default = function()
+    return cl.stage("noise", function()
+      local height = cl.buffer("float", { size, size })
+      noise.mountains(height, height, seed)
+      return height
+    end)
+  end,
+})
+local shape = bedrock.shape
+assert(#shape == 2, "the heightmap must be two-dimensional")
+
+local height, flow = cl.stage("erosion", function()
+  local eroded, drainage = cl.buffer("float", shape), cl.buffer("float", shape)
+  erosion.finish(shape, erode(bedrock), eroded, drainage)
+  return eroded, drainage
+end)
+
+local normal = cl.stage("normal", function()
+  local map = cl.buffer("uchar4", shape)
+  normals.normals(shape, { height = height, normal = map, relief = relief, flip_green = false })
+  return map
+end)
+
+local color, lit = cl.stage("color", function()
+  local map, light = cl.buffer("uchar4", shape), cl.buffer("float4", shape)
+  shading.shade(shape, height, flow, light, map, relief, sea, sun)
+  return map, light
+end)
+
+local view = cl.stage("view", function()
+  local width = math.max(shape[1], shape[2], 16)
+  local picture = cl.buffer("uchar4", { width, width // 2 })
+  camera.render(picture, height, lit, shape, picture, relief, sea, sun)
+  return picture
+end)
+
+cl.output("height", height, { range = { 0, 1 } })
+cl.output("normal", normal)
+cl.output("color", color)
+cl.output("view", view)
