@@ -44,6 +44,8 @@ pub(super) struct Details {
     /// 0 for a user event, which is in no queue.
     pub queue: u64,
     pub device: usize,
+    /// Whether its queue is a profiling one.
+    pub is_timed: bool,
     pub what: What,
     pub done: Cell<bool>,
     pub risks: Risks,
@@ -63,6 +65,8 @@ pub(super) struct Extra {
     pub begins_after: Option<driver::Event>,
     pub tickets: Vec<Ticket>,
     pub fault: Option<Error>,
+    /// Not every driver holds a queued launch's samplers.
+    pub samplers: Vec<Rc<super::Sampler>>,
 }
 
 /// What an event has to give once it is complete.
@@ -73,13 +77,14 @@ pub enum Outcome {
 
 impl Event {
     #[inline]
-    pub(super) fn new(raw: driver::Event, number: u64, place: (usize, u64), what: What, risks: Risks) -> Self {
-        let (device, queue) = place;
+    pub(super) fn new(raw: driver::Event, number: u64, place: (usize, u64, bool), what: What, risks: Risks) -> Self {
+        let (device, queue, is_timed) = place;
         Self(Rc::new(Details {
             raw,
             number,
             queue,
             device,
+            is_timed,
             what,
             done: Cell::new(false),
             risks,
@@ -139,19 +144,19 @@ impl Event {
 
     /// When a finished command was queued, submitted, started and finished, in nanoseconds.
     pub fn times(&self) -> Result<[u64; 4]> {
-        let times = match self.peek(|extra| extra.begins_after.clone()) {
+        if !self.0.is_timed {
+            return Err(Error::coded(
+                code::PROFILING_INFO_NOT_AVAILABLE,
+                format!("the {} was not on a profiling queue", self.0.what),
+            )
+            .with_note("run it inside cl.with(cl.queue{profile = true}, function() ... end)"));
+        }
+        match self.peek(|extra| extra.begins_after.clone()) {
             None => self.0.raw.times(),
             Some(ready) => ready.times().and_then(|[queued, submitted, _, started]| {
                 Ok([queued, submitted, started, self.0.raw.times()?[3].max(started)])
             }),
-        };
-        times.map_err(|_| {
-            Error::coded(
-                code::PROFILING_INFO_NOT_AVAILABLE,
-                format!("the {} was not on a profiling queue", self.0.what),
-            )
-            .with_note("run it inside cl.with(cl.queue{profile = true}, function() ... end)")
-        })
+        }
     }
 }
 
@@ -184,7 +189,8 @@ impl Compute {
         let user = UserEvent::new(device.context()?)?;
         let fate = Arc::new(Fate { is_gate: true, ..Fate::default() });
         let (number, risks) = (self.tick(), Risks::default().behind(&fate));
-        let event = Event::new(user.event().clone(), number, (device.index, 0), What::Plain("user event"), risks);
+        let event =
+            Event::new(user.event().clone(), number, (device.index, 0, false), What::Plain("user event"), risks);
         event.extra(|extra| extra.fate = Some(fate));
         self.open.borrow_mut().insert(number, (event.clone(), user));
         Ok(event)

@@ -112,11 +112,16 @@ impl Compute {
                 });
             }
         }
+        // rusticl completes none of a flushed batch until it has run all of it, so what may stall starts a new one.
+        if !waits.is_empty() {
+            queue.flush();
+        }
         let number = self.tick();
         let raw = enqueue(Call { waits: &waits, number, risks: &risks })
             .map_err(|error| self.lost.get().cloned().unwrap_or(error))?;
         let risks = command.fate.map_or(risks.clone(), |fate| risks.behind(fate));
-        let event = Event::new(raw, number, (queue.device.index, queue.id), command.what.clone(), risks.clone());
+        let event =
+            Event::new(raw, number, (queue.device.index, queue.id, queue.profile), command.what.clone(), risks.clone());
         queue.risks.replace(risks);
         queue.in_flight.borrow_mut().push_back(event.clone());
         queue.unflushed.set(true);

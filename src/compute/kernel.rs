@@ -96,6 +96,10 @@ impl Parameter {
             _ if starred => pointer(None),
             Ok(Resolved::Data(ty)) => Kind::Value(ty),
             Ok(Resolved::Pointer(pointee)) => pointer(pointee),
+            // Drivers know images and samplers by their spelling, and PoCL crashes on any other.
+            Ok(Resolved::Opaque(name)) if name != base && name != "void" => {
+                Kind::Unusable(Error::new(format!("drivers cannot take a typedef of {name}; declare it as {name}")))
+            }
             Ok(Resolved::Opaque(name)) => match name.as_str() {
                 "sampler_t" => Kind::Sampler,
                 "image2d_t" => Kind::Image { rank: 2, writes: !arg.read_only },

@@ -94,6 +94,11 @@ impl Compute {
         if self.settings.journal {
             self.launched(kernel, &event);
         }
+        for arg in bound {
+            if let Bound::Sampler(sampler) = arg {
+                event.extra(|extra| extra.samplers.push(sampler.clone()));
+            }
+        }
         if kernel.may_print {
             self.printing.replace(Some(event.clone()));
         }
@@ -257,7 +262,11 @@ fn check_local_memory(kernel: &Kernel, bound: &[Bound]) -> Result<()> {
 #[inline]
 fn set(raw: &mut driver::Kernel, index: usize, arg: &Bound, values: &[u8], parts: &mut Vec<driver::Mem>) -> Result<()> {
     match arg {
-        Bound::Value(start, end) => raw.set_bytes(index, &values[*start..*end]),
+        Bound::Value(start, end) => raw.set_bytes(index, &values[*start..*end]).or_else(|refusal| {
+            // rusticl leaves a struct's last padding out of its size.
+            let mut shorter = (*start + 1..*end).rev().take_while(|&cut| values[cut] == 0);
+            shorter.find_map(|cut| raw.set_bytes(index, &values[*start..cut]).ok()).ok_or(refusal)
+        }),
         Bound::Memory { memory, .. } => {
             let storage = memory.root.storage();
             match memory.bytes() {

@@ -16,6 +16,7 @@ pub struct Queue {
     pub(super) id: u64,
     /// A device's default queue lives as long as the host.
     is_default: bool,
+    pub(super) profile: bool,
     pub(super) in_flight: RefCell<VecDeque<Event>>,
     /// What the next command will depend on.
     pub(super) risks: RefCell<Risks>,
@@ -66,7 +67,8 @@ impl Compute {
         let raw = driver::Queue::new(device.context()?, device.id, profile)?;
         let (in_flight, risks, held, unflushed, emulator) = Default::default();
         let id = self.tick();
-        let queue = Rc::new(Queue { id, is_default, in_flight, risks, held, unflushed, emulator, raw, device });
+        let queue =
+            Rc::new(Queue { id, is_default, profile, in_flight, risks, held, unflushed, emulator, raw, device });
         self.queues.borrow_mut().push(queue.clone());
         Ok(queue)
     }

@@ -153,8 +153,7 @@ fn serve(inbox: &mpsc::Receiver<Task>, polls: bool) {
     let spin = if polls { SPIN } else { Duration::ZERO };
     loop {
         let idle = Instant::now();
-        let early =
-            std::iter::repeat_with(|| inbox.try_recv().ok()).take_while(|_| idle.elapsed() < spin).flatten().next();
+        let early = (0..).take_while(|_: &u64| idle.elapsed() < spin).find_map(|_| inbox.try_recv().ok());
         let Some(task) = early.or_else(|| inbox.recv().ok()) else { return };
 
         if !polls && !task.ready.status().is_over() {

@@ -1,0 +1,5 @@
+return {
+  square = function(x)
+    return x * x
+  end,
+}

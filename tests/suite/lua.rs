@@ -1,0 +1,52 @@
+//! The Lua API, tested in Lua through the real binary.
+
+use crate::support::{Project, finish, report, repository};
+
+fn run(name: &str, emulate: bool) {
+    let project = Project::new(&[]);
+    let script = repository(&format!("tests/lua/{name}.lua"));
+    let mut command = project.command(&[script.to_str().unwrap()]);
+    if name == "files" {
+        command.arg("--").arg(project.path(""));
+    }
+    // PoCL offers two devices when it is asked to.
+    if name == "events" && std::env::var("OCL_ICD_VENDORS").is_ok_and(|vendors| vendors == "pocl.icd") {
+        command.env("POCL_DEVICES", "pthread pthread");
+    }
+    let finished = finish(command.env("CLHOST_NATIVE", if emulate { "emulate" } else { "" })).ok();
+    finished.out.lines().filter(|line| line.starts_with("skipped: ")).for_each(report);
+    let summary = finished.out.lines().last().unwrap();
+    assert!(summary.contains(" passed, 0 failed") && !summary.starts_with("0 passed, 0 failed, 0"), "{}", finished.out);
+}
+
+macro_rules! lua_tests {
+    ($($name:ident $(and $emulated:ident)?),*) => {$(
+        #[test]
+        fn $name() {
+            run(stringify!($name), false);
+        }
+
+        $(#[test]
+        fn $emulated() {
+            run(stringify!($name), true);
+        })?
+    )*};
+}
+
+lua_tests!(arguments, structs, ranges, buffers, images, errors, files, stages, events);
+lua_tests!(natives and natives_emulated, graphs and graphs_emulated);
+
+/// The editor annotations name exactly what the bindings have.
+#[test]
+fn annotations_match_the_bindings() {
+    let annotations = std::fs::read_to_string(repository("stdlib/annotations/cl.lua")).unwrap();
+    let declared = |line: &str| {
+        Some(line.strip_prefix("function cl.").or(line.strip_prefix("cl."))?.split(['(', ' ']).next()?.to_owned())
+    };
+    let mut declared: Vec<_> = annotations.lines().filter_map(declared).collect();
+    declared.sort();
+    let bound = Project::script(
+        "local t = {} for k in pairs(cl) do t[#t + 1] = k end table.sort(t) print(table.concat(t, ' '))",
+    );
+    assert_eq!(bound.output().trim(), declared.join(" "));
+}

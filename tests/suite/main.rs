@@ -1,0 +1,14 @@
+//! The integration tests, in one binary so that they link once. They use whichever driver the environment selects.
+
+mod builds;
+mod cli;
+mod embedding;
+mod lua;
+mod memory;
+mod messages;
+mod reload;
+mod scripts;
+mod stages;
+mod supervision;
+mod support;
+mod terminal;
