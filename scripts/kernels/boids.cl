@@ -15,7 +15,7 @@ typedef struct {
 kernel void hatch(global Boid *boids) {
   int i = (int)get_global_id(0);
   Boid boid = {.position = 1.5f * random2((int2)(i, 0), 0) - 0.75f};
-  boid.velocity = 2.0f * random2((int2)(i, 1), 0) - 1.0f + 0.3f * (float2)(-boid.position.y, boid.position.x);
+  boid.velocity = 2.0f * random2((int2)(i, 1), 0) - 1.0f;
   boids[i] = boid;
 }
 

@@ -22,13 +22,13 @@ constant int2 AROUND[8] = {(int2)(1, 0),  (int2)(1, 1),   (int2)(0, 1),  (int2)(
 float reach(int neighbour) { return neighbour & 1 ? M_SQRT2_F : 1.0f; }
 
 // Bilinear lookups, sample1 and sample4, with uv from 0 to 1 along each side.
-#define DEFINE_SAMPLE(name, T)                                                        \
-  T name(global const T *map, int2 size, float2 uv) {                                 \
+#define DEFINE_SAMPLE(name, T)                                                         \
+  T name(global const T *map, int2 size, float2 uv) {                                  \
     float2 at = uv * convert_float2(size) - 0.5f, corner = floor(at), t = at - corner; \
-    int2 p = convert_int2(corner);                                                    \
-    T top = mix(map[cell(p, size)], map[cell(p + (int2)(1, 0), size)], t.x);          \
-    T bottom = mix(map[cell(p + (int2)(0, 1), size)], map[cell(p + 1, size)], t.x);   \
-    return mix(top, bottom, t.y);                                                     \
+    int2 p = convert_int2(corner);                                                     \
+    T top = mix(map[cell(p, size)], map[cell(p + (int2)(1, 0), size)], t.x);           \
+    T bottom = mix(map[cell(p + (int2)(0, 1), size)], map[cell(p + 1, size)], t.x);    \
+    return mix(top, bottom, t.y);                                                      \
   }
 DEFINE_SAMPLE(sample1, float)
 DEFINE_SAMPLE(sample4, float4)

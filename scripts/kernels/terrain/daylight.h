@@ -3,7 +3,7 @@
 #include "../color.h"
 
 #define SUNLIGHT RGB(3.7f, 2.85f, 1.95f)
-#define SKYLIGHT RGB(0.36f, 0.52f, 0.82f)
+#define SKYLIGHT RGB(0.42f, 0.6f, 0.92f)
 
 // The way to the sun, from its compass bearing and its elevation in degrees.
 float3 sun_direction(float2 sun) {

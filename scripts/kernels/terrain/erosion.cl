@@ -4,11 +4,11 @@
 #include "../grid.h"
 #include "../noise.h"
 
-#define CUT 0.022f     // how fast a stream cuts its bed
-#define MAX_CUT 0.3f   // of the drop to the next cell, in one step
-#define SETTLE 0.9f    // how readily a slow stream drops its load
-#define TALUS 7.5f     // the slope beyond which rock crumbles, in heights per map side
-#define MIN_SLOPE 0.06f // keeps water moving over flats
+#define CUT 0.022f       // how fast a stream cuts its bed
+#define MAX_CUT 0.3f     // of the drop to the next cell, in one step
+#define SETTLE 0.9f      // how readily a slow stream drops its load
+#define TALUS 7.5f       // the slope beyond which rock crumbles, in heights per map side
+#define MIN_SLOPE 0.06f  // keeps water moving over flats
 
 bool on_border(void) { return any(here() == 0) || any(here() == extent() - 1); }
 

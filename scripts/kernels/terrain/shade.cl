@@ -18,17 +18,18 @@ float3 ground(float altitude, float slope, float flow, float hollow) {
   float wet = smoothstep(-12.5f, -8.0f, log(flow));
   float strata = noise((float2)(altitude * 90.0f + patches * 3.0f, p.x * 6.0f), 3);
 
-  float3 rock = mix(RGB(0.085f, 0.083f, 0.085f), RGB(0.2f, 0.19f, 0.17f), clamp(0.5f + 0.3f * strata + 0.2f * grain, 0.0f, 1.0f));
+  float3 rock = RGB(0.135f, 0.13f, 0.125f) + RGB(0.04f, 0.035f, 0.026f) * (strata + 0.6f * grain + patches);
   float3 grass = mix(RGB(0.085f, 0.125f, 0.035f), RGB(0.16f, 0.145f, 0.06f),
                      smoothstep(0.0f, 0.3f, altitude + 0.25f * patches - 0.08f * wet));
-  float3 forest = RGB(0.022f, 0.052f, 0.022f) * (1.0f + 0.7f * grain);
+  float3 forest = RGB(0.022f, 0.052f, 0.022f) * (1.0f + 0.6f * grain);
   float trees = smoothstep(0.0f, 0.14f, patches + 0.12f * grain + min(slope, 0.4f) - 0.1f + hollow - 1.5f * altitude);
-  float bare = smoothstep(0.85f, 1.15f, slope + 1.6f * altitude + 0.4f * patches + 0.15f * grain - 0.15f * trees);
-  float snow = smoothstep(0.2f, 0.23f, altitude + 0.1f * patches + 0.02f * grain + 0.2f * hollow - 0.1f * slope);
+  float bare = smoothstep(0.85f, 1.15f, 0.85f * slope + 1.9f * altitude + 0.4f * patches + 0.15f * grain - 0.15f * trees);
+  float drift = 0.1f * patches + 0.03f * grain + 0.12f * hollow - 0.07f * min(slope, 1.5f);
+  float snow = smoothstep(0.14f, 0.17f, altitude + drift);
 
   float3 c = mix(mix(grass, forest, trees), rock, bare);
   c = mix(c, RGB(0.3f, 0.28f, 0.24f), 0.55f * wet * smoothstep(0.25f, 0.7f, slope));  // scree in the gullies
-  c = mix(RGB(0.42f, 0.36f, 0.24f), c, smoothstep(0.0f, 0.0018f, altitude));       // beaches
+  c = mix(RGB(0.42f, 0.36f, 0.24f), c, smoothstep(0.0f, 0.0018f, altitude));  // beaches
   return mix(c, RGB(0.8f, 0.82f, 0.86f), snow);
 }
 

@@ -27,7 +27,8 @@ float height_above(const World *w, float3 p) {
 float march(const World *w, float3 from, float3 ray) {
   float t = 0.0f, gap = max(height_above(w, from), 1e-6f);
   while (t < FAR && (ray.z < 0.0f || from.z + ray.z * t < w->relief)) {
-    float stride = max(0.4f * gap, 0.0006f + 0.0015f * t), next = height_above(w, from + ray * (t + stride));
+    float stride = max(0.3f * gap, 0.0005f + 0.0008f * t);
+    float next = height_above(w, from + ray * (t + stride));
     if (next <= 0.0f) return t + stride * gap / (gap - next);
     t += stride;
     gap = next;
