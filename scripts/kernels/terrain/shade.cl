@@ -23,7 +23,8 @@ float3 ground(float altitude, float slope, float flow, float hollow) {
                      smoothstep(0.0f, 0.3f, altitude + 0.25f * patches - 0.08f * wet));
   float3 forest = RGB(0.022f, 0.052f, 0.022f) * (1.0f + 0.6f * grain);
   float trees = smoothstep(0.0f, 0.14f, patches + 0.12f * grain + min(slope, 0.4f) - 0.1f + hollow - 1.5f * altitude);
-  float bare = smoothstep(0.85f, 1.15f, 0.85f * slope + 1.9f * altitude + 0.4f * patches + 0.15f * grain - 0.15f * trees);
+  float bare = smoothstep(0.85f, 1.15f,
+                          0.85f * slope + 1.9f * altitude + 0.4f * patches + 0.15f * grain - 0.15f * trees);
   float drift = 0.1f * patches + 0.03f * grain + 0.12f * hollow - 0.07f * min(slope, 1.5f);
   float snow = smoothstep(0.14f, 0.17f, altitude + drift);
 
