@@ -156,6 +156,7 @@ impl Compute {
         let event = self.submit(Command { fate: Some(&fate), ..Command::new(&queue, what, &uses) }, |driver_call| {
             let loan = |(memory, writable): &(Memory, bool)| Loan {
                 mem: memory.root.storage().mem.clone(),
+                age: memory.root.storage().age,
                 range: memory.offset..memory.offset + memory.bytes(),
                 writable: *writable,
             };

@@ -59,6 +59,8 @@ impl Access {
 
 pub struct Storage {
     pub mem: Mem,
+    /// When the driver made it, by the command clock.
+    pub age: u64,
     pub recipe: Recipe,
     pub access: RefCell<Access>,
     /// Whether the script has its handle or a destructor on it. Such memory never moves or is reused.
@@ -90,7 +92,7 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         let mut pool = self.device.pool.borrow_mut();
-        let block = Block { mem: self.mem.clone(), recipe: self.recipe, access: self.access.take() };
+        let block = Block { mem: self.mem.clone(), age: self.age, recipe: self.recipe, access: self.access.take() };
         pool.live -= self.recipe.bytes;
         if self.exposed.get() {
             pool.release(block);
@@ -99,7 +101,7 @@ impl Drop for Storage {
         pool.spare_bytes += self.recipe.bytes;
         pool.spare.push_back(block);
         let room = match self.device.info.shares_host_memory {
-            true => (128 << 20).max(pool.live),
+            true => (64 << 20).max(pool.live),
             false => {
                 usize::try_from(self.device.info.memory / 8).unwrap_or(usize::MAX).min((128 << 20).max(2 * pool.live))
             }
@@ -185,6 +187,7 @@ impl Root {
 
 struct Block {
     mem: Mem,
+    age: u64,
     recipe: Recipe,
     access: Access,
 }
@@ -250,12 +253,14 @@ impl Compute {
         let pooled = take().or_else(|| self.collect_if_due(device, recipe.bytes).then(take).flatten());
         let block = match pooled {
             Some(block) => block,
-            None => Block { mem: self.allocate_anew(device, recipe)?, recipe, access: Access::default() },
+            None => {
+                Block { mem: self.allocate_anew(device, recipe)?, age: self.tick(), recipe, access: Access::default() }
+            }
         };
         device.pool.borrow_mut().live += recipe.bytes;
         let (exposed, identity, parts, holders) = Default::default();
         let (mem, access, device) = (block.mem, block.access.into(), device.clone());
-        Ok(Rc::new(Storage { mem, recipe, access, exposed, identity, parts, holders, device }))
+        Ok(Rc::new(Storage { mem, age: block.age, recipe, access, exposed, identity, parts, holders, device }))
     }
 
     fn collect_if_due(&self, device: &Device, bytes: usize) -> bool {

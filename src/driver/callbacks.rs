@@ -51,7 +51,6 @@ struct CFunction {
     function: NativeFn,
     members: Vec<Member>,
     size: usize,
-    _library: Option<libloading::Library>,
 }
 
 /// A member of the struct that a C function gets.
@@ -75,7 +74,7 @@ impl NativeKernel {
     /// # Safety
     /// The function must be sound to call, on any thread, with any struct of those types that a script gives it.
     pub unsafe fn from_fn(function: NativeFn, types: &[&str]) -> Result<Self> {
-        Self::with_library(function, types, None)
+        Self::with_types(function, types)
     }
 
     /// As [`from_fn`](Self::from_fn), but `None` for a null pointer.
@@ -83,7 +82,7 @@ impl NativeKernel {
     /// # Safety
     /// As for [`from_fn`](Self::from_fn).
     pub unsafe fn from_nullable(function: Option<NativeFn>, types: &[&str]) -> Result<Option<Self>> {
-        function.map(|function| Self::with_library(function, types, None)).transpose()
+        function.map(|function| Self::with_types(function, types)).transpose()
     }
 
     /// The script vouches for the address, as it does for its kernels: both are native code.
@@ -97,15 +96,17 @@ impl NativeKernel {
         // SAFETY: see above.
         let library = unsafe { libloading::Library::new(path) }
             .map_err(|cause| Error::invalid(format!("cannot load the library {}", path.display())).with_cause(cause))?;
-        // SAFETY: see above. The library is kept for as long as the pointer.
+        // It is never unloaded: its addresses are plain numbers to a script, which can outlive any owner.
+        let library = std::mem::ManuallyDrop::new(library);
+        // SAFETY: see above.
         let function = unsafe { library.get::<NativeFn>(symbol) }.map(|symbol| *symbol).map_err(|_| {
             Error::invalid(format!("{} has no function '{symbol}'", path.display()))
                 .with_note("it must be exported, and in C++ declared extern \"C\"")
         })?;
-        Self::with_library(function, types, Some(library))
+        Self::with_types(function, types)
     }
 
-    fn with_library(function: NativeFn, types: &[&str], library: Option<libloading::Library>) -> Result<Self> {
+    fn with_types(function: NativeFn, types: &[&str]) -> Result<Self> {
         let (mut members, mut size) = (Vec::new(), 0usize);
         for &spelling in types {
             let (name, pointer) = spelling.trim().strip_suffix('*').map_or((spelling, false), |name| (name, true));
@@ -117,7 +118,7 @@ impl NativeKernel {
             size = offset + bytes;
             members.push(Member { spelling: spelling.into(), ty, pointer, read_only, offset });
         }
-        Ok(Self(Native::C(Arc::new(CFunction { function, members, size, _library: library }))))
+        Ok(Self(Native::C(Arc::new(CFunction { function, members, size }))))
     }
 
     /// The C function's address; 0 for a closure.

@@ -45,7 +45,9 @@ impl Program {
 
     pub fn kernel_names(&self) -> Vec<String> {
         let names = text(program::get_program_data(self.0, program::CL_PROGRAM_KERNEL_NAMES));
-        names.split(';').filter(|name| !name.is_empty()).map(String::from).collect()
+        // With no kernels, PoCL's list is whatever was in memory.
+        let count = number(program::get_program_data(self.0, program::CL_PROGRAM_NUM_KERNELS)) as usize;
+        names.split(';').take(count).map(String::from).collect()
     }
 
     pub fn kernel(&self, name: &str) -> Result<Kernel> {

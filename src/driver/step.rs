@@ -1,6 +1,6 @@
 //! Host code as a command, through `clEnqueueNativeKernel`.
 
-use std::{ffi::c_void, marker::PhantomData, ops::Range, ptr};
+use std::{collections::BTreeMap, ffi::c_void, marker::PhantomData, ops::Range, ptr};
 
 use opencl3::command_queue as cl;
 
@@ -13,6 +13,8 @@ use crate::{
 /// Bytes of a buffer that a step uses. `mem` is never a sub-buffer: PoCL would hand over its parent's base.
 pub struct Loan {
     pub mem: Mem,
+    /// Orders buffers by when they were made, and tells them apart.
+    pub age: u64,
     pub range: Range<usize>,
     pub writable: bool,
 }
@@ -49,19 +51,20 @@ impl<'a> Window<'a> {
 /// What the first word of a native kernel's argument block points to.
 struct Call {
     job: Job,
-    ranges: Vec<Range<usize>>,
+    /// For each loan, which of the block's addresses it lies in, and where.
+    ranges: Vec<(usize, Range<usize>)>,
 }
 
-/// The rest of the block is one address per loan, which the driver has put in place of its `cl_mem`.
+/// The rest of the block is one address per buffer, which the driver has put in place of its `cl_mem`.
 unsafe extern "C" fn run_call(block: *mut c_void) {
     let block = block.cast::<*mut u8>();
     // SAFETY: the block is the driver's copy of the one in `Queue::native`, and this runs once.
     let (call, windows) = unsafe {
         let call = Box::from_raw(block.read_unaligned().cast::<Call>());
-        let window = |(i, range): (usize, &Range<usize>)| {
+        let window = |(i, range): &(usize, Range<usize>)| {
             Window::new(block.add(1 + i).read_unaligned().add(range.start), range.len())
         };
-        let windows: Vec<_> = call.ranges.iter().enumerate().map(window).collect();
+        let windows: Vec<_> = call.ranges.iter().map(window).collect();
         (call, windows)
     };
     (call.job)(&windows);
@@ -70,9 +73,12 @@ unsafe extern "C" fn run_call(block: *mut c_void) {
 impl Queue {
     /// Only for a device that has native kernels: rusticl crashes if it is asked.
     pub fn native(&self, loans: &[Loan], job: Job, waits: &[Event]) -> Result<Event> {
-        let ranges = loans.iter().map(|loan| loan.range.clone()).collect();
+        // PoCL sorts the buffers by age and drops repeats, but not the places where their addresses go:
+        // in any other order, a step would get one buffer's memory for another's.
+        let by_age: BTreeMap<u64, *mut c_void> = loans.iter().map(|loan| (loan.age, loan.mem.0)).collect();
+        let ranges = loans.iter().map(|loan| (by_age.range(..loan.age).count(), loan.range.clone())).collect();
         let call = Box::into_raw(Box::new(Call { job, ranges }));
-        let mems: Vec<*mut c_void> = loans.iter().map(|loan| loan.mem.0).collect();
+        let mems: Vec<*mut c_void> = by_age.into_values().collect();
         let mut block: Vec<*mut c_void> = std::iter::once(call.cast()).chain(mems.clone()).collect();
         let (size, start) = (size_of_val(&block[..]), block.as_mut_ptr());
         let slots: Vec<*const c_void> = (1..block.len()).map(|i| start.wrapping_add(i).cast_const().cast()).collect();

@@ -112,7 +112,9 @@ pub fn name_builtins(lua: &Lua) -> mlua::Result<()> {
     let add = |name: String, value: Value| {
         if matches!(value, Value::Function(_) | Value::Table(_) | Value::UserData(_)) {
             builtins.raw_set(name.as_str(), &value)?;
-            builtins.raw_set(value, name)?;
+            // One function can have two names, and the order of a table differs from state to state.
+            let first = builtins.raw_get::<Option<String>>(&value)?.filter(|other| *other < name);
+            builtins.raw_set(value, first.unwrap_or(name))?;
         }
         Ok(())
     };

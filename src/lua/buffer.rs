@@ -80,11 +80,12 @@ fn fields(class: &mut Class<'_, Rc<Memory>>) {
             ),
             (Value::Function(function), _) => {
                 let handle = Value::Integer(env.compute().handle(memory)? as i64);
-                env.has_release_hooks.set(true);
+
                 Hook::Script(env.defer(this.lua, function.clone(), [handle, user_data])?)
             }
             _ => return Err(expected("a function or a destructor", &function).within("on_release").into()),
         };
+        env.has_release_hooks.set(true);
         env.stages.doubt();
         Ok(env.compute().on_release(memory, hook)?)
     });

@@ -101,7 +101,10 @@ impl Env {
     /// Releases every buffer and image that the script holds, while its callbacks can still run.
     pub fn release_memories(&self) -> mlua::Result<()> {
         self.collect();
-        self.memories.for_each(|handle: AnyUserData, _: bool| handle.borrow_scoped(Held::<Rc<Memory>>::release))
+        self.memories.for_each(|handle: AnyUserData, _: bool| {
+            // A weak key outlives its finalizer by one collection.
+            handle.borrow_scoped(Held::<Rc<Memory>>::release).or(Ok(()))
+        })
     }
 
     /// The script's one userdata for a shared object.

@@ -173,6 +173,10 @@ pub fn list(pattern: &str) -> Vec<PathBuf> {
         require_literal_leading_dot: true,
     };
     let mut paths: Vec<_> = glob::glob_with(pattern, options).into_iter().flatten().flatten().collect();
+    // A pattern that begins with a dot matches the folder itself, and its parent.
+    paths.retain(|path| {
+        path.file_name().is_some_and(|name| path.as_os_str().as_encoded_bytes().ends_with(name.as_encoded_bytes()))
+    });
     paths.sort();
     paths
 }

@@ -51,11 +51,11 @@ case("npy is read in either byte order and either axis order", function()
 end)
 
 case("structs go through npy and csv", function()
-  local program = cl.source "typedef struct { char id; float3 at; short tail[3]; } Item; kernel void k(global Item *i) {}"
-  local item, items = cl.type(program, "Item"), { { id = 7, at = { 1, 2, 0.5 }, tail = { 1, 2, 3 } } }
+  local program = cl.source "typedef struct { char id; float3 at; short tail[5]; } Item; kernel void k(global Item *i) {}"
+  local item, items = cl.type(program, "Item"), { { id = 7, at = { 1, 2, 0.5 }, tail = { 1, 2, 3, 4, 5 } } }
   equal(through("s.npy", cl.upload(item, items)), { item, { 1 }, items })
   equal(through("s.csv", cl.upload(item, items), nil, { type = item }), { item, { 1 }, items })
-  equal(get "s.csv", "id,at.x,at.y,at.z,tail[0],tail[1],tail[2]\n7,1.0,2.0,0.5,1,2,3\n")
+  equal(get "s.csv", "id,at.x,at.y,at.z,tail[0],tail[1],tail[2],tail[3],tail[4]\n7,1.0,2.0,0.5,1,2,3,4,5\n")
 end)
 
 case("pictures keep their depth and lanes", function()

@@ -29,6 +29,18 @@ case("slices arrive at their own offset, aligned or not", function()
   end
 end)
 
+case("each buffer is itself, in any order and however often it is given", function()
+  local a, b, c = cl.upload("int", { 1, 2 }), cl.upload("int", { 3 }), cl.upload("int", { 4 })
+  local firsts = cl.native(function(...)
+    local found = {}
+    for i, view in ipairs { ... } do
+      found[i] = view[0]
+    end
+    return found
+  end)
+  equal({ firsts(c, a:slice(1), b, a:slice(0, 1)):result(), firsts(a, b, c, b):result() }, { { 4, 2, 3, 1 }, { 1, 3, 4, 3 } })
+end)
+
 case("overlapping arguments are the same memory", function()
   local data = cl.upload("int", { 1, 2, 3, 4 })
   local event = cl.native(function(a, b, empty)

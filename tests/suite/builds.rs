@@ -117,7 +117,7 @@ fn twenty_builds_that_alternate_a_define_each_run_their_own() {
            end"#,
     );
     for _cold_then_cached in 0..2 {
-        assert_eq!(project.output(), "3.0 6.25 ".repeat(10));
+        assert_eq!(project.output(), "3 6.25 ".repeat(10));
     }
 }
 

@@ -7,7 +7,7 @@ fn run(name: &str, emulate: bool) {
     let script = repository(&format!("tests/lua/{name}.lua"));
     let mut command = project.command(&[script.to_str().unwrap()]);
     if name == "files" {
-        command.arg("--").arg(project.path(""));
+        command.arg("--").arg(project.path("").canonicalize().unwrap());
     }
     // PoCL offers two devices when it is asked to.
     if name == "events" && std::env::var("OCL_ICD_VENDORS").is_ok_and(|vendors| vendors == "pocl.icd") {

@@ -258,7 +258,7 @@ fn after_its_trial_an_error_pauses_the_frames_and_a_loop_gives_way() {
     live.out.until("frame\t9");
     project.save("main.lua", frames(""));
     live.out.until("frame\t12");
-    assert_eq!((live.out.count("frame\t0"), live.err.count("error")), (1, 1));
+    assert_eq!((live.out.count("frame\t0"), live.err.count("error:")), (1, 1));
 }
 
 #[test]

@@ -1,0 +1,4 @@
+std = "lua54"
+max_line_length = 120
+-- Declarations have parameters and no bodies.
+files["stdlib/annotations"] = { globals = { "cl" }, unused_args = false }

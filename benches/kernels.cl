@@ -1,0 +1,6 @@
+// The kernels that every peer runs.
+
+kernel void axpy(global float *y, global const float *x, float a) {
+  size_t i = get_global_id(0);
+  y[i] += a * x[i];
+}
