@@ -38,12 +38,9 @@ local function weather(land, depth, distance)
   local label = ("Eroding at %d x %d"):format(land.shape[1], land.shape[2])
   for step = 1, steps do
     erosion.route(land, land, share, sea)
-    local done = erosion.erode(land, land, share, worn, sea)
+    erosion.erode(land, land, share, worn, sea)
     land, worn = worn, land
-    if step % 10 == 0 or step == steps then
-      done:wait() -- so that the bar follows the device, and not the queue
-      cl.progress(step, steps, label)
-    end
+    cl.progress(step, steps, label)
   end
   return land
 end

@@ -18,7 +18,7 @@ pub struct Device {
     pub info: DeviceInfo,
     pub(super) id: DeviceId,
     pub(super) pool: RefCell<Pool>,
-    /// Pinned memory for small reads, waiting to be used again.
+    /// Pinned memory that is waiting to be used again.
     pub(super) spare_pinned: RefCell<Vec<HostMemory>>,
     /// Opened at first use: a context can take 200 ms.
     opened: OnceCell<Opened>,

@@ -164,7 +164,12 @@ impl Sampler {
 impl Compute {
     /// A zero-filled buffer on the current device.
     pub fn buffer(&self, ty: Type, shape: Shape) -> Result<Memory> {
-        self.zeroed(self.blank(&*self.queue()?, ty, shape, None)?)
+        self.zeroed(self.unfilled(ty, shape)?)
+    }
+
+    /// A buffer on the current device whose contents are undefined.
+    pub fn unfilled(&self, ty: Type, shape: Shape) -> Result<Memory> {
+        self.blank(&*self.queue()?, ty, shape, None)
     }
 
     /// A zero-filled image on the current device.

@@ -21,6 +21,7 @@ mod native;
 mod queue;
 mod range;
 mod source;
+mod staging;
 mod storage;
 mod transfer;
 mod wait;

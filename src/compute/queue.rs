@@ -8,7 +8,7 @@ use std::{
 
 use super::{Compute, Device, Event, event::What, failure::Risks, gate::Command};
 use crate::{
-    driver::{self, Emulator, Status},
+    driver::{self, Emulator, HostMemory, Status},
     error::{Error, ErrorKind, Result, code},
 };
 
@@ -182,7 +182,15 @@ impl Compute {
         self.callbacks.fall_due(std::mem::take(&mut extra.tickets));
         let Some(transfer) = extra.transfer.take() else { return 0 };
         let bytes = transfer.bytes();
-        extra.arrived = extra.reading.as_ref().and_then(|_| transfer.finish());
+        match transfer.finish() {
+            arrived if extra.reading.is_some() => extra.arrived = arrived,
+            Some(pinned @ HostMemory::Pinned(..)) => {
+                if let Ok(devices) = self.devices() {
+                    devices[event.0.device].spare_pinned.borrow_mut().push(pinned);
+                }
+            }
+            _ => {}
+        }
         bytes
     }
 

@@ -1,20 +1,24 @@
 //! Reading, writing, filling and copying.
 
-use super::{Compute, Event, Memory, Queue, event::What, gate::Command};
+use std::borrow::Cow;
+
+use super::{
+    Compute, Event, Memory, Queue,
+    event::What,
+    gate::Command,
+    staging::{SMALL, arrived},
+};
 use crate::{
     data::{Array, Part, Region, zeroed},
     driver::{self, HostMemory, ImageFormat, Place, Transfer},
     error::{Error, Result, code},
 };
 
-/// Reads up to this size land in pinned memory, which saves a GPU's driver a hand-over between threads.
-const PINNED_READ: usize = 64 << 10;
-
 impl Compute {
     /// A buffer, or with `format` an image, on the current device.
     pub fn upload(&self, array: Array, format: Option<ImageFormat>) -> Result<Memory> {
         let memory = self.blank(&*self.queue()?, array.ty().clone(), array.shape(), format)?;
-        self.write(&memory, array, Part::Whole)?;
+        self.write(&memory, array.into_bytes().into(), Part::Whole)?;
         Ok(memory)
     }
 
@@ -25,35 +29,39 @@ impl Compute {
         Ok(copy)
     }
 
-    /// `data` has the memory's type.
-    pub fn write(&self, to: &Memory, data: Array, part: Part) -> Result<Event> {
+    /// `data` is a whole number of the memory's elements.
+    pub fn write(&self, to: &Memory, data: Cow<'_, [u8]>, part: Part) -> Result<Event> {
         to.check_writable()?;
-        let region = part.of(to.shape, Some(data.shape()))?;
-        let host = HostMemory::Heap(data.into_bytes());
-        self.transfer(&*self.queue_for(&to.device())?, to, region, host, true)
+        let region = part.of(to.shape, Some((data.len() / to.ty.size()).into()))?;
+        let queue = self.queue_for(&to.device())?;
+        match self.stageable(&queue, to, region) {
+            Some(span) => self.write_staged(&queue, &span, &data),
+            None => self.transfer(&queue, to, region, HostMemory::Heap(data.into_owned()), true),
+        }
     }
 
     pub fn read(&self, from: &Memory, part: Part) -> Result<Array> {
         let (region, device) = (part.of(from.shape, None)?, from.device());
         let (queue, bytes) = (self.queue_for(&device)?, region.count() * from.ty.size());
-        let host = if device.info.shares_host_memory || bytes > PINNED_READ {
-            HostMemory::Heap(zeroed(bytes)?)
-        } else {
-            let (spare, opened) = (device.spare_pinned.borrow_mut().pop(), device.opened()?);
-            spare.map_or_else(|| HostMemory::pinned(&opened.context, &opened.aside, PINNED_READ), Ok)?.resized(bytes)
-        };
         let shape = if matches!(part, Part::Whole) { from.shape } else { region.count().into() };
+        if let Some(span) = self.stageable(&queue, from, region) {
+            let mut out = zeroed(bytes)?;
+            self.read_staged(&queue, &span, &mut out)?;
+            self.dispatch()?;
+            return Array::from_bytes(from.ty.clone(), shape, out);
+        }
+        let is_pinned = !device.info.shares_host_memory && bytes <= SMALL;
+        let host = if is_pinned { device.take_pinned(SMALL, bytes)? } else { HostMemory::Heap(zeroed(bytes)?) };
         let event = self.transfer(&queue, from, region, host, false)?;
         event.extra(|extra| extra.reading = Some((from.ty.clone(), shape)));
         self.wait(&event, None)?;
-        let bytes = match event.extra(|extra| extra.arrived.take()) {
-            Some(HostMemory::Heap(bytes)) => bytes,
-            Some(pinned) => {
+        let bytes = match arrived(&event)? {
+            HostMemory::Heap(bytes) => bytes,
+            pinned => {
                 let bytes = pinned.to_vec();
                 device.spare_pinned.borrow_mut().push(pinned);
                 bytes
             }
-            None => return Err(Error::coded(code::INVALID_EVENT, "the driver did not finish a read")),
         };
         Array::from_bytes(from.ty.clone(), shape, bytes)
     }
@@ -67,7 +75,7 @@ impl Compute {
         Ok(event)
     }
 
-    fn transfer(
+    pub(super) fn transfer(
         &self,
         queue: &Queue,
         memory: &Memory,
@@ -111,8 +119,8 @@ impl Compute {
         // No driver takes this pattern: write some copies, and double them until the span is full.
         let span = to.slice(region.start(), Some(region.count()))?;
         let mut done = region.count().min(1 + (64 << 10) / element.len());
-        let seed = Array::from_bytes(to.ty.clone(), done.into(), element.repeat(done))?;
-        let mut event = self.write(&span.slice(0, Some(done))?, seed, Part::Whole)?;
+
+        let mut event = self.write(&span.slice(0, Some(done))?, element.repeat(done).into(), Part::Whole)?;
         while done < region.count() {
             let more = Some(done.min(region.count() - done));
             event = self.copy(&span.slice(done, more)?, &span.slice(0, more)?, Part::Whole)?;

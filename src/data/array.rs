@@ -101,11 +101,7 @@ impl Array {
     }
 
     pub(crate) fn reshaped(self, shape: Shape) -> Result<Self> {
-        if shape.count() != self.shape.count() {
-            let count = self.shape.count();
-            return Err(Error::invalid(format!("a shape of {shape} has {} elements, not {count}", shape.count())));
-        }
-        Ok(Self { shape, ..self })
+        Ok(Self { shape: shape.holding(self.shape.count())?, ..self })
     }
 }
 

@@ -46,6 +46,14 @@ impl Shape {
         self.extents
     }
 
+    /// Itself, if it has `count` elements.
+    pub(crate) fn holding(self, count: usize) -> Result<Self> {
+        if self.count() == count {
+            return Ok(self);
+        }
+        Err(Error::invalid(format!("a shape of {self} has {} elements, not {count}", self.count())))
+    }
+
     /// The size of this many elements of `size` bytes.
     pub(crate) fn bytes(&self, size: usize) -> Result<usize> {
         self.count().checked_mul(size).filter(|&bytes| isize::try_from(bytes).is_ok()).ok_or_else(|| {

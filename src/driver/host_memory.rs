@@ -24,6 +24,13 @@ impl HostMemory {
         Ok(Self::Pinned(queue.map_now(&mem, 0, bytes, true)?, bytes))
     }
 
+    pub fn capacity(&self) -> usize {
+        match self {
+            Self::Pinned(mapping, _) => mapping.bytes,
+            Self::Heap(bytes) => bytes.len(),
+        }
+    }
+
     /// Sets how much of pinned memory is in use.
     pub fn resized(self, bytes: usize) -> Self {
         match self {

@@ -1,6 +1,6 @@
 //! Buffers and images, which share one userdata.
 
-use std::rc::Rc;
+use std::{borrow::Cow, rc::Rc};
 
 use mlua::{AnyUserData, Function, Lua, MetaMethod, Value, Variadic};
 
@@ -12,8 +12,8 @@ use super::{
     errors, types, view,
 };
 use crate::{
-    compute::{Hook, Memory},
-    data::{Array, Part, Shape, Type, decode},
+    compute::{Compute, Hook, Memory},
+    data::{Part, Shape, Type, decode},
     driver::MemDestructor,
     error::{Error, Result, code},
 };
@@ -48,15 +48,24 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         views(class);
     })?;
     api.pure("buffer", |lua, env, (ty, shape, options): (Value, Value, Value)| {
-        let options = Options::new(&options, "cl.buffer", &["label"])?;
-        let memory = env.compute().buffer(arg(&ty, "cl.buffer's type")?, arg(&shape, "cl.buffer's shape")?)?;
-        with_label(lua, env, memory, &options)
+        let options = Options::new(&options, "cl.buffer", &["label", "zero"])?;
+        let make = if options.get("zero")?.unwrap_or(true) { Compute::buffer } else { Compute::unfilled };
+        with_label(
+            lua,
+            env,
+            make(env.compute(), arg(&ty, "cl.buffer's type")?, arg(&shape, "cl.buffer's shape")?)?,
+            &options,
+        )
     })?;
     api.pure("upload", |lua, env, (ty, data, options): (Value, Value, Value)| {
         let options = Options::new(&options, "cl.upload", &["shape", "label"])?;
-        let array = elements::from_lua(lua, &arg(&ty, "cl.upload's type")?, &data)?;
-        let array = options.get("shape")?.into_iter().try_fold(array, Array::reshaped)?;
-        with_label(lua, env, env.compute().upload(array, None)?, &options)
+        let (ty, shape): (Type, Option<Shape>) = (arg(&ty, "cl.upload's type")?, options.get("shape")?);
+        let memory = elements::with_bytes(lua, &ty, &data, |bytes| {
+            let count = bytes.len() / ty.size().max(1);
+            let memory = env.compute().unfilled(ty.clone(), shape.unwrap_or(count.into()).holding(count)?)?;
+            env.compute().write(&memory, bytes, Part::Whole).map(|_| memory)
+        })?;
+        with_label(lua, env, memory, &options)
     })
 }
 
@@ -111,8 +120,8 @@ fn transfers(class: &mut Class<'_, Rc<Memory>>) {
         class::wrap(this.lua, this.env.compute().read_async(&this.object, part(&at)?)?)
     });
     class.method("write", |this, (data, at): (Value, Value)| {
-        let array = elements::from_lua(this.lua, &this.object.ty, &data)?;
-        class::wrap(this.lua, this.env.compute().write(&this.object, array, part(&at)?)?)
+        let write = |bytes: Cow<'_, [u8]>| this.env.compute().write(&this.object, bytes, part(&at)?);
+        class::wrap(this.lua, elements::with_bytes(this.lua, &this.object.ty, &data, write)?)
     });
     class.method("fill", |this, (value, at): (Value, Value)| {
         let element = elements::one(&this.object.ty, &value)?;
@@ -129,8 +138,8 @@ fn transfers(class: &mut Class<'_, Rc<Memory>>) {
     class.method("set", |this, mut rest: Variadic<Value>| {
         let (value, memory) = (rest.pop().unwrap_or_default(), &this.object);
         let at = one_element(memory.shape, &rest)?;
-        let array = Array::from_bytes(memory.ty.clone(), 1.into(), elements::one(&memory.ty, &value)?)?;
-        class::wrap(this.lua, this.env.compute().write(memory, array, at)?)
+
+        class::wrap(this.lua, this.env.compute().write(memory, elements::one(&memory.ty, &value)?.into(), at)?)
     });
     class.method("clone", |this, ()| this.env.memory(this.lua, this.env.compute().duplicate(&this.object)?));
 }

@@ -1,5 +1,7 @@
 //! Elements between Lua values and bytes.
 
+use std::borrow::Cow;
+
 use mlua::{IntoLua, Lua, Table, Value};
 
 use super::{
@@ -7,7 +9,7 @@ use super::{
     raw,
 };
 use crate::{
-    data::{self, Array, Shape, Source, Type, decode, encode, zeroed},
+    data::{self, Shape, Source, Type, decode, encode, zeroed},
     error::{Error, Result, counted},
 };
 
@@ -48,11 +50,18 @@ pub fn index(shape: Shape, coordinates: &[Value]) -> Result<usize> {
     shape.index(&at)
 }
 
-/// A list of elements, or a string of bytes, as an array of one dimension.
-pub fn from_lua(lua: &Lua, ty: &Type, data: &Value) -> mlua::Result<Array> {
+/// Gives `take` the bytes of a list of elements, or of a string, which is not copied.
+pub fn with_bytes<R>(
+    lua: &Lua,
+    ty: &Type,
+    data: &Value,
+    take: impl FnOnce(Cow<'_, [u8]>) -> Result<R>,
+) -> mlua::Result<R> {
     let size = ty.size().max(1);
     let bytes = match data {
-        Value::String(text) if text.as_bytes().len().is_multiple_of(size) => text.as_bytes().to_vec(),
+        Value::String(text) if text.as_bytes().len().is_multiple_of(size) => {
+            return Ok(take(Cow::Borrowed(&text.as_bytes()))?);
+        }
         Value::String(text) => {
             let bytes = counted(text.as_bytes().len(), "byte");
             return Err(Error::invalid(format!("{bytes} are not a whole number of {ty}, which takes {size}")).into());
@@ -75,7 +84,7 @@ pub fn from_lua(lua: &Lua, ty: &Type, data: &Value) -> mlua::Result<Array> {
         }
         other => return Err(expected("a table of elements or a string of bytes", other).into()),
     };
-    Ok(Array::from_bytes(ty.clone(), (bytes.len() / size).into(), bytes)?)
+    Ok(take(bytes.into())?)
 }
 
 /// A flat list of the elements in `bytes`.

@@ -10,7 +10,7 @@ use mlua::{Function, Lua, Table, Value, chunk::ChunkMode};
 use super::{Base, convert::arg, errors};
 use crate::{
     error::{Error, Result},
-    watch::{Files, normalize},
+    watch::{Files, normalize, stdlib},
 };
 
 /// Compiles a file's text. Its name in Lua's own messages is the one that `Files` gives it.
@@ -53,6 +53,22 @@ pub fn not_found(files: &Files, what: &str, tried: &[PathBuf]) -> Error {
     Error::invalid(format!("cannot find {what}")).with_note(format!("tried {}", names.join(", ")))
 }
 
+/// A module of the standard library. Its lines are not the user's, so errors skip them; and its functions
+/// count as built in, so that a stage does not depend on the programs that they remember.
+fn load_standard(lua: &Lua, name: &str, text: &[u8]) -> mlua::Result<Value> {
+    let module = errors::call(lua, &lua.load(text).set_name(format!("={name}")).into_function()?, name)?
+        .pop_front()
+        .unwrap_or_default();
+    let builtins = super::base::builtins(lua)?;
+    module.as_table().map_or(Ok(()), |module| {
+        module.for_each(|key: Value, value: Value| match value {
+            Value::Function(_) => builtins.raw_set(value, format!("{name}.{}", key.to_string()?)),
+            _ => Ok(()),
+        })
+    })?;
+    Ok(module)
+}
+
 struct Loader {
     files: Arc<Files>,
     package: Table,
@@ -84,6 +100,12 @@ impl Loader {
             return self.original.call(name);
         }
         let stem = if name.contains('/') { name.to_owned() } else { name.replace('.', "/") };
+        if name.starts_with("cl.")
+            && let Some(text) = stdlib::read(Path::new(&format!("{stem}.lua")))
+        {
+            let module = if known.is_nil() { load_standard(lua, name, &text)? } else { known };
+            return loaded.set(name, &module).map(|()| module);
+        }
         let mut tried = Vec::new();
         for place in code_paths(lua, &self.files, Path::new(&stem)) {
             let is_root = place == self.files.data_path(Path::new(&stem));

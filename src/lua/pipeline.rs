@@ -179,7 +179,9 @@ fn param(lua: &Lua, env: &Env, (title, default, options): (Value, Value, Value))
     };
     let mut param = Param::declare(&name, graph::tree(lua, &default, "the default")?, options)?;
     if let Some(setting) = env.pipeline.settings.borrow().get(&name) {
-        param.value = param.accept(setting)?;
+        param.value = param
+            .accept(setting)
+            .map_err(|error| error.with_note("the value was set from outside the script, as by --set"))?;
     }
     let value = elements::plain(lua, &param.value)?;
     let params = &mut env.declared.schema.borrow_mut().params;
@@ -216,7 +218,7 @@ fn input(lua: &Lua, env: &Env, (title, options): (Value, Value)) -> mlua::Result
             .compute()
             .buffer(how.ty.unwrap_or(Scalar::Float.into()), how.shape.map_or_else(|| Shape::new(&[16, 16]), Ok)?)?,
         (None, None) => {
-            let error = Error::invalid(format!("the script needs the input '{name}'"));
+            let error = Error::new(format!("the script needs the input '{name}'"));
             let error = error.with_note(format!("on the command line, give it with --input {name}=FILE"));
             let supplied = env.pipeline.inputs.borrow();
             let unused = supplied

@@ -118,8 +118,9 @@ pub fn install(lua: &Lua, base: &Base) -> mlua::Result<()> {
     let write = |lua: &Lua, (view, data, part): (Value, Value, Value)| {
         let view = Handle(lua, &view);
         let (ty, shape) = view.layout()?;
-        let data = elements::from_lua(lua, &ty, &data)?;
-        Ok(view.write(arg::<Part>(&part, "the part")?.of(shape, Some(data.shape()))?, data.bytes())?)
+        elements::with_bytes(lua, &ty, &data, |bytes| {
+            view.write(arg::<Part>(&part, "the part")?.of(shape, Some((bytes.len() / ty.size()).into()))?, &bytes)
+        })
     };
     methods.set("write", base.function(lua, write)?)?;
     let fill = |lua: &Lua, (view, value, part): (Value, Value, Value)| {

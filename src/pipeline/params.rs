@@ -109,7 +109,7 @@ impl Param {
             (None, Value::Bool(_)) => ParamKind::Boolean,
             (None, Value::Text(_)) => ParamKind::String,
             (None, Value::List(_)) => ParamKind::Vector,
-            _ => return Err(blame(Error::invalid("the default must be a number, boolean, string or list of numbers"))),
+            _ => return Err(blame(Error::new("the default must be a number, boolean, string or list of numbers"))),
         };
         let mut param =
             Self { name: name.into(), kind, default, value: Value::Nil, min, max, step, choices: vec![], help, live };
@@ -138,19 +138,19 @@ impl Param {
                 text.split_once(',').is_some_and(|(whole, rest)| rest.len() == 3 && !matches!(whole, "0" | "-0"));
             if grouped && text.replace(',', "").parse::<i64>().is_ok() {
                 let (plain, decimal) = (text.replace(',', ""), text.replace(',', "."));
-                return Err(Error::invalid(format!("\"{text}\" is ambiguous; write {plain} or {decimal}")));
+                return Err(Error::new(format!("\"{text}\" is ambiguous; write {plain} or {decimal}")));
             }
             let hex = text.strip_prefix("0x").and_then(|digits| i64::from_str_radix(digits, 16).ok());
             let value =
                 hex.or(text.parse().ok()).map(Value::Int).or(text.replacen(',', ".", 1).parse().ok().map(Value::Float));
-            value.ok_or_else(|| Error::invalid(format!("\"{text}\" is not a number")))
+            value.ok_or_else(|| Error::new(format!("\"{text}\" is not a number")))
         };
         match self.kind {
             ParamKind::Integer | ParamKind::Float => number(text),
             ParamKind::Boolean => match text.to_lowercase().as_str() {
                 "true" | "yes" | "on" | "1" => Ok(true.into()),
                 "false" | "no" | "off" | "0" => Ok(false.into()),
-                _ => Err(Error::invalid(format!("\"{text}\" is neither true nor false"))),
+                _ => Err(Error::new(format!("\"{text}\" is neither true nor false"))),
             },
             ParamKind::Path if !text.is_empty() => {
                 Ok(std::path::absolute(typed).map_or(typed.into(), |path| path.display().to_string().into()))
@@ -172,17 +172,12 @@ impl Param {
 
     /// The value in this param's own form, if it is allowed.
     fn check(&self, value: &Value) -> Result<Value> {
-        let wrong =
-            |wanted: &str, value: &Value| Error::invalid(format!("expected {wanted}, got {}", value.describe()));
+        let wrong = |wanted: &str, value: &Value| Error::new(format!("expected {wanted}, got {}", value.describe()));
         let bounded = |value: &Value| {
             let number = value.as_f64().filter(|number| number.is_finite()).ok_or_else(|| wrong("a number", value))?;
             match (self.min, self.max) {
-                (Some(min), _) if number < min => {
-                    Err(Error::invalid(format!("{value} is below the least allowed, {min}")))
-                }
-                (_, Some(max)) if number > max => {
-                    Err(Error::invalid(format!("{value} is above the most allowed, {max}")))
-                }
+                (Some(min), _) if number < min => Err(Error::new(format!("{value} is below the least allowed, {min}"))),
+                (_, Some(max)) if number > max => Err(Error::new(format!("{value} is above the most allowed, {max}"))),
                 _ => Ok(number),
             }
         };
@@ -211,7 +206,7 @@ impl Param {
                     _ => {}
                 }
                 if numbers.len() != wanted || wanted == 0 {
-                    return Err(Error::invalid(format!("expected {} numbers, got {}", wanted.max(1), numbers.len())));
+                    return Err(Error::new(format!("expected {} numbers, got {}", wanted.max(1), numbers.len())));
                 }
                 numbers.into()
             }

@@ -9,7 +9,10 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::ledger::{Ledger, Subject, list};
+use super::{
+    ledger::{Ledger, Subject, list},
+    stdlib,
+};
 use crate::{
     data::{Digest, decode_text},
     error::{Error, Location, Result},
@@ -50,6 +53,9 @@ impl Files {
 
     /// The text of a source file. It is watched whether or not it exists.
     pub fn source(&self, path: &Path) -> io::Result<Arc<[u8]>> {
+        if let Ok(name) = path.strip_prefix(stdlib::FOLDER) {
+            return stdlib::read(name).ok_or_else(|| io::ErrorKind::NotFound.into());
+        }
         let text = match self.frozen.get(path) {
             Some(text) => text.clone(),
             None => {

@@ -2,6 +2,7 @@
 
 mod files;
 mod ledger;
+pub mod stdlib;
 mod watcher;
 
 pub use files::{Files, Sources, normalize};

@@ -198,7 +198,7 @@ function cl.now() end
 --- A zero-filled buffer.
 ---@param type cl.TypeName
 ---@param shape cl.Shape
----@param options? { label?: string }
+---@param options? { label?: string, zero?: boolean } With `zero = false` its contents are undefined.
 ---@return cl.Buffer
 function cl.buffer(type, shape, options) end
 

@@ -1,1 +1,125 @@
-//! The shipped pipelines.
+//! The shipped pipelines, against plain computations and as pictures in `snapshots/`.
+
+use clhost::{Array, Host, Input, Value};
+
+use crate::support::{lacks_speed_and_threads, repository, snapshot};
+
+const SIZE: usize = 48;
+
+fn run(script: &str, frames: u64, params: &[(&str, i64)], input: Option<(&str, Array)>) -> Host {
+    let mut host =
+        Host::builder(repository(&format!("scripts/{script}.lua"))).frames(frames).cache(None).build().unwrap();
+    params.iter().for_each(|(name, value)| host.set_param(name, *value).unwrap());
+    input.into_iter().for_each(|(name, array)| host.set_input(name, Input::Array(array)));
+    host.run().unwrap_or_else(|error| panic!("{}", error.report(false)));
+    host
+}
+
+fn values<T: clhost::Element>(host: &Host, name: &str) -> Vec<T> {
+    host.output(name).unwrap().array().unwrap().to_vec().unwrap()
+}
+
+/// Means of 4 x 4 blocks, as digits: coarse enough that every driver draws the same.
+fn sketch(values: &[f32], top: f32) -> String {
+    let block =
+        |x: usize, y: usize| (0..16).map(|i| values[(4 * y + i / 4) * SIZE + 4 * x + i % 4]).sum::<f32>() / 16.0;
+    let row = |y| (0..SIZE / 4).map(|x| format!("{} ", (block(x, y) / top * 9.0).round())).collect::<String>();
+    (0..SIZE / 4).map(|y| format!("{}\n", row(y).trim_end())).collect()
+}
+
+fn neighbours(cell: usize) -> impl Iterator<Item = (isize, isize, isize, isize)> {
+    let (x, y) = ((cell % SIZE) as isize, (cell / SIZE) as isize);
+    (0..9).filter(|&i| i != 4).map(move |i| (x + i % 3 - 1, y + i / 3 - 1, i % 3 - 1, i / 3 - 1))
+}
+
+#[test]
+fn life_follows_the_rule() {
+    let after = |frames| values::<u8>(&run("life", frames, &[("size", SIZE as i64)], None), "cells");
+    let mut cells = after(1);
+    for _ in 1..8 {
+        let wrap = |at: isize| at.rem_euclid(SIZE as isize) as usize;
+        let alive = |cell| neighbours(cell).map(|(x, y, ..)| cells[wrap(y) * SIZE + wrap(x)]).sum::<u8>();
+        cells =
+            (0..cells.len()).map(|cell| (alive(cell) == 3 || (alive(cell) == 2 && cells[cell] == 1)).into()).collect();
+    }
+    assert_eq!(after(8), cells);
+    let rows = cells.chunks(SIZE).map(|row| row.iter().map(|&cell| ['.', '#'][usize::from(cell)]).chain(['\n']));
+    snapshot("life", &rows.flatten().collect::<String>());
+}
+
+#[test]
+fn flowfield_finds_the_shortest_ways_and_its_agents_follow_them() {
+    let after = |frames| run("flowfield", frames, &[("size", SIZE as i64), ("count", 100)], None);
+    let (start, later) = (after(1), after(6));
+    let (cost, distance) = (values::<f32>(&start, "cost"), values::<f32>(&start, "distance"));
+    for cell in (0..SIZE * SIZE).filter(|&cell| cell != SIZE * SIZE / 2 + SIZE / 2) {
+        let inside = neighbours(cell).filter(|(x, y, ..)| [x, y].iter().all(|at| (0..SIZE as isize).contains(at)));
+        let through = inside.map(|(x, y, dx, dy)| {
+            let other = y as usize * SIZE + x as usize;
+            distance[other] + (dx as f32).hypot(dy as f32) * (cost[cell] + cost[other]) / 2.0
+        });
+        assert!((through.fold(f32::MAX, f32::min) / distance[cell] - 1.0).abs() < 1e-5, "cell {cell}");
+    }
+    let remaining = |host| -> f32 {
+        let cell = |at: f32| (at as usize).min(SIZE - 1);
+        values::<[f32; 2]>(host, "agents").iter().map(|&[x, y]| distance[cell(y) * SIZE + cell(x)]).sum()
+    };
+    assert!(remaining(&later) < remaining(&start));
+    snapshot("flowfield", &sketch(&distance, 200.0));
+}
+
+#[test]
+fn material_reads_a_dark_pit_as_a_hollow() {
+    let shade =
+        |i: usize| 200.0 - 150.0 * (-((i % SIZE) as f32 - 24.0).hypot((i / SIZE) as f32 - 24.0).powi(2) / 4.0).exp();
+    let photo = Array::new(&(0..SIZE * SIZE).map(|i| shade(i) as u8).collect::<Vec<_>>(), &[SIZE, SIZE]).unwrap();
+    let host = run("material", 0, &[], Some(("photo", photo)));
+    let (height, occlusion, normal) =
+        (values::<f32>(&host, "height"), values::<f32>(&host, "occlusion"), values::<[u8; 4]>(&host, "normal"));
+    let middle = 24 * SIZE + 24;
+    assert!(height[middle] < height[0] && occlusion[middle] < occlusion[0]);
+    // The walls face inwards, and green points up the picture.
+    assert!(normal[middle - 2][0] > 128 && normal[middle + 2][0] < 127);
+    assert!(normal[middle + 2 * SIZE][1] > 128 && normal[middle - 2 * SIZE][1] < 127);
+    snapshot("material", &sketch(&height, 1.0));
+}
+
+#[test]
+fn terrain_erodes_its_noise_or_the_heightmap_that_it_is_given() {
+    if lacks_speed_and_threads() {
+        return;
+    }
+    let bake = |erosion, input| {
+        values::<f32>(&run("terrain", 0, &[("size", SIZE as i64), ("erosion", erosion)], input), "height")
+    };
+    let eroded = bake(10, None);
+    assert!(eroded.iter().all(|height| (0.0..=1.0).contains(height)) && eroded != bake(0, None));
+    snapshot("terrain", &sketch(&eroded, 1.0));
+    let ramp: Vec<f32> = (0..20 * 30).map(|i| (i % 20) as f32 / 20.0).collect();
+    assert_eq!(bake(0, Some(("heightmap", Array::new(&ramp, &[20, 30]).unwrap()))), ramp);
+}
+
+#[test]
+fn boids_move_by_their_velocities() {
+    let flock = |frames| {
+        let output = run("boids", frames, &[("count", 40), ("size", 16)], None).output("boids").unwrap();
+        let pair = |boid: &Value, field: &str| match boid {
+            Value::Map(fields) if let Value::List(lanes) = &fields[field] => {
+                [0, 1].map(|lane| lanes[lane].as_f64().unwrap())
+            }
+            other => panic!("{other:?} is no boid"),
+        };
+        (0..40)
+            .map(|i| output.array().unwrap().get(i).unwrap())
+            .map(|boid| [pair(&boid, "position"), pair(&boid, "velocity")])
+            .collect::<Vec<_>>()
+    };
+    let (before, after) = (flock(2), flock(3));
+    for ([from, _], [to, velocity]) in before.iter().zip(&after) {
+        let step = [to[0] - from[0], to[1] - from[1]];
+        let cosine =
+            (step[0] * velocity[0] + step[1] * velocity[1]) / (step[0].hypot(step[1]) * velocity[0].hypot(velocity[1]));
+        assert!(cosine > 0.999, "{from:?} to {to:?} at {velocity:?}");
+    }
+    snapshot("boids", &after[..8].iter().map(|[at, _]| format!("{:.2} {:.2}\n", at[0], at[1])).collect::<String>());
+}

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     error::{Error, Location, Result, code},
-    watch::{Files, normalize},
+    watch::{Files, normalize, stdlib},
 };
 
 const DEEPEST_INCLUDE: usize = 64;
@@ -186,6 +186,9 @@ impl Flattener<'_> {
         let folders = beside.into_iter().chain(self.request.include.iter().map(PathBuf::as_path));
         let mut candidates: Vec<_> =
             folders.chain([self.files.root()]).map(|dir| normalize(&dir.join(&name))).collect();
+        if name.starts_with("clhost/") {
+            candidates = vec![normalize(&Path::new(stdlib::FOLDER).join(&name))];
+        }
         candidates.dedup();
         let Some((path, text)) = self.files.find_source(&candidates)? else {
             let tried: Vec<_> = candidates.iter().map(|path| self.files.name(path)).collect();
