@@ -81,7 +81,10 @@ impl Builds {
     /// Left until the end, because PoCL compiles every kernel again when it is asked for a binary.
     pub fn store_binaries(&self) {
         let mut stored_any = false;
-        for program in self.programs.take().iter().filter(|_| self.cache.0.is_some()) {
+        // PoCL 5 crashes when it is asked for the binary of a program with no kernels.
+        for program in
+            self.programs.take().iter().filter(|program| self.cache.0.is_some() && !program.kernels.is_empty())
+        {
             if let Some(stored) = program.unstored.take()
                 && let Some(binary) = program.raw.binary()
             {

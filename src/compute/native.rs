@@ -16,6 +16,7 @@ use super::{
     event::What,
     failure::{Failure, Fate, failures_reaching},
     gate::{Command, Use},
+    staging::SMALL,
     transfer::hold,
 };
 use crate::{
@@ -170,7 +171,10 @@ impl Compute {
                 info.kind != DeviceKind::Cpu && native.was_brief.load(Relaxed) && driver_call.risks.fates().is_empty();
             let patience = if likely_soon { PATIENCE } else { Duration::ZERO };
             let target = (queue.device.context()?, &queue.raw);
-            let step = queue.emulator()?.enqueue(target, &loans, job, driver_call.waits, patience)?;
+            let pinned = |bytes| {
+                (bytes <= SMALL && !info.shares_host_memory).then(|| queue.device.take_pinned(SMALL, bytes).ok())?
+            };
+            let step = queue.emulator()?.enqueue(target, &loans, job, driver_call.waits, patience, pinned)?;
             emulated = Some((step.ready, step.staging));
             Ok(step.done)
         })?;

@@ -182,14 +182,11 @@ impl Compute {
         self.callbacks.fall_due(std::mem::take(&mut extra.tickets));
         let Some(transfer) = extra.transfer.take() else { return 0 };
         let bytes = transfer.bytes();
-        match transfer.finish() {
-            arrived if extra.reading.is_some() => extra.arrived = arrived,
-            Some(pinned @ HostMemory::Pinned(..)) => {
-                if let Ok(devices) = self.devices() {
-                    devices[event.0.device].spare_pinned.borrow_mut().push(pinned);
-                }
-            }
-            _ => {}
+        let mut memory = transfer.finish();
+        extra.arrived = memory.pop_if(|_| extra.reading.is_some());
+        memory.retain(|memory| matches!(memory, HostMemory::Pinned(..)));
+        if let Ok(devices) = self.devices() {
+            devices[event.0.device].spare_pinned.borrow_mut().append(&mut memory);
         }
         bytes
     }

@@ -82,6 +82,7 @@ impl Emulator {
 
     /// Queues a step. If the job is done within `patience` it needs no user event, which on NVIDIA
     /// costs as much as the rest of a short step. A job that is dropped unrun could not get its loans.
+    /// `pinned` offers memory for the loans that are quicker copied than mapped.
     pub fn enqueue(
         &self,
         (context, queue): (&Context, &Queue),
@@ -89,18 +90,20 @@ impl Emulator {
         job: Job,
         waits: &[Event],
         patience: Duration,
+        pinned: impl Fn(usize) -> Option<HostMemory>,
     ) -> Result<Emulated> {
         let (mut mappings, mut copies) = (Vec::new(), Vec::new());
         let (mut windows, mut ready) = (Vec::new(), None);
         for loan in loans {
             let place = Place::span(&loan.mem, loan.range.start, loan.range.len());
-            if self.info.quirks.maps_asynchronously {
+            let pinned = pinned(loan.range.len());
+            if pinned.is_none() && self.info.quirks.maps_asynchronously {
                 let (mapping, event) = queue.map(&loan.mem, loan.range.clone(), loan.writable, false, waits)?;
                 windows.push((mapping.address(), loan.range.len()));
                 mappings.push(mapping);
                 ready = Some(event);
             } else {
-                let mut copy = HostMemory::Heap(zeroed(loan.range.len())?);
+                let mut copy = pinned.map_or_else(|| zeroed(loan.range.len()).map(HostMemory::Heap), Ok)?;
                 let address = copy.as_mut_ptr();
                 // SAFETY: a `Transfer` owns the copy from here on.
                 let event = unsafe { queue.read_to(place, address.cast(), waits) }?;

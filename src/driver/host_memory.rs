@@ -85,8 +85,8 @@ impl Transfer {
     }
 
     /// The memory, if the driver is done with it.
-    pub fn finish(mut self) -> Option<HostMemory> {
-        if self.event.status().is_over() { self.memory.pop() } else { None }
+    pub fn finish(mut self) -> Vec<HostMemory> {
+        if self.event.status().is_over() { std::mem::take(&mut self.memory) } else { Vec::new() }
     }
 }
 

@@ -10,6 +10,7 @@ use mlua::{
 use super::{
     convert::{Strict, arg, describe, expected},
     env::Env,
+    raw::{Slot, quick_call},
 };
 use crate::error::{Error, Result, code};
 
@@ -74,6 +75,15 @@ impl<T: Object> Held<T> {
 #[inline]
 pub fn wrap<T: Object>(lua: &Lua, object: T) -> mlua::Result<AnyUserData> {
     lua.create_any_userdata(Held { object: RefCell::new(Some(object)), label: RefCell::new(None) })
+}
+
+struct Wrapped<T>(T);
+
+impl<T: Object> IntoLua for Wrapped<T> {
+    #[inline]
+    fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
+        wrap(lua, self.0).map(Value::UserData)
+    }
 }
 
 pub fn wrap_labelled<T: Object>(lua: &Lua, mut object: T, label: Option<Rc<str>>) -> mlua::Result<AnyUserData> {
@@ -170,6 +180,18 @@ impl<T: Object> Class<'_, T> {
     ) {
         self.indexes_itself |= name == MetaMethod::Index;
         self.registry.add_meta_function(name, self.bind(name.name(), binding));
+    }
+
+    /// A call whose usual arguments `attempt` takes, and all others `binding`. See [`quick_call`].
+    pub fn quick_call<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static, Q: Object>(
+        &mut self,
+        attempt: impl Fn(&mut dyn Iterator<Item = Slot<'_>>) -> Option<Q> + 'static,
+        binding: impl Fn(This<'_, T>, A) -> mlua::Result<R> + 'static,
+    ) {
+        let slow = self.bind("a call", binding);
+        self.registry.add_meta_field_with(MetaMethod::Call, move |lua| {
+            quick_call(lua, move |slots| attempt(slots).map(Wrapped), lua.create_function(slow)?)
+        });
     }
 
     pub fn field<R: IntoLua + 'static>(

@@ -2,17 +2,18 @@
 
 use std::rc::Rc;
 
-use mlua::{MetaMethod, MultiValue, Value};
+use mlua::{Lua, Value, Variadic};
 use smallvec::SmallVec;
 
 use super::{
-    class,
+    class::{self, Held},
     convert::{Options, Strict, arg, expected},
-    env::Api,
+    env::{Api, Env},
+    raw::{Known, Slot},
 };
 use crate::{
-    compute::{Argument, Kernel, Memory, Object, Range, Sampler},
-    data::{Shape, Source},
+    compute::{Argument, Event, Kernel, Memory, Object, Program, Range, Sampler},
+    data::{Number, Peek, Shape, Source},
     error::{Error, Result, code},
 };
 
@@ -125,41 +126,104 @@ fn by_name(kernel: &Kernel, table: &Value) -> Result<Arguments> {
         .misuse(Error::new(format!("{owner} is given nothing for {}", missing.join(", "))), code::INVALID_KERNEL_ARGS))
 }
 
+/// A launch with a count or a buffer for its range, and numbers and buffers by position: nearly every one in a hot loop.
+struct QuickLaunch {
+    env: Rc<Env>,
+    kernels: Known<Held<Rc<Kernel>>>,
+    memories: Known<Held<Rc<Memory>>>,
+}
+
+enum Quick {
+    Number(Number),
+    Memory(Rc<Memory>),
+}
+
+impl QuickLaunch {
+    /// Declines whatever is unusual or wrong, and leaves it to `launch` to do or to explain.
+    #[inline]
+    fn attempt(&self, slots: &mut dyn Iterator<Item = Slot<'_>>) -> Option<Event> {
+        let read = |slot: Slot<'_>| {
+            slot.number().map(Quick::Number).or_else(|| slot.object(&self.memories)?.get().ok().map(Quick::Memory))
+        };
+        let kernel = slots.next()?.object(&self.kernels)?.get().ok()?;
+        let shape = match read(slots.next()?)? {
+            Quick::Number(Number::Int(count)) => usize::try_from(count).ok()?.into(),
+            Quick::Number(_) => return None,
+            Quick::Memory(memory) => memory.shape,
+        };
+        let mut args = SmallVec::<[Quick; 8]>::new();
+        for slot in slots {
+            args.push(read(slot)?);
+        }
+        self.env.compute().launch(&kernel, &shape.into(), &args).ok()
+    }
+
+    fn learn(&self, lua: &Lua, value: &Value) -> mlua::Result<()> {
+        value
+            .as_userdata()
+            .map_or(Ok(()), |sample| self.kernels.learn(lua, sample).and(self.memories.learn(lua, sample)))
+    }
+}
+
+/// Its errors are never shown, so it has nothing to describe.
+impl Source for Quick {
+    #[inline]
+    fn peek(&self) -> Peek {
+        if let Self::Number(number) = self { Peek::Number(*number) } else { Peek::Other }
+    }
+
+    fn item(&self, _: usize) -> Result<Self> {
+        Err(Error::default())
+    }
+
+    fn each_named(&self, _: &mut dyn FnMut(&str, Self) -> Result<()>) -> Result<()> {
+        Ok(())
+    }
+
+    fn describe(&self) -> String {
+        String::new()
+    }
+}
+
+impl Argument for Quick {
+    #[inline]
+    fn object(&self) -> Result<Option<Object>> {
+        Ok(if let Self::Memory(memory) = self { Some(Object::Memory(memory.clone())) } else { None })
+    }
+}
+
+fn launch(env: &Env, kernel: &Kernel, args: &[Value]) -> Result<Event> {
+    let (range, mut args) = args.split_first().unwrap_or((&Value::Nil, &[]));
+    let range = Range::take(range).map_err(|error| {
+        let error = error.within(format_args!("kernel '{}', its range", kernel.name));
+        match class::unwrap::<Rc<Program>>(range) {
+            Some(_) => error.with_note(format!("kernels take a dot, not a colon: program.{}(range, ...)", kernel.name)),
+            None => error,
+        }
+    })?;
+    while let [given @ .., Value::Nil] = args {
+        args = given;
+    }
+    match args {
+        [value @ Value::Table(table)] if is_by_name(kernel, table) => {
+            env.compute().launch(kernel, &range, &by_name(kernel, value)?)
+        }
+        _ => env.compute().launch(kernel, &range, args),
+    }
+}
+
 pub fn install(api: &Api<'_>) -> mlua::Result<()> {
-    // A tuple is taken off the stack in under half the time of a `MultiValue`, so the usual few come that way.
-    type Call = (Value, Value, Value, Value, Value, Value, Value, MultiValue);
+    let quick = Rc::new(QuickLaunch { env: api.env.clone(), kernels: Known::new(), memories: Known::new() });
     class::register::<Rc<Kernel>>(api.lua, api.env, |class| {
         class.field("name", |this| Ok(this.object.name.to_string()));
-        class.meta(MetaMethod::Call, |this, (range, a, b, c, d, e, f, rest): Call| {
-            let kernel = &*this.object;
-            let range = Range::take(&range).map_err(|error| {
-                let error = error.within(format_args!("kernel '{}', its range", kernel.name));
-                match class::unwrap::<Rc<crate::compute::Program>>(&range) {
-                    Some(_) => {
-                        error.with_note(format!("kernels take a dot, not a colon: program.{}(range, ...)", kernel.name))
-                    }
-                    None => error,
-                }
-            })?;
-            let (few, many, named): (_, Vec<Value>, _);
-            let mut args: &[Value] = if rest.is_empty() {
-                few = [a, b, c, d, e, f];
-                &few
-            } else {
-                many = [a, b, c, d, e, f].into_iter().chain(rest).collect();
-                &many
-            };
-            while let [given @ .., Value::Nil] = args {
-                args = given;
-            }
-            if let [value @ Value::Table(table)] = args
-                && is_by_name(kernel, table)
-            {
-                named = by_name(kernel, value)?;
-                args = &named;
-            }
-            class::wrap(this.lua, this.env.compute().launch(kernel, &range, args)?)
-        });
+        let learner = quick.clone();
+        class.quick_call(
+            move |slots| quick.attempt(slots),
+            move |this, args: Variadic<Value>| {
+                args.iter().chain([this.value]).try_for_each(|value| learner.learn(this.lua, value))?;
+                class::wrap(this.lua, launch(this.env, &this.object, &args)?)
+            },
+        );
     })?;
     class::register::<Token>(api.lua, api.env, |_| {})?;
     api.cl.set("null", class::wrap(api.lua, Token::Null)?)?;

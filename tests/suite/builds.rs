@@ -133,7 +133,7 @@ fn the_cache_is_used_and_damage_to_it_is_a_quiet_rebuild() {
     std::fs::write(entry, &whole[..whole.len() / 2]).unwrap();
     let rebuilt = project.run(&["main.lua"]).ok();
     assert_eq!((rebuilt.out.as_str(), rebuilt.err.as_str()), ("1\n", ""));
-    assert!(std::fs::read(entry).unwrap().len() > whole.len() / 2);
+    assert!(std::fs::read(entry).unwrap() != whole[..whole.len() / 2]);
 }
 
 #[test]

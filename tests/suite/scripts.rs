@@ -50,7 +50,7 @@ fn life_follows_the_rule() {
 #[test]
 fn flowfield_finds_the_shortest_ways_and_its_agents_follow_them() {
     let after = |frames| run("flowfield", frames, &[("size", SIZE as i64), ("count", 100)], None);
-    let (start, later) = (after(1), after(6));
+    let (start, later) = (after(1), after(16));
     let (cost, distance) = (values::<f32>(&start, "cost"), values::<f32>(&start, "distance"));
     for cell in (0..SIZE * SIZE).filter(|&cell| cell != SIZE * SIZE / 2 + SIZE / 2) {
         let inside = neighbours(cell).filter(|(x, y, ..)| [x, y].iter().all(|at| (0..SIZE as isize).contains(at)));
@@ -60,11 +60,12 @@ fn flowfield_finds_the_shortest_ways_and_its_agents_follow_them() {
         });
         assert!((through.fold(f32::MAX, f32::min) / distance[cell] - 1.0).abs() < 1e-5, "cell {cell}");
     }
-    let remaining = |host| -> f32 {
-        let cell = |at: f32| (at as usize).min(SIZE - 1);
-        values::<[f32; 2]>(host, "agents").iter().map(|&[x, y]| distance[cell(y) * SIZE + cell(x)]).sum()
+    let remaining = |host| -> Vec<f32> {
+        let cell = |at: f32| ((at * SIZE as f32) as usize).min(SIZE - 1);
+        values::<[f32; 2]>(host, "agents").iter().map(|&[x, y]| distance[cell(y) * SIZE + cell(x)]).collect()
     };
-    assert!(remaining(&later) < remaining(&start));
+    // Some have started afresh.
+    assert!(remaining(&later).iter().zip(remaining(&start)).filter(|(now, before)| *now < before).count() > 70);
     snapshot("flowfield", &sketch(&distance, 200.0));
 }
 

@@ -138,6 +138,8 @@ impl Project {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(binary());
         command.args(args).current_dir(self.folder.path()).env("CLHOST_CACHE", self.path(".cache"));
+        // Some loaders cut their own variables short as they read them, and would leave a child another device.
+        command.env("CLHOST_DEVICE", &device().name);
         command.env("TMPDIR", self.folder.path()).env_remove("RUST_BACKTRACE").stdin(Stdio::null());
         command
     }

@@ -1,0 +1,115 @@
+//! A call that reads its arguments where they lie. Through `mlua`, they cost as much as the rest of a launch.
+
+use std::{
+    cell::Cell,
+    ffi::{c_int, c_void},
+    marker::PhantomData,
+    panic::{AssertUnwindSafe, catch_unwind},
+    ptr,
+    rc::Rc,
+};
+
+use mlua::{AnyUserData, Function, IntoLua, LightUserData, Lua, ffi};
+
+use super::{number_at, pass_on};
+use crate::data::Number;
+
+/// An argument of the call that is running.
+#[derive(Clone, Copy)]
+pub struct Slot<'a> {
+    state: *mut ffi::lua_State,
+    index: c_int,
+    call: PhantomData<&'a ()>,
+}
+
+impl<'a> Slot<'a> {
+    #[inline]
+    pub fn number(self) -> Option<Number> {
+        // SAFETY: the index is an argument's.
+        unsafe { number_at(self.state, self.index, ffi::lua_type(self.state, self.index)) }
+    }
+
+    /// The contents of a userdata, if it is of the known type.
+    #[inline]
+    pub fn object<T>(self, known: &Known<T>) -> Option<&'a T> {
+        // SAFETY: only a live `T` has that metatable, which the state's registry keeps alive, and its contents lie
+        // at the offset. The call's arguments outlive `'a`, and `T` is never borrowed mutably.
+        unsafe {
+            if ffi::lua_type(self.state, self.index) != ffi::LUA_TUSERDATA
+                || ffi::lua_getmetatable(self.state, self.index) == 0
+            {
+                return None;
+            }
+            let metatable = ffi::lua_topointer(self.state, -1);
+            ffi::lua_pop(self.state, 1);
+            let (_, offset) = known.0.get().filter(|known| known.0 == metatable)?;
+            Some(&*ffi::lua_touserdata(self.state, self.index).byte_add(offset).cast())
+        }
+    }
+}
+
+/// The metatable of a type's userdata in one state, and where in the block its value lies.
+pub struct Known<T>(Cell<Option<(*const c_void, usize)>>, PhantomData<T>);
+
+impl<T: 'static> Known<T> {
+    pub fn new() -> Self {
+        Self(Cell::new(None), PhantomData)
+    }
+
+    /// Learns from a sample, if that is a `T`. Were `mlua` to keep values outside the block, nothing would be learnt.
+    pub fn learn(&self, lua: &Lua, sample: &AnyUserData) -> mlua::Result<()> {
+        let Some(Ok(address)) =
+            self.0.get().is_none().then(|| sample.borrow_scoped(|value: &T| ptr::from_ref(value).addr()))
+        else {
+            return Ok(());
+        };
+        let offset = address.wrapping_sub(sample.to_pointer().addr());
+        // SAFETY: the sample is at 1, and nothing here raises.
+        unsafe {
+            lua.exec_raw(sample, |state| {
+                if offset.saturating_add(size_of::<T>()) <= ffi::lua_rawlen(state, 1)
+                    && ffi::lua_getmetatable(state, 1) != 0
+                {
+                    self.0.set(Some((ffi::lua_topointer(state, -1), offset)));
+                }
+                ffi::lua_settop(state, 0);
+            })
+        }
+    }
+}
+
+type Attempt = Box<dyn Fn(&mut dyn Iterator<Item = Slot<'_>>) -> bool>;
+
+/// A function that gives what `attempt` does, or where that declines, what `slow` does with the same arguments.
+pub fn quick_call<R: IntoLua + 'static>(
+    lua: &Lua,
+    attempt: impl Fn(&mut dyn Iterator<Item = Slot<'_>>) -> Option<R> + 'static,
+    slow: Function,
+) -> mlua::Result<Function> {
+    unsafe extern "C-unwind" fn call(state: *mut ffi::lua_State) -> c_int {
+        // SAFETY: the upvalues are as they are set below, where the second keeps the third alive.
+        unsafe {
+            let attempt = &*ffi::lua_touserdata(state, ffi::lua_upvalueindex(3)).cast::<Attempt>();
+            let mut slots = (1..=ffi::lua_gettop(state)).map(|index| Slot { state, index, call: PhantomData });
+            // A panic happens again in the slow function, which knows what to do with it.
+            if !catch_unwind(AssertUnwindSafe(|| attempt(&mut slots))).unwrap_or(false) {
+                return pass_on(state);
+            }
+            ffi::lua_pushvalue(state, ffi::lua_upvalueindex(2));
+            ffi::lua_call(state, 0, 1);
+            1
+        }
+    }
+    // The result is handed over by a function of `mlua`'s, which may allocate and raise.
+    let result = Rc::new(Cell::new(None));
+    let left = result.clone();
+    let attempt: Rc<Attempt> =
+        Rc::new(Box::new(move |slots| attempt(slots).map(|result| left.set(Some(result))).is_some()));
+    let address = LightUserData(Rc::as_ptr(&attempt).cast_mut().cast());
+    let hand_over = lua.create_function(move |_, ()| {
+        let _kept_alive = &attempt;
+        Ok(result.take())
+    })?;
+    // SAFETY: the three arguments become the upvalues.
+    unsafe { lua.exec_raw((slow, hand_over, address), |state| ffi::lua_pushcclosure(state, call, 3)) }
+}
