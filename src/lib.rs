@@ -21,7 +21,7 @@
 //! ```
 
 // Each layer imports only from those after it:
-// host, lua, pipeline, compute, driver, then formats, watch, data and error.
+// snapshot, host, lua, pipeline, compute, driver, then formats, watch, data and error.
 mod compute;
 mod data;
 mod driver;
@@ -30,8 +30,10 @@ mod formats;
 mod host;
 mod lua;
 mod pipeline;
+pub mod snapshot;
 mod watch;
 
+pub use compute::{Sample, SampleKind};
 pub use data::{Array, Element, Field, Scalar, Shape, Type, Value};
 pub use driver::{Arg, DestructorFn, DeviceInfo, DeviceKind, EventHandle, MemDestructor, NativeFn, NativeKernel, View};
 pub use error::{Error, ErrorKind, Location, Result};

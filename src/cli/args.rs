@@ -1,9 +1,12 @@
 //! The command line.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::{Args, Parser, Subcommand};
-use clhost::{Command, Host, HostBuilder, Input, Setting};
+use clhost::{Delivery, HostBuilder, snapshot::Recipe};
 
 /// Runs OpenCL pipelines written in Lua.
 #[derive(Parser)]
@@ -12,6 +15,7 @@ use clhost::{Command, Host, HostBuilder, Input, Setting};
     bin_name = "clhost",
     version,
     args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
     arg_required_else_help = true
 )]
 #[command(override_usage = "clhost SCRIPT [OPTIONS] [-- ARG...]\n       clhost COMMAND")]
@@ -19,11 +23,13 @@ pub struct Cli {
     #[command(subcommand)]
     pub task: Option<Task>,
     #[command(flatten)]
-    pub run: Option<Run>,
+    pub run: Run,
 }
 
 #[derive(Subcommand)]
 pub enum Task {
+    /// Replay the recorded cases, or record them
+    Test(Box<Test>),
     /// List the OpenCL devices
     Devices,
     /// List a script's params, inputs and actions
@@ -39,25 +45,26 @@ pub enum Task {
 #[derive(Args)]
 pub struct Run {
     /// The Lua script
-    pub script: PathBuf,
-    /// Set a param
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
-    pub set: Vec<(String, String)>,
-    /// Supply an input
-    #[arg(long, value_name = "NAME=FILE", value_parser = assignment)]
-    pub input: Vec<(String, String)>,
-    /// Run an action, after the last frame
-    #[arg(long = "do", value_name = "ACTION")]
-    pub actions: Vec<String>,
-    /// Run this many frames
-    #[arg(long, value_name = "N")]
-    pub frames: Option<u64>,
+    #[arg(required = true)]
+    pub script: Option<PathBuf>,
+    #[command(flatten)]
+    pub given: Given,
     /// Write the outputs to this folder
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// An index from `clhost devices`, gpu, cpu, or part of a name [env: CLHOST_DEVICE]
     #[arg(long, value_name = "SELECTOR")]
     pub device: Option<String>,
+
+    /// Check each launch for overruns, NaN and infinity
+    #[arg(long, help_heading = "Diagnosis")]
+    pub check: bool,
+    /// Show the device's time for each kernel, transfer and stage
+    #[arg(long, help_heading = "Diagnosis")]
+    pub profile: bool,
+    /// Write a timeline that Perfetto opens
+    #[arg(long, help_heading = "Diagnosis", value_name = "FILE")]
+    pub trace: Option<PathBuf>,
 
     /// Keep running, and reload when any file that the script uses is saved
     #[arg(long, help_heading = "Live editing")]
@@ -74,7 +81,50 @@ pub struct Run {
     /// How long a kernel may run before it counts as hung
     #[arg(long, help_heading = "Live editing", requires = "watch", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     pub hang_timeout: Duration,
+}
 
+#[derive(Args)]
+pub struct Test {
+    /// Only the cases of these scripts
+    #[arg(value_name = "SCRIPT")]
+    pub scripts: Vec<PathBuf>,
+    /// Record the outputs, with the options given; with no script, record every case again
+    #[arg(long)]
+    pub update: bool,
+    /// The case's name, in place of the script's
+    #[arg(long, value_name = "CASE")]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub given: Given,
+    /// As for a run, or `all`
+    #[arg(long, value_name = "SELECTOR")]
+    pub device: Option<String>,
+    /// Check each launch for overruns, NaN and infinity
+    #[arg(long)]
+    pub check: bool,
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE", conflicts_with = "update")]
+    pub junit: Option<PathBuf>,
+    /// The folder of the cases
+    #[arg(long, value_name = "DIR", default_value = "snapshots")]
+    pub snapshots: PathBuf,
+}
+
+// What decides a script's outputs.
+#[derive(Args)]
+pub struct Given {
+    /// Set a param
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+    /// Supply an input
+    #[arg(long, value_name = "NAME=FILE", value_parser = assignment)]
+    pub input: Vec<(String, String)>,
+    /// Run an action, after the last frame
+    #[arg(long = "do", value_name = "ACTION")]
+    pub actions: Vec<String>,
+    /// Run this many frames
+    #[arg(long, value_name = "N")]
+    pub frames: Option<u64>,
     /// Arguments for the script, as `...` and `arg`
     #[arg(last = true, value_name = "ARG")]
     pub args: Vec<String>,
@@ -99,22 +149,25 @@ fn rate(text: &str) -> Result<Duration, String> {
     Ok(Duration::try_from_secs_f64(1.0 / per_second).unwrap_or_default())
 }
 
+impl Given {
+    pub fn recipe(&self, script: &Path) -> Recipe {
+        let mut recipe = Recipe::new(script);
+        recipe.params = self.set.iter().cloned().collect();
+        recipe.inputs = self.input.iter().map(|(name, path)| (name.clone(), path.into())).collect();
+        (recipe.frames, recipe.actions, recipe.args) = (self.frames, self.actions.clone(), self.args.clone());
+        recipe
+    }
+}
+
 impl Run {
-    pub fn builder(&self) -> HostBuilder {
-        let mut builder = Host::builder(&self.script).args(&self.args);
-        if let Some(device) = &self.device {
-            builder = builder.device(device);
-        }
-        self.frames.into_iter().fold(builder, HostBuilder::frames)
+    pub fn script(&self) -> &Path {
+        self.script.as_deref().unwrap_or(Path::new(""))
     }
 
-    /// Sends the params and inputs.
-    pub fn configure(&self, host: &Host) {
-        for (name, text) in &self.set {
-            host.send(Command::SetParam(name.clone(), Setting::Typed(text.clone())));
-        }
-        for (name, path) in &self.input {
-            host.set_input(name, Input::File(path.into()));
-        }
+    /// Applies the options that a recipe does not hold.
+    pub fn adjust(&self, builder: HostBuilder) -> HostBuilder {
+        let builder = builder.check(self.check).profile(self.profile || self.trace.is_some());
+        let builder = builder.delivery(if self.out.is_some() { Delivery::WhenStill } else { Delivery::Never });
+        self.device.iter().fold(builder, HostBuilder::device)
     }
 }

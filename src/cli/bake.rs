@@ -2,34 +2,35 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use clhost::{Command, Delivery, Notice, Output};
+use clhost::{Command, Notice, Output};
 
-use super::{INTERRUPTED, args::Run, exit_now, screen};
+use super::{INTERRUPTED, args::Run, exit_now, profile::Profile, screen};
 
 /// How long Ctrl-C waits for an orderly end. A build, a kernel or a Lua loop may not notice it.
 const PATIENCE: Duration = Duration::from_millis(500);
 
 pub fn run(run: &Run) -> anyhow::Result<()> {
-    let delivery = if run.out.is_some() { Delivery::WhenStill } else { Delivery::Never };
-    let builder = run.builder().interruptible(false).delivery(delivery).on_notice(|notice| match notice {
+    let profile = Arc::new(Profile::new(run));
+    let samples = profile.clone();
+    let on_notice = move |notice| match notice {
         Notice::Printed(text) => screen::print(&text),
         Notice::Warning(text) => screen::say(&text),
         Notice::Progress { done, total, label, .. } => screen::progress(done, total, label),
         Notice::Failed { error, .. } => screen::error(&error),
+        Notice::Timed(sample) => samples.add(sample),
         _ => {}
-    });
-    let mut host = builder.build()?;
+    };
+    let mut host =
+        run.given.recipe(run.script()).host(|builder| run.adjust(builder).interruptible(false).on_notice(on_notice))?;
     let remote = host.remote();
-    ctrlc::set_handler(move || {
+    end_on_ctrl_c(move || {
         remote.send(Command::Cancel);
         std::thread::sleep(PATIENCE);
-        screen::end_progress();
-        exit_now(INTERRUPTED);
     })?;
-    run.configure(&host);
-    run.actions.iter().for_each(|action| host.send(Command::Action(action.clone())));
     let result = host.run();
     screen::end_progress();
+    // Ctrl-C is how frames with no end are profiled.
+    let reported = profile.report(run);
     result?;
     if let Some(folder) = &run.out {
         match &save(&host.outputs(), folder)?[..] {
@@ -37,7 +38,16 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
             names => screen::say(&format!("wrote {} to {}", names.join(", "), folder.display())),
         }
     }
-    Ok(())
+    reported
+}
+
+/// Ends the process on Ctrl-C, once `first` has returned.
+pub fn end_on_ctrl_c(first: impl Fn() + Send + 'static) -> anyhow::Result<()> {
+    Ok(ctrlc::set_handler(move || {
+        first();
+        screen::end_progress();
+        exit_now(INTERRUPTED);
+    })?)
 }
 
 /// Writes outputs into a folder, and gives the files' names.

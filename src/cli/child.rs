@@ -6,14 +6,14 @@
 use std::{
     io::{BufRead, Write},
     path::PathBuf,
-    sync::mpsc,
+    sync::{Arc, mpsc},
     time::Duration,
 };
 
-use clhost::{Delivery, ErrorKind, Notice, Recovery};
+use clhost::{ErrorKind, HostBuilder, Notice, Recovery};
 use serde::{Deserialize, Serialize};
 
-use super::{FAILED, args::Run, bake, exit_now, screen};
+use super::{FAILED, args::Run, bake, exit_now, profile::Profile, screen};
 
 pub const BRIEFING: &str = "CLHOST_CHILD";
 /// Begins a notice on stderr.
@@ -59,10 +59,12 @@ pub fn run(run: &Run, briefing: Briefing) -> anyhow::Result<()> {
     // Ctrl-C reaches both processes, and is the parent's to act on.
     ctrlc::set_handler(|| {})?;
     let (chores, inbox) = mpsc::channel();
+    let profile = Arc::new(Profile::new(run));
     let on_notice = {
-        let chores = chores.clone();
+        let (chores, profile) = (chores.clone(), profile.clone());
         move |notice| match notice {
             Notice::Printed(text) => screen::print(&text),
+            Notice::Timed(sample) => profile.add(sample),
             Notice::Published(names) => drop(chores.send(Chore::Save(names))),
             notice => {
                 tell(&notice);
@@ -73,15 +75,15 @@ pub fn run(run: &Run, briefing: Briefing) -> anyhow::Result<()> {
             }
         }
     };
-    let mut builder = (run.builder().watch(true).frame_time(run.fps).on_notice(on_notice))
-        .delivery(if run.out.is_some() { Delivery::WhenStill } else { Delivery::Never })
-        .checkpoints(briefing.checkpoint(), run.keep_limit.saturating_mul(1 << 20));
-    if run.poll {
-        builder = builder.poll(POLL);
-    }
+    let (checkpoint, mut recipe) = (briefing.checkpoint(), run.given.recipe(run.script()));
     let Briefing { folder, recovery } = briefing;
-    let mut host = recovery.into_iter().fold(builder, clhost::HostBuilder::recover).build()?;
-    run.configure(&host);
+    // The parent sends these, so that a new child does not do them again.
+    recipe.actions.clear();
+    let mut host = recipe.host(|builder| {
+        let builder = run.adjust(builder).watch(true).frame_time(run.fps).on_notice(on_notice);
+        let builder = builder.checkpoints(checkpoint, run.keep_limit.saturating_mul(1 << 20));
+        recovery.into_iter().fold(if run.poll { builder.poll(POLL) } else { builder }, HostBuilder::recover)
+    })?;
     host.start();
 
     let (remote, leftovers) = (host.remote(), folder);
@@ -108,5 +110,5 @@ pub fn run(run: &Run, briefing: Briefing) -> anyhow::Result<()> {
         inbox.try_iter().flat_map(|chore| if let Chore::Save(names) = chore { names } else { vec![] }).collect();
     outputs.retain(|output| unsaved.contains(&output.name));
     save(&outputs);
-    Ok(())
+    profile.report(run)
 }

@@ -62,7 +62,7 @@ fn param(param: &Param) -> Vec<String> {
     vec![format!("  {}", param.name), param.default.to_string(), allowed + live, param.help.clone().unwrap_or_default()]
 }
 
-fn table(rows: &[Vec<String>]) -> String {
+pub fn table(rows: &[Vec<String>]) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let line = |row: &Vec<String>| {
         let cells: Vec<_> = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column))).collect();

@@ -3,20 +3,46 @@
 mod args;
 mod bake;
 mod child;
+mod junit;
 mod keys;
 mod listing;
+mod profile;
 mod screen;
 mod supervisor;
+mod test;
 
-use std::process::ExitCode;
+use std::{path::Path, process::ExitCode};
 
+use anyhow::Context;
 use args::{Cli, Task};
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 use clhost::ErrorKind;
 
 const FAILED: u8 = 1;
 const USAGE: u8 = 2;
 const INTERRUPTED: u8 = 130;
+
+/// An end that is the command line's own doing.
+#[derive(Debug)]
+enum Status {
+    /// All has been said.
+    Failed,
+    Usage(String),
+}
+
+impl Status {
+    fn usage(message: impl Into<String>) -> anyhow::Error {
+        Self::Usage(message.into()).into()
+    }
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+impl std::error::Error for Status {}
 
 pub fn main() -> ExitCode {
     // A panic is caught and reported as an error, with its message.
@@ -26,14 +52,22 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse() {
         Cli { task: Some(Task::Devices), .. } => listing::devices(),
         Cli { task: Some(Task::Params { script, device }), .. } => listing::params(&script, device),
-        Cli { run: Some(run), .. } if run.watch => match child::briefing() {
+        Cli { task: Some(Task::Test(options)), .. } => test::run(&options),
+        Cli { run, .. } if run.watch => match child::briefing() {
             Some(briefing) => child::run(&run, briefing),
             None => supervisor::run(&run),
         },
-        Cli { run: Some(run), .. } => bake::run(&run),
-        _ => Cli::command().print_help().map_err(Into::into),
+        Cli { run, .. } => bake::run(&run),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
+    match error.downcast_ref() {
+        Some(Status::Failed) => return FAILED.into(),
+        Some(Status::Usage(message)) => {
+            screen::error(&clhost::Error::new(message));
+            return USAGE.into();
+        }
+        None => {}
+    }
     let error = error.downcast::<clhost::Error>().unwrap_or_else(|other| clhost::Error::new(format!("{other:#}")));
     ExitCode::from(match error.kind() {
         ErrorKind::Cancelled => INTERRUPTED,
@@ -43,6 +77,12 @@ pub fn main() -> ExitCode {
             if kind == ErrorKind::Usage { USAGE } else { FAILED }
         }
     })
+}
+
+/// Writes a report, making its folder.
+fn write_file(path: &Path, text: &str) -> anyhow::Result<()> {
+    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Ends the process without its exit handlers, which crash if a driver is compiling or running a kernel.

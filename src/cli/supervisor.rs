@@ -71,7 +71,7 @@ struct Supervisor<'a> {
 
 pub fn run(run: &Run) -> anyhow::Result<()> {
     // Refuses a missing script here, where the status can say so.
-    drop(Host::builder(&run.script).build()?);
+    drop(Host::builder(run.script()).build()?);
     let (events, inbox) = mpsc::channel();
     listen_for_signals(&events)?;
     let keys = Keys::listen({
@@ -79,10 +79,10 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
         move |key| drop(events.send(Event::Key(key)))
     });
     let hint = if std::io::stdin().is_terminal() { " (space: pause, s: step, r: reset, q: quit)" } else { "" };
-    screen::say(&format!("watching {}{hint}", run.script.display()));
+    screen::say(&format!("watching {}{hint}", run.script().display()));
     let folder =
         tempfile::Builder::new().prefix("clhost-").tempdir().context("cannot make a folder for checkpoints")?;
-    let (files, tried_at, actions) = (BTreeSet::new(), SystemTime::now(), run.actions.clone());
+    let (files, tried_at, actions) = (BTreeSet::new(), SystemTime::now(), run.given.actions.clone());
     let status =
         Supervisor { run, folder, events, files, tried_at, deaths: 0, paused: false, actions }.supervise(&inbox)?;
     screen::end_progress();

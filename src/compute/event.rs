@@ -21,14 +21,16 @@ use crate::{
 #[derive(Clone)]
 pub enum What {
     Plain(&'static str),
-    Named(&'static str, Rc<str>),
+    Kernel(Rc<str>),
+    Native(Rc<str>),
 }
 
 impl std::fmt::Display for What {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Plain(kind) => f.write_str(kind),
-            Self::Named(kind, name) => write!(f, "{kind} '{name}'"),
+            Self::Kernel(name) => write!(f, "kernel '{name}'"),
+            Self::Native(name) => write!(f, "native kernel '{name}'"),
         }
     }
 }
@@ -65,6 +67,7 @@ pub(super) struct Extra {
     pub begins_after: Option<driver::Event>,
     pub tickets: Vec<Ticket>,
     pub fault: Option<Error>,
+    pub sample: Option<super::Sample>,
     /// Not every driver holds a queued launch's samplers.
     pub samplers: Vec<Rc<super::Sampler>>,
 }

@@ -29,6 +29,8 @@ pub struct Command<'a> {
     pub what: What,
     pub uses: &'a [Use<'a>],
     pub after: &'a [Event],
+    /// What it moves, for a profile.
+    pub bytes: usize,
     /// For a step.
     pub fate: Option<&'a Arc<Fate>>,
 }
@@ -36,7 +38,12 @@ pub struct Command<'a> {
 impl<'a> Command<'a> {
     #[inline]
     pub fn new(queue: &'a Queue, what: What, uses: &'a [Use<'a>]) -> Self {
-        Self { queue, what, uses, after: &[], fate: None }
+        Self { queue, what, uses, after: &[], bytes: 0, fate: None }
+    }
+
+    #[inline]
+    pub fn moving(self, bytes: usize) -> Self {
+        Self { bytes, ..self }
     }
 }
 
@@ -125,6 +132,9 @@ impl Compute {
         queue.risks.replace(risks);
         queue.in_flight.borrow_mut().push_back(event.clone());
         queue.unflushed.set(true);
+        if let Some(profile) = &self.profile {
+            profile.queued(queue, &event, command.bytes);
+        }
         for (storage, writes) in storages {
             storage.access.borrow_mut().record(&event, *writes);
         }
@@ -186,9 +196,11 @@ impl Compute {
             }
         }
         let storages = [(from, false), (to, true)];
-        self.enqueue(&Command::new(queue, What::Plain("copy"), &[]), &storages, |call| {
-            queue.raw.copy(whole(&storages[0].0), whole(&storages[1].0), call.waits)
-        })
+        self.enqueue(
+            &Command::new(queue, What::Plain("copy"), &[]).moving(storages[0].0.recipe.bytes),
+            &storages,
+            |call| queue.raw.copy(whole(&storages[0].0), whole(&storages[1].0), call.waits),
+        )
     }
 
     /// From here on, the first write to anything that exists now takes a backup.

@@ -11,7 +11,7 @@ use super::{
     kernel::{Kind, Parameter},
 };
 use crate::{
-    data::{Region, Shape, Source, Type, encode},
+    data::{Shape, Source, Type, encode},
     driver::{self, Grid},
     error::{Error, Result, code, sized},
 };
@@ -31,7 +31,7 @@ pub trait Argument: Source {
 }
 
 /// An argument that has passed its checks.
-enum Bound {
+pub(super) enum Bound {
     /// A range of the launch's value bytes.
     Value(usize, usize),
     Memory {
@@ -55,16 +55,18 @@ impl Compute {
         check_local_memory(kernel, &bound)?;
         let (grid, queue) = (range.grid(kernel)?, self.queue_for(&kernel.device)?);
         if range.shape.count() == 0 {
-            return self.mark(&queue, What::Named("kernel", kernel.name.clone()), &[]);
+            return self.mark(&queue, What::Plain("empty launch"), &[]);
         }
-        if bound.iter().any(|arg| matches!(arg, Bound::Memory { memory, .. } if !memory.is_aligned(&kernel.device))) {
+        if self.settings.check
+            || bound.iter().any(|arg| matches!(arg, Bound::Memory { memory, .. } if !memory.is_aligned(&kernel.device)))
+        {
             return self.launch_on_copies(&queue, kernel, &grid, &mut bound, &values);
         }
         self.launch_bound(&queue, kernel, &grid, &bound, &values)
     }
 
     #[inline]
-    fn launch_bound(
+    pub(super) fn launch_bound(
         &self,
         queue: &Queue,
         kernel: &Kernel,
@@ -72,13 +74,14 @@ impl Compute {
         bound: &[Bound],
         values: &[u8],
     ) -> Result<Event> {
-        let mut uses = SmallVec::<[Use<'_>; 8]>::new();
+        let (mut uses, mut bytes) = (SmallVec::<[Use<'_>; 8]>::new(), 0);
         for arg in bound {
             if let Bound::Memory { memory, writes } = arg {
                 uses.push((&memory.root, *writes));
+                bytes += memory.bytes();
             }
         }
-        let command = Command::new(queue, What::Named("kernel", kernel.name.clone()), &uses);
+        let command = Command::new(queue, What::Kernel(kernel.name.clone()), &uses).moving(bytes);
         let event = self.submit(command, |call| {
             if self.settings.journal {
                 self.announce(kernel);
@@ -104,53 +107,6 @@ impl Compute {
         }
         if kernel.device.info.quirks.kernels_hold_arguments {
             kernel.forget_arguments()?;
-        }
-        Ok(event)
-    }
-
-    /// Slices that the driver cannot align are copied out, and back if the kernel may write them.
-    #[cold]
-    fn launch_on_copies(
-        &self,
-        queue: &Queue,
-        kernel: &Kernel,
-        grid: &Grid,
-        bound: &mut [Bound],
-        values: &[u8],
-    ) -> Result<Event> {
-        let memories: Vec<_> = (bound.iter().enumerate())
-            .filter_map(|(i, arg)| {
-                if let Bound::Memory { memory, writes } = arg { Some((i, memory.clone(), *writes)) } else { None }
-            })
-            .collect();
-        let same_bytes = |a: &Memory, b: &Memory| a.overlaps(b) && (a.offset, a.bytes()) == (b.offset, b.bytes());
-        let mut copies: Vec<(Rc<Memory>, Memory, bool)> = Vec::new();
-        for (index, memory, writes) in memories.iter().filter(|(_, memory, _)| !memory.is_aligned(&kernel.device)) {
-            let clash = memories
-                .iter()
-                .find(|(_, other, w)| *writes && *w && memory.overlaps(other) && !same_bytes(memory, other));
-            if let Some((other, _, _)) = clash {
-                let (other, alignment) = (&kernel.parameters[*other].name, kernel.device.info.alignment);
-                let error = Error::coded(
-                    code::MISALIGNED_SUB_BUFFER_OFFSET,
-                    format!("it overlaps '{other}', and both are written"),
-                )
-                .with_note(format!(
-                    "a slice that does not start at a multiple of {alignment} bytes is passed as a copy"
-                ))
-                .with_note("declare one of them const, or pass the whole buffer and an offset");
-                return Err(blame(kernel, *index, error));
-            }
-            let at = copies.iter().position(|(original, _, _)| same_bytes(original, memory)).unwrap_or(copies.len());
-            if at == copies.len() {
-                copies.push((memory.clone(), self.duplicate(memory)?, false));
-            }
-            copies[at].2 |= writes;
-            bound[*index] = Bound::Memory { memory: Rc::new(copies[at].1.clone()), writes: *writes };
-        }
-        let mut event = self.launch_bound(queue, kernel, grid, bound, values)?;
-        for (original, copy, _) in copies.iter().filter(|copy| copy.2) {
-            event = self.copy_within(queue, original, copy, Region::whole(original.shape))?;
         }
         Ok(event)
     }
@@ -233,7 +189,7 @@ fn wrong_elements(memory: &Memory, pointee: &Type) -> Error {
 }
 
 #[cold]
-fn blame(kernel: &Kernel, index: usize, error: Error) -> Error {
+pub(super) fn blame(kernel: &Kernel, index: usize, error: Error) -> Error {
     let code = error.code().unwrap_or(code::INVALID_ARG_VALUE);
     let parameter = kernel.parameters[index].declaration();
     kernel.misuse(error.within(format_args!("kernel '{}', argument {} ({parameter})", kernel.name, index + 1)), code)

@@ -53,7 +53,7 @@ impl Compute {
         spans.iter().for_each(|(memory, _)| memory.root.is_mapped.set(false));
         for ((memory, writable, queue), mapping) in each().zip(mappings) {
             let uses = [(&memory.root, writable)];
-            self.submit(Command::new(queue, What::Plain("map"), &uses), |call| {
+            self.submit(Command::new(queue, What::Plain("map"), &uses).moving(memory.bytes()), |call| {
                 driver::Queue::unmap(mapping, call.waits)
             })?;
         }

@@ -6,6 +6,8 @@
 mod build;
 mod cache;
 mod callbacks;
+mod check;
+mod copies;
 mod device;
 mod event;
 mod failure;
@@ -18,6 +20,7 @@ mod layout;
 mod map;
 mod memory;
 mod native;
+mod profile;
 mod queue;
 mod range;
 mod source;
@@ -42,6 +45,7 @@ pub use kernel::Kernel;
 pub use launch::{Argument, Object};
 pub use memory::{Memory, Sampler};
 pub use native::{Body, Lent, Native, Step};
+pub use profile::{Sample, SampleKind};
 pub use queue::Queue;
 pub use range::Range;
 pub use source::{Origin, Request};
@@ -61,6 +65,10 @@ pub struct Settings {
     pub cache: Option<std::path::PathBuf>,
     /// Report which launches are in flight.
     pub journal: bool,
+    /// Look for overruns, NaN and infinity after each launch.
+    pub check: bool,
+    /// Time every command.
+    pub profile: bool,
 }
 
 /// What [`Compute`] has to say to the user.
@@ -70,6 +78,7 @@ pub enum Report {
     InFlight(Vec<String>),
     /// A wait has seen no command finish for this long.
     Stalled(f64),
+    Timed(Sample),
 }
 
 /// The OpenCL side of one host.
@@ -92,6 +101,7 @@ pub struct Compute {
     trial: RefCell<Option<gate::Trial>>,
     builds: build::Builds,
     journal: journal::Journal,
+    profile: Option<profile::Profile>,
     /// The last launch of a kernel that calls `printf`, until its output is out.
     printing: RefCell<Option<Event>>,
     /// Device bytes allocated since the last collection.
@@ -104,6 +114,7 @@ impl Compute {
     pub fn new(settings: Settings, interrupt: Arc<Interrupt>, report: impl Fn(Report) + 'static) -> Self {
         Self {
             builds: build::Builds::new(settings.cache.clone()),
+            profile: settings.profile.then(profile::Profile::new),
             settings,
             signal: interrupt.signal.clone(),
             interrupt,

@@ -44,6 +44,8 @@ pub enum Body {
 pub struct Native {
     pub body: Body,
     pub name: RefCell<Rc<str>>,
+    /// Its errors are the host's own findings, and need no introduction.
+    pub(super) speaks_for_itself: bool,
     was_brief: Arc<AtomicBool>,
 }
 
@@ -68,13 +70,14 @@ struct Call {
     body: Body,
     args: Graph<usize>,
     seats: Vec<Seat>,
-    name: String,
+    /// Unless its errors speak for themselves.
+    name: Option<String>,
     place: Option<Location>,
 }
 
 impl Native {
     pub fn new(body: Body, name: &str) -> Self {
-        Self { body, name: RefCell::new(name.into()), was_brief: Arc::default() }
+        Self { body, name: RefCell::new(name.into()), speaks_for_itself: false, was_brief: Arc::default() }
     }
 
     pub fn name(&self) -> Rc<str> {
@@ -95,7 +98,8 @@ impl Call {
             }
         }));
         result.unwrap_or_else(|payload| Err(Error::from_panic(&*payload))).map_err(|cause| {
-            let error = Error::new(format!("native kernel '{}' failed: {}", self.name, cause.message()));
+            let Some(name) = &self.name else { return cause.at(self.place.clone()) };
+            let error = Error::new(format!("native kernel '{name}' failed: {}", cause.message()));
             let error = if let Some(code) = cause.code() { error.with_code(code) } else { error };
             error.with_cause(cause).at(self.place.clone())
         })
@@ -153,31 +157,34 @@ impl Compute {
         }
         let uses: Vec<Use<'_>> = spans.iter().map(|(memory, writable)| (&memory.root, *writable)).collect();
         let (fate, mut emulated) = (Arc::new(Fate::default()), None);
-        let what = What::Named("native kernel", native.name());
-        let event = self.submit(Command { fate: Some(&fate), ..Command::new(&queue, what, &uses) }, |driver_call| {
-            let loan = |(memory, writable): &(Memory, bool)| Loan {
-                mem: memory.root.storage().mem.clone(),
-                age: memory.root.storage().age,
-                range: memory.offset..memory.offset + memory.bytes(),
-                writable: *writable,
-            };
-            let loans: Vec<_> = spans.iter().map(loan).collect();
-            let (unrun, upstream) = (Unrun(fate.clone(), driver_call.number), driver_call.risks.fates().to_vec());
-            let job = job(call, unrun, upstream, self.interrupt.clone(), native.was_brief.clone());
-            if info.native_kernels && !self.settings.emulate_native {
-                return queue.raw.native(&loans, job, driver_call.waits);
-            }
-            let likely_soon =
-                info.kind != DeviceKind::Cpu && native.was_brief.load(Relaxed) && driver_call.risks.fates().is_empty();
-            let patience = if likely_soon { PATIENCE } else { Duration::ZERO };
-            let target = (queue.device.context()?, &queue.raw);
-            let pinned = |bytes| {
-                (bytes <= SMALL && !info.shares_host_memory).then(|| queue.device.take_pinned(SMALL, bytes).ok())?
-            };
-            let step = queue.emulator()?.enqueue(target, &loans, job, driver_call.waits, patience, pinned)?;
-            emulated = Some((step.ready, step.staging));
-            Ok(step.done)
-        })?;
+        let what = What::Native(native.name());
+        let bytes = spans.iter().map(|(memory, _)| memory.bytes()).sum();
+        let event =
+            self.submit(Command { fate: Some(&fate), bytes, ..Command::new(&queue, what, &uses) }, |driver_call| {
+                let loan = |(memory, writable): &(Memory, bool)| Loan {
+                    mem: memory.root.storage().mem.clone(),
+                    age: memory.root.storage().age,
+                    range: memory.offset..memory.offset + memory.bytes(),
+                    writable: *writable,
+                };
+                let loans: Vec<_> = spans.iter().map(loan).collect();
+                let (unrun, upstream) = (Unrun(fate.clone(), driver_call.number), driver_call.risks.fates().to_vec());
+                let job = job(call, unrun, upstream, self.interrupt.clone(), native.was_brief.clone());
+                if info.native_kernels && !self.settings.emulate_native {
+                    return queue.raw.native(&loans, job, driver_call.waits);
+                }
+                let likely_soon = info.kind != DeviceKind::Cpu
+                    && native.was_brief.load(Relaxed)
+                    && driver_call.risks.fates().is_empty();
+                let patience = if likely_soon { PATIENCE } else { Duration::ZERO };
+                let target = (queue.device.context()?, &queue.raw);
+                let pinned = |bytes| {
+                    (bytes <= SMALL && !info.shares_host_memory).then(|| queue.device.take_pinned(SMALL, bytes).ok())?
+                };
+                let step = queue.emulator()?.enqueue(target, &loans, job, driver_call.waits, patience, pinned)?;
+                emulated = Some((step.ready, step.staging));
+                Ok(step.done)
+            })?;
         let (ready, staging) = emulated.unzip();
         hold(&queue, &event, staging);
         event.extra(|extra| (extra.fate, extra.begins_after) = (Some(fate), ready));
@@ -233,8 +240,13 @@ impl Compute {
             let stand_in = |index: usize| Window::empty().view(0, seats[index].ty.clone(), 0.into(), false);
             foreign_args(&args, stand_in).and_then(|args| kernel.check(&args)).map_err(blame)?;
         }
-        let call =
-            Call { body: native.body.clone(), args, seats, name: name.to_string(), place: self.callbacks.place() };
+        let call = Call {
+            body: native.body.clone(),
+            args,
+            seats,
+            name: (!native.speaks_for_itself).then(|| name.to_string()),
+            place: self.callbacks.place(),
+        };
         Ok((call, spans))
     }
 }

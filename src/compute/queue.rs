@@ -64,7 +64,9 @@ impl Compute {
 
     fn add_queue(&self, device: Rc<Device>, profile: bool, is_default: bool) -> Result<Rc<Queue>> {
         self.drop_unused_queues();
-        let raw = driver::Queue::new(device.context()?, device.id, profile)?;
+        let create = |profile| Ok::<_, Error>((driver::Queue::new(device.context()?, device.id, profile)?, profile));
+        // A driver that cannot time its commands can still have them counted.
+        let (raw, profile) = create(profile || self.settings.profile).or_else(|_| create(profile))?;
         let (in_flight, risks, held, unflushed, emulator) = Default::default();
         let id = self.tick();
         let queue =
@@ -177,6 +179,7 @@ impl Compute {
     /// Marks an event as over, and gives the size of the host memory that it held.
     pub(super) fn retire(&self, event: &Event) -> usize {
         event.0.done.set(true);
+        self.time(event);
         let mut extra = event.0.extra.borrow_mut();
         let Some(extra) = extra.as_deref_mut() else { return 0 };
         self.callbacks.fall_due(std::mem::take(&mut extra.tickets));

@@ -85,7 +85,7 @@ impl Compute {
     ) -> Result<Event> {
         let mut transfer = None;
         let what = What::Plain(if writes { "write" } else { "read" });
-        let event = self.submit(Command::new(queue, what, &[(&memory.root, writes)]), |call| {
+        let event = self.submit(Command::new(queue, what, &[(&memory.root, writes)]).moving(host.len()), |call| {
             let storage = memory.root.storage();
             let places: smallvec::SmallVec<[_; 1]> =
                 blocks(memory, region).map(|r| memory.place(&storage, r)).collect();
@@ -112,7 +112,7 @@ impl Compute {
         }
         let (start, bytes) = (to.offset + region.start() * element.len(), region.count() * element.len());
         if let Some(pattern) = fill_pattern(element, start, bytes) {
-            return self.submit(Command::new(&queue, What::Plain("fill"), &[(&to.root, true)]), |call| {
+            return self.submit(Command::new(&queue, What::Plain("fill"), &[(&to.root, true)]).moving(bytes), |call| {
                 queue.raw.fill(Place::span(&to.root.storage().mem, start, bytes), &pattern, call.waits)
             });
         }
@@ -162,15 +162,18 @@ impl Compute {
             self.copy_within(queue, &between, from, Region::whole(from.shape))?;
             return self.copy_within(queue, to, &between, region);
         }
-        self.submit(Command::new(queue, What::Plain("copy"), &[(&from.root, false), (&to.root, true)]), |call| {
-            let (source, target) = (from.root.storage(), to.root.storage());
-            let (mut source, mut last) = (from.place(&source, Region::whole(from.shape)), None);
-            for block in blocks(to, region) {
-                last = Some(queue.raw.copy(source, to.place(&target, block), call.waits)?);
-                source.base += block.count() * to.ty.size();
-            }
-            last.map_or_else(|| queue.raw.marker(call.waits), Ok)
-        })
+        self.submit(
+            Command::new(queue, What::Plain("copy"), &[(&from.root, false), (&to.root, true)]).moving(from.bytes()),
+            |call| {
+                let (source, target) = (from.root.storage(), to.root.storage());
+                let (mut source, mut last) = (from.place(&source, Region::whole(from.shape)), None);
+                for block in blocks(to, region) {
+                    last = Some(queue.raw.copy(source, to.place(&target, block), call.waits)?);
+                    source.base += block.count() * to.ty.size();
+                }
+                last.map_or_else(|| queue.raw.marker(call.waits), Ok)
+            },
+        )
     }
 }
 

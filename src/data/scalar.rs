@@ -138,6 +138,15 @@ impl Scalar {
         }
     }
 
+    /// The shortest text that reads back as the number at the start of `bytes`.
+    pub(crate) fn spell(self, bytes: &[u8]) -> String {
+        match self.get(bytes) {
+            Number::Int(bits) if self == Self::ULong => (bits as u64).to_string(),
+            Number::Float(value) if self != Self::Double => format!("{:?}", value as f32),
+            number => number.to_string(),
+        }
+    }
+
     /// The magnitude at the start of `bytes`, where a `ulong` is never negative.
     #[inline]
     pub(crate) fn get_f64(self, bytes: &[u8]) -> f64 {

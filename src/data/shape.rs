@@ -46,6 +46,16 @@ impl Shape {
         self.extents
     }
 
+    /// A flat index for people: "7", or "19 (x 3, y 2)".
+    pub(crate) fn position(&self, index: usize) -> String {
+        let [width, height, _] = self.extents.map(|extent| extent.max(1));
+        match self.rank {
+            1 => index.to_string(),
+            2 => format!("{index} (x {}, y {})", index % width, index / width),
+            _ => format!("{index} (x {}, y {}, z {})", index % width, index / width % height, index / width / height),
+        }
+    }
+
     /// Itself, if it has `count` elements.
     pub(crate) fn holding(self, count: usize) -> Result<Self> {
         if self.count() == count {

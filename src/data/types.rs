@@ -129,6 +129,11 @@ impl Type {
         }
     }
 
+    /// The name of each of the [`leaves`](Self::leaves), such as `velocity.x`.
+    pub(crate) fn leaf_names(&self) -> Vec<String> {
+        leaf_names(self, "")
+    }
+
     /// Every scalar in an element with its offset, in field order. What they do not cover is padding.
     pub(crate) fn leaves(&self) -> Vec<(usize, Scalar)> {
         let shifted = |ty: &Self, by: usize| ty.leaves().into_iter().map(move |(at, scalar)| (at + by, scalar));
@@ -137,6 +142,21 @@ impl Type {
             Layout::Array(element, count) => (0..*count).flat_map(|i| shifted(element, i * element.size())).collect(),
             Layout::Record(record) => record.fields.iter().flat_map(|field| shifted(&field.ty, field.offset)).collect(),
         }
+    }
+}
+
+fn leaf_names(ty: &Type, name: &str) -> Vec<String> {
+    let below = |part: &str| if name.is_empty() { part.to_owned() } else { format!("{name}.{part}") };
+    match &ty.0 {
+        Layout::Vector(_, 1) => vec![name.into()],
+        Layout::Vector(_, lanes @ ..=4) => {
+            ["x", "y", "z", "w"][..usize::from(*lanes)].iter().map(|lane| below(lane)).collect()
+        }
+        Layout::Vector(_, lanes) => (0..*lanes).map(|lane| below(&format!("s{lane:x}"))).collect(),
+        Layout::Array(element, count) => {
+            (0..*count).flat_map(|i| leaf_names(element, &format!("{name}[{i}]"))).collect()
+        }
+        Layout::Record(record) => record.fields.iter().flat_map(|f| leaf_names(&f.ty, &below(&f.name))).collect(),
     }
 }
 

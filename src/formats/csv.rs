@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::io_error;
 use crate::{
-    data::{Array, Layout, Number, Scalar, Shape, Type, Value, decode_text, encode},
+    data::{Array, Scalar, Shape, Type, Value, decode_text, encode},
     error::{Error, Result, counted},
 };
 
@@ -70,7 +70,7 @@ fn slots(ty: &Type, header: &csv::StringRecord, columns: usize) -> Result<Vec<(u
         let (columns, wanted) = (counted(columns, "column"), leaves.len());
         return Err(Error::invalid(format!("it has {columns}, but {ty} has {wanted} numbers")));
     }
-    let names = column_names(ty, "");
+    let names = ty.leaf_names();
     let by_name = header.iter().map(|title| names.iter().position(|name| name.eq_ignore_ascii_case(title)));
     let by_name = by_name.collect::<Option<Vec<_>>>().filter(|order| (0..columns).all(|leaf| order.contains(&leaf)));
     Ok(by_name.map_or_else(|| leaves.clone(), |order| order.into_iter().map(|leaf| leaves[leaf]).collect()))
@@ -82,35 +82,16 @@ fn number(cell: &str, delimiter: u8) -> Option<Value> {
     cell.parse().ok().map(Value::Int).or_else(|| cell.parse().ok().map(Value::Float))
 }
 
-fn column_names(ty: &Type, name: &str) -> Vec<String> {
-    let below = |part: &str| if name.is_empty() { part.to_owned() } else { format!("{name}.{part}") };
-    match &ty.0 {
-        Layout::Vector(_, 1) => vec![name.into()],
-        Layout::Vector(_, lanes @ ..=4) => {
-            ["x", "y", "z", "w"][..usize::from(*lanes)].iter().map(|lane| below(lane)).collect()
-        }
-        Layout::Vector(_, lanes) => (0..*lanes).map(|lane| below(&format!("s{lane:x}"))).collect(),
-        Layout::Array(element, count) => {
-            (0..*count).flat_map(|i| column_names(element, &format!("{name}[{i}]"))).collect()
-        }
-        Layout::Record(record) => record.fields.iter().flat_map(|f| column_names(&f.ty, &below(&f.name))).collect(),
-    }
-}
-
 /// The reverse of [`read`]. Only structs get a header.
 pub fn write(out: &mut impl Write, array: &Array, delimiter: u8) -> Result<()> {
     let (ty, leaves) = (array.ty(), array.ty().leaves());
     let separator = char::from(delimiter).to_string();
     if !ty.fields().is_empty() {
-        writeln!(out, "{}", column_names(ty, "").join(&separator)).map_err(io_error)?;
+        writeln!(out, "{}", ty.leaf_names().join(&separator)).map_err(io_error)?;
     }
     let per_row = if ty.is_scalar() && array.shape().extents().len() > 1 { array.shape().padded()[0] } else { 1 };
     for row in array.bytes().chunks((per_row * ty.size()).max(1)) {
-        let cell = |element: &[u8], &(offset, scalar): &(usize, Scalar)| match scalar.get(&element[offset..]) {
-            Number::Int(bits) if scalar == Scalar::ULong => (bits as u64).to_string(),
-            Number::Float(value) if scalar != Scalar::Double => format!("{:?}", value as f32),
-            number => number.to_string(),
-        };
+        let cell = |element: &[u8], &(offset, scalar): &(usize, Scalar)| scalar.spell(&element[offset..]);
         let cells = row.chunks(ty.size()).flat_map(|element| leaves.iter().map(move |leaf| cell(element, leaf)));
         writeln!(out, "{}", cells.collect::<Vec<_>>().join(&separator)).map_err(io_error)?;
     }

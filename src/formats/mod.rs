@@ -13,6 +13,7 @@ use std::{
 };
 
 pub(crate) use convert::{Meaning, convert};
+pub(crate) use npy::{data as npy_data, write as write_npy};
 
 use crate::{
     data::{Array, Scalar, Shape, Type, Value},

@@ -201,3 +201,13 @@ pub fn write(out: &mut impl Write, array: &Array) -> Result<()> {
     let parts = [MAGIC, &[version, 0], &length.to_le_bytes()[..width], text.as_bytes(), &spaces, b"\n", &packed(array)];
     parts.iter().try_for_each(|part| out.write_all(part)).map_err(io_error)
 }
+
+/// The elements in a file that `write` made of an array with the type and shape of `like`.
+pub fn data<'a>(file: &'a [u8], like: &Array) -> Option<std::borrow::Cow<'a, [u8]>> {
+    let mut rest = file;
+    header(&mut rest).ok()?;
+    match like.ty().lanes() {
+        3 => padded(like.ty(), rest.to_vec()).ok().filter(|_| rest.len() * 4 == like.bytes().len() * 3).map(Into::into),
+        _ => (rest.len() == like.bytes().len()).then_some(rest.into()),
+    }
+}

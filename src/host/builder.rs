@@ -49,7 +49,7 @@ impl HostBuilder {
                 selector: default_selector(),
                 emulate_native: variable("CLHOST_NATIVE").is_some_and(|how| how == "emulate"),
                 cache: variable("CLHOST_CACHE").map(PathBuf::from).or_else(usual_cache),
-                journal: false,
+                ..Settings::default()
             },
             args: Vec::new(),
             natives: BTreeMap::new(),
@@ -99,6 +99,19 @@ impl HostBuilder {
     /// Where built programs are kept between runs, if anywhere. The default is `CLHOST_CACHE`, else the user's cache.
     pub fn cache(mut self, folder: Option<PathBuf>) -> Self {
         self.compute.cache = folder;
+        self
+    }
+
+    /// Whether each launch is checked for writes just outside its buffers, and for new NaNs and infinities.
+    /// A finding fails the work behind it. This copies every buffer that a kernel writes, so it is slow.
+    pub fn check(mut self, check: bool) -> Self {
+        self.compute.check = check;
+        self
+    }
+
+    /// Whether every command and stage is timed, and told as [`Notice::Timed`].
+    pub fn profile(mut self, profile: bool) -> Self {
+        self.compute.profile = profile;
         self
     }
 

@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, path::PathBuf, time::SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    compute::Sample,
     error::Error,
     lua::Mouse,
     pipeline::{Input, Schema, Setting},
@@ -67,6 +68,8 @@ pub enum Notice {
     Paused(u64),
     /// The frames have resumed.
     Resumed,
+    /// With profiling on: this has finished.
+    Timed(Sample),
     /// With checkpoints on: the script has used this file, or tried to.
     Using(PathBuf),
     /// With checkpoints on: these kernels have launches in flight.

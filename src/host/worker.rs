@@ -55,6 +55,7 @@ impl Worker {
                 Report::Warning(text) => Notice::Warning(text),
                 Report::InFlight(kernels) => Notice::InFlight(kernels),
                 Report::Stalled(seconds) => Notice::Stalled(seconds),
+                Report::Timed(sample) => Notice::Timed(sample),
             });
         });
         let pipeline = Rc::new(Pipeline::new(compute));

@@ -152,7 +152,7 @@ impl Call<'_> {
         let (lua, env) = (self.lua, self.env);
         let random = raw::random_state(lua, self.random, None)?;
         env.stages.running.borrow_mut().push(Recording::default());
-        let results = errors::call(lua, function, args);
+        let results = env.compute().in_stage(&self.name, || errors::call(lua, function, args));
         let recording = env.stages.running.borrow_mut().pop().unwrap_or_default();
         let results = results?;
         if !env.stages.ran.borrow().contains(&self.name) {

@@ -16,7 +16,6 @@ use crate::{
 
 /// How far an output may be from its recording.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Tolerance {
     /// The difference allowed in any value.
     pub abs: f64,

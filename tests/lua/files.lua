@@ -126,7 +126,7 @@ case("a file that cannot be loaded is named, with the cause", function()
 end)
 
 case("cl.files is sorted, and relative to the script", function()
-  equal(cl.files "support/*.LUA", { "support/helper.lua" })
+  equal(cl.files "support/h*.LUA", { "support/helper.lua" })
   local all = cl.files "*.lua"
   assert(#all > 5 and all[1] == "arguments.lua")
 end)

@@ -2,12 +2,14 @@
 
 mod builds;
 mod cli;
+mod diagnosis;
 mod embedding;
 mod lua;
 mod memory;
 mod messages;
 mod reload;
 mod scripts;
+mod snapshots;
 mod stages;
 mod supervision;
 mod support;

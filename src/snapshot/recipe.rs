@@ -1,0 +1,92 @@
+//! How a case's outputs are made.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Command, Host, HostBuilder, Input, ParamKind, Result, Setting, watch::normalize};
+
+/// A script, and all that is given to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Recipe {
+    /// The Lua file.
+    pub script: PathBuf,
+    /// How many frames to run, in place of the script's own number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frames: Option<u64>,
+    /// The actions to run after them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<String>,
+    /// The script's own arguments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    /// Params, as a person types them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub params: BTreeMap<String, String>,
+    /// Params that are paths, which have to move with the project.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub paths: BTreeMap<String, PathBuf>,
+    /// Input files.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, PathBuf>,
+}
+
+impl Recipe {
+    /// A script with its defaults.
+    pub fn new(script: impl Into<PathBuf>) -> Self {
+        Self { script: script.into(), ..Self::default() }
+    }
+
+    /// A host that is ready to [`run`](Host::run). `adjust` sets what a recipe leaves open, such as the device.
+    pub fn host(&self, adjust: impl FnOnce(HostBuilder) -> HostBuilder) -> Result<Host> {
+        let builder = self.frames.into_iter().fold(Host::builder(&self.script).args(&self.args), HostBuilder::frames);
+        let host = adjust(builder).build()?;
+        let paths = self.paths.iter().map(|(name, path)| (name, path.display().to_string()));
+        for (name, text) in self.params.iter().map(|(name, text)| (name, text.clone())).chain(paths) {
+            host.send(Command::SetParam(name.clone(), Setting::Typed(text)));
+        }
+        self.inputs.iter().for_each(|(name, path)| host.set_input(name, Input::File(path.clone())));
+        self.actions.iter().for_each(|name| host.send(Command::Action(name.clone())));
+        Ok(host)
+    }
+
+    /// With the params that a host which has run it knows to be paths among `paths`.
+    pub(super) fn sorted(mut self, host: &Host) -> Self {
+        let params = host.schema().unwrap_or_default().params;
+        let is_path = |name: &String, text: &mut String| {
+            !text.is_empty() && params.iter().any(|param| param.name == *name && param.kind == ParamKind::Path)
+        };
+        self.paths.extend(self.params.extract_if(.., is_path).map(|(name, text)| (name, text.into())));
+        self
+    }
+
+    pub(super) fn with_paths(mut self, change: impl Fn(&Path) -> PathBuf) -> Self {
+        for path in self.paths.values_mut().chain(self.inputs.values_mut()).chain([&mut self.script]) {
+            *path = change(path);
+        }
+        self
+    }
+}
+
+pub fn absolute(path: &Path) -> PathBuf {
+    normalize(&std::path::absolute(path).unwrap_or_else(|_| path.into()))
+}
+
+/// The way from a folder to a path, with `/` on every system.
+pub fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let (path, folder) = (absolute(path), absolute(folder));
+    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    // On another drive there is no way.
+    if shared == 0 {
+        return path;
+    }
+    let up = folder.components().skip(shared).map(|_| "..".into());
+    up.chain(path.components().skip(shared).map(|part| part.as_os_str().to_string_lossy()))
+        .collect::<Vec<_>>()
+        .join("/")
+        .into()
+}
