@@ -1,0 +1,122 @@
+-- One fused kernel for an expression over buffers and constants.
+local expect = require "cl.private.expect"
+local target = require "cl.private.target"
+local types = require "cl.private.types"
+local M = {}
+
+local VECTOR_LANES = { [2] = true, [3] = true, [4] = true, [8] = true, [16] = true }
+
+--- The type that holds both: floats over integers, then the wider, then unsigned, with the more lanes.
+---@param a cl.private.Element?
+---@param b cl.private.Element
+---@return cl.private.Element
+local function promote(a, b)
+  if not a or a.struct or b.struct then
+    return a and a.struct and a or b
+  end
+  local function rank(element)
+    return (element.kind == "float" and 100 or 0) + 2 * element.width + (element.kind == "unsigned" and 1 or 0)
+  end
+  return types.of((rank(b) > rank(a) and b or a).scalar .. (b.lanes > a.lanes and b or a).suffix)
+end
+
+---@param name string
+---@param value any
+---@param real string the type of a Lua float
+---@return string
+local function constant_type(name, value, real)
+  if math.type(value) == "integer" then
+    return (value >= -(1 << 31) and value < 1 << 31) and "int" or "long"
+  elseif type(value) == "table" and VECTOR_LANES[#value] then
+    return real .. #value
+  elseif type(value) ~= "number" and type(value) ~= "boolean" then
+    expect.fail("array.map takes a buffer, number, boolean or vector as '%s', not %s", name, expect.show(value))
+  end
+  return type(value) == "boolean" and "int" or real
+end
+
+---@param operands any
+---@return string[] names sorted, so that the same call makes the same source
+local function names_of(operands)
+  if type(operands) ~= "table" then
+    expect.fail("array.map takes a table of operands by name, not %s", expect.show(operands))
+  end
+  local names = {}
+  for name in pairs(operands) do
+    if type(name) ~= "string" or not name:find "^[%a_][%w_]*$" or name == "i" then
+      expect.fail("array.map cannot call an operand %s: it needs a C name, and 'i' is the index", expect.show(name))
+    end
+    names[#names + 1] = name
+  end
+  table.sort(names)
+  return names
+end
+
+--- Evaluates an OpenCL C expression for each element, in one launch. `i` is the index.
+---@param expression string such as `"x * a + y"`
+---@param operands table<string, cl.Buffer|number|boolean|number[]>
+---@param options? { type?: cl.TypeName, into?: cl.Buffer }
+---@return cl.Buffer
+function M.map(expression, operands, options)
+  expect.expression("array.map", expression)
+  options = expect.options("array.map", options, { "type", "into" })
+  local names, elements, first, common, fractional = names_of(operands), {}, nil, nil, false
+  for _, name in ipairs(names) do
+    local value = operands[name]
+    if expect.is_buffer(value) then
+      ---@cast value cl.Buffer
+      first, elements[name] = first or value, types.of(value.type)
+      common = promote(common, elements[name])
+      if #value ~= #first then
+        expect.fail("array.map needs buffers of one length, but '%s' has %d elements, not %d", name, #value, #first)
+      end
+    end
+    fractional = fractional or math.type(value) == "float"
+  end
+  if options.into ~= nil or not first then
+    expect.buffer("array.map", first and "into" or "an operand or as into", options.into)
+  end
+  local named = options.type or (options.into and options.into.type)
+  local element = named and types.of(named) or (fractional and promote(common, types.of "float") or common)
+  ---@cast element cl.private.Element
+  local real = (element.scalar == "double" or (common and common.scalar == "double")) and "double" or "float"
+  local result = expect.result("array.map", options.into, element.struct or element.name, (first or options.into).shape)
+
+  local text, formals, parameters, actuals, arguments = { types.declare("MAP_RESULT", element) }, {}, {}, {}, {}
+  for k, name in ipairs(names) do
+    local alias = elements[name] and "MAP_OPERAND" .. k or constant_type(name, operands[name], real)
+    text[#text + 1] = elements[name] and types.declare(alias, elements[name]) or nil
+    formals[k] = (", %s %s"):format(alias, name)
+    parameters[k] = (", %s operand%d"):format(elements[name] and "global const void *" or alias, k)
+    actuals[k] = elements[name] and (", %s_LOAD(operand%d, i)"):format(alias, k) or ", operand" .. k
+    arguments[k] = operands[name]
+  end
+  local items = (target.path().group > 1 and element.size <= 8) and 4 or 1
+  text[#text + 1] = types.wrap(("MAP_RESULT map_one(long i%s)"):format(table.concat(formals)), expression)
+  text[#text + 1] = ("#define ITEMS %d\n#define PARAMETERS %s\n"):format(items, table.concat(parameters))
+  text[#text + 1] = ("#define EVALUATE(i) map_one(i%s)"):format(table.concat(actuals))
+  local source = table.concat(text)
+  local program = target.build("array/map.cl", source, types.literals(source))
+  program.map(target.items(target.tiles(#result, items)), result, #result, table.unpack(arguments))
+  return result
+end
+
+--- The numbers from 0 up to `count - 1`, as ints unless they need longs.
+---@param count cl.Shape
+---@param options? { type?: cl.TypeName, into?: cl.Buffer }
+---@return cl.Buffer
+function M.range(count, options)
+  options = expect.options("array.range", options, { "type", "into" })
+  local shape, length = expect.shape("array.range", count)
+  local reused = expect.is_buffer(options.into) and options.into.type
+  local name = options.type or reused or (length > 1 << 31 and "long" or "int")
+  local result = expect.result("array.range", options.into, name, shape)
+  local element = types.inside("array.range", "its result", result, "scalars")
+  if element.kind ~= "float" and element.width < 8 then
+    local limit = 1 << (8 * element.width - (element.kind == "signed" and 1 or 0))
+    expect.integer("array.range", "a count of " .. element.name, length, 0, limit)
+  end
+  return M.map("i", {}, { into = result })
+end
+
+return M

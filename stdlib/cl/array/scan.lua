@@ -1,0 +1,115 @@
+-- Scans and reductions under any associative operation. Operands keep their order, and the grouping is fixed.
+local cl = require "cl"
+local expect = require "cl.private.expect"
+local target = require "cl.private.target"
+local types = require "cl.private.types"
+local M = {}
+
+local CHAINED_TILE = 8192
+
+---@class cl.private.Operation
+---@field expression string
+---@field neutral any
+
+---@param element cl.private.Element
+---@param operation cl.private.Operation
+---@return string
+local function declare(element, operation)
+  return types.declare("T", element) .. types.wrap("T combine(T a, T b)", operation.expression)
+end
+
+---@param element cl.private.Element
+---@param operation cl.private.Operation
+---@return cl.Program
+---@return integer tile
+---@return integer group
+local function tiled(element, operation)
+  local text, group = declare(element, operation), target.path().group
+  if group > 1 and element.size > 64 then
+    -- A value for each item might not fit in local memory.
+    group = 1
+  end
+  local run = group == 1 and (target.path().group == 1 and 1024 or 64) or 8
+  if group == 1 and operation.expression == "a + b" and element.lanes == 1 and element.name == element.value then
+    text = ("%s#define T8 %s8\n"):format(text, element.name)
+  end
+  text = ("%s#define TEAM %d\n#define RUN %d\n"):format(text, group, run)
+  return target.build("array/scan.cl", text, types.literals(text)), group * run, group
+end
+
+---@param source cl.Buffer
+---@param operation cl.private.Operation
+---@return cl.Buffer totals one for each tile
+local function fold_tiles(source, operation)
+  local element = types.of(source.type)
+  local program, tile, group = tiled(element, operation)
+  local totals = target.scratch(element.value, math.max(target.tiles(#source, tile), 1))
+  program.fold({ #totals * group, group = { group } }, source, #source, operation.neutral, totals)
+  return totals
+end
+
+---@param source cl.Buffer
+---@param result cl.Buffer may be `source`
+---@param operation cl.private.Operation
+---@param exclusive boolean
+local function scan(source, result, operation, exclusive)
+  local element, count = types.of(source.type), #source
+  if target.path().chained and element.width == 4 and element.lanes == 1 then
+    local text, tiles = declare(element, operation), target.tiles(count, CHAINED_TILE)
+    text = ("%s#define T4 %s4\n#define AS_T as_%s\n"):format(text, element.name, element.name)
+    local board <close> = cl.buffer("ulong", tiles + tiles // 31 + 16)
+    local program = target.build("array/scan_chained.cl", text, types.literals(text))
+    program.scan(target.groups(tiles), source, count, operation.neutral, board, exclusive, result)
+    return
+  end
+  local program, tile, group = tiled(element, operation)
+  local carries <close> = count > tile and fold_tiles(source, operation) or nil
+  if carries then
+    scan(carries, carries, operation, true)
+  end
+  local range = { target.tiles(count, tile) * group, group = { group } }
+  program.scan(range, source, count, operation.neutral, carries or cl.null, exclusive, result)
+end
+
+---@param who string
+---@param expression any
+---@param neutral any
+---@return cl.private.Operation
+local function operation_of(who, expression, neutral)
+  expect.expression(who, expression)
+  if neutral == nil then
+    expect.fail("%s needs the neutral value of '%s': the one that leaves the other operand as it is", who, expression)
+  end
+  return { expression = expression, neutral = neutral }
+end
+
+--- Running totals in the buffer's own type, or the running results of `op`, an associative expression in `a` and `b`.
+---@param buffer cl.Buffer
+---@param options? { exclusive?: boolean, op?: string, neutral?: any, into?: cl.Buffer }
+---@return cl.Buffer
+function M.scan(buffer, options)
+  options = expect.options("array.scan", options, { "exclusive", "op", "neutral", "into" })
+  types.inside("array.scan", "its input", buffer, options.op == nil and "numbers" or nil)
+  local operation = operation_of("array.scan", options.op or "a + b", options.neutral or (not options.op and 0 or nil))
+  local exclusive = expect.flag("array.scan", "exclusive", options.exclusive)
+  local result = expect.result("array.scan", options.into, buffer.type, buffer.shape)
+  scan(buffer, result, operation, exclusive)
+  return result
+end
+
+--- Folds a buffer, in order, with an associative expression in `a` and `b`. An empty one gives `neutral`.
+---@param buffer cl.Buffer
+---@param expression string such as `"a * b"`
+---@param neutral any
+---@return any
+function M.reduce(buffer, expression, neutral)
+  expect.buffer("array.reduce", "its input", buffer)
+  local operation = operation_of("array.reduce", expression, neutral)
+  local function level(source)
+    local totals <close> = fold_tiles(source, operation)
+    return #totals == 1 and totals:get(0) or level(totals)
+  end
+  return level(buffer)
+end
+
+return M

@@ -1,0 +1,78 @@
+-- Float buffers of 2D and 3D noise. Kernels get the same functions from <clhost/noise.h>.
+local expect = require "cl.private.expect"
+local target = require "cl.private.target"
+local noise = {}
+
+---@class cl.NoiseOptions
+---@field seed? integer
+---@field frequency? number Features along the longest side; 4 by default.
+---@field octaves? integer Layers, each twice as fine and half as strong; 1 by default.
+---@field offset? number[] Where the buffer starts in the endless field, in elements.
+---@field tile? boolean Make opposite edges join.
+---@field into? cl.Buffer
+
+---@param kind "perlin"|"simplex"|"worley"
+---@param shape integer[]
+---@param options? cl.NoiseOptions
+---@return cl.Buffer
+local function generate(kind, shape, options)
+  local who = "noise." .. kind
+  options = expect.options(who, options, { "seed", "frequency", "octaves", "offset", "tile", "into" })
+  local extents, count = expect.shape(who, shape)
+  if #extents == 1 then
+    expect.fail("%s takes {width, height} or {width, height, depth} as its shape", who)
+  end
+  local seed = expect.integer(who, "seed", options.seed or 0, math.mininteger, math.maxinteger)
+  local frequency = expect.number(who, "frequency", options.frequency or 4, 0)
+  local octaves = expect.integer(who, "octaves", options.octaves or 1, 1, 24)
+  local tile, given = expect.flag(who, "tile", options.tile), options.offset
+  if given ~= nil and (type(given) ~= "table" or #given ~= #extents) then
+    expect.fail("%s takes a list of %d numbers as offset", who, #extents)
+  end
+  if frequency * 2 ^ (octaves - 1) > 2 ^ 28 then
+    expect.fail("%s cannot make %d octaves from a frequency of %g: the last is too fine", who, octaves, frequency)
+  end
+
+  local size, offset, scale, period = { 1, 1, 1 }, { 0, 0, 0 }, { 0, 0, 0 }, { 0, 0, 0 }
+  local longest = math.max(1, table.unpack(extents))
+  for axis, extent in ipairs(extents) do
+    size[axis], scale[axis] = extent, frequency / longest
+    offset[axis] = given and expect.number(who, "an offset", given[axis]) or 0
+    if tile and extent > 0 then
+      local step = (kind == "simplex" and #extents == 2 and axis == 2) and 2 or 1
+      period[axis] = step * math.max(math.floor(scale[axis] * extent / step + 0.5), 1)
+      scale[axis], offset[axis] = period[axis] / extent, offset[axis] % extent
+    end
+  end
+  local result = expect.result(who, options.into, "float", extents)
+  local text = ("#define NOISE clhost_%s%d\n#define AXES %s"):format(kind, #extents, ("xyz"):sub(1, #extents))
+  local program = target.build("private/noise.cl", text)
+  program.generate(target.items(count), result, size, offset, scale, period, octaves, seed)
+  return result
+end
+
+--- Gradient noise on a square lattice, from -1 to 1.
+---@param shape integer[]
+---@param options? cl.NoiseOptions
+---@return cl.Buffer
+function noise.perlin(shape, options)
+  return generate("perlin", shape, options)
+end
+
+--- Gradient noise on a lattice of triangles or tetrahedra, from -1 to 1.
+---@param shape integer[]
+---@param options? cl.NoiseOptions
+---@return cl.Buffer
+function noise.simplex(shape, options)
+  return generate("simplex", shape, options)
+end
+
+--- The distance to the nearest of a scattering of points, from 0 to 1.
+---@param shape integer[]
+---@param options? cl.NoiseOptions
+---@return cl.Buffer
+function noise.worley(shape, options)
+  return generate("worley", shape, options)
+end
+
+return noise

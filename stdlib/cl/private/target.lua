@@ -1,0 +1,99 @@
+-- Which shape of kernel suits the current device, and the programs built for it so far.
+local cl = require "cl"
+local memo = require "cl.private.memo"
+local target = {}
+
+---@class cl.private.Path
+---@field name string
+---@field group integer Work items in a group. With 1, each item walks a long run by itself.
+---@field chained? boolean A group may wait for one that started before it.
+---@field ptx? boolean Warps are real, and inline PTX reaches them.
+
+---@type table<string, cl.private.Path>
+target.paths = {
+  serial = { name = "serial", group = 1 },
+  narrow = { name = "narrow", group = 32 },
+  grouped = { name = "grouped", group = 256 },
+  nvidia = { name = "nvidia", group = 256, chained = true, ptx = true },
+  -- NVIDIA's algorithms with warps emulated, so that they can be tested without one.
+  chained = { name = "chained", group = 256, chained = true },
+}
+
+--- Tests set this to run a path that the device would not choose.
+---@type cl.private.Path?
+target.forced = nil
+
+---@param device cl.Device
+---@return cl.private.Path
+local function choose(device)
+  -- rusticl runs a CPU as if it were a GPU, and cuts a work item's loops short after 65,535 turns.
+  -- It also allows no kernel a group of more than 32.
+  local rusticl = device.platform == "rusticl"
+  if device.max_group < 32 or (device.type == "cpu" and not rusticl) then
+    return target.paths.serial
+  elseif device.max_group < 256 or rusticl then
+    return target.paths.narrow
+  end
+  if device:has "cl_nv_pragma_unroll" then
+    -- Warp barriers and ordered loads came with compute capability 7, and only a build can tell.
+    local probe = 'kernel void probe(void) { asm volatile("fence.acq_rel.gpu; bar.warp.sync -1;"); }'
+    if pcall(cl.source, probe) then
+      return target.paths.nvidia
+    end
+  end
+  return target.paths.grouped
+end
+
+---@return cl.private.Path
+function target.path()
+  local device, chosen = cl.device(), memo "cl.paths"
+  chosen[device.index] = chosen[device.index] or choose(device)
+  return target.forced or chosen[device.index]
+end
+
+--- Builds `text` followed by one of the library's files, once for each device and path.
+---@param file string under `clhost/`
+---@param text string
+---@param options? string
+---@return cl.Program
+function target.build(file, text, options)
+  local path, programs = target.path(), memo "cl.programs"
+  local key = cl.device().index .. path.name .. file .. text
+  if not programs[key] then
+    local source = "%s\n#define GROUP %d\n#define PTX %d\n#include <clhost/%s>\n"
+    programs[key] = cl.source(source:format(text, path.group, path.ptx and 1 or 0, file), { options = options })
+  end
+  return programs[key]
+end
+
+---@param count integer
+---@param size integer
+---@return integer tiles of `size` that cover `count`
+function target.tiles(count, size)
+  return (count + size - 1) // size
+end
+
+--- The range that runs one group for each tile.
+---@param tiles integer
+---@return cl.Range
+function target.groups(tiles)
+  local group = target.path().group
+  return { tiles * group, group = { group } }
+end
+
+--- A range of at least `count` independent items. Its group is fixed, since PoCL compiles again for each new one.
+---@param count integer
+---@return cl.Range
+function target.items(count)
+  local group = target.path().group
+  return { count, group = { group > 1 and group or math.min(256, cl.device().max_group) }, round_up = true }
+end
+
+---@param element cl.TypeName
+---@param shape cl.Shape
+---@return cl.Buffer buffer with undefined contents
+function target.scratch(element, shape)
+  return cl.buffer(element, shape, { zero = false })
+end
+
+return target

@@ -1,0 +1,21 @@
+// The accumulator of argmin and argmax, for reduce.cl: an index, and a rank that is least for the winner.
+// Needs T and GREATEST; a float also needs BITS, which reinterprets it as a signed integer, and MAGNITUDE, a mask.
+
+long rank_of(T value) {
+#if defined(BITS)
+  if (isnan(value)) return LONG_MAX;
+  long bits = BITS(value), rank = bits < 0 ? -(bits & MAGNITUDE) : bits;
+#elif defined(UNSIGNED)
+  long rank = as_long((ulong)value) ^ LONG_MIN;
+#else
+  long rank = value;
+#endif
+  return GREATEST ? ~rank : rank;
+}
+
+long2 better(long2 a, long2 b) { return b.y < a.y || (b.y == a.y && b.x < a.x) ? b : a; }
+
+#define A long2
+#define FETCH(i) (long2)(i, rank_of(T_LOAD(x, i)))
+#define NEUTRAL FIRST
+#define COMBINE better

@@ -1,0 +1,128 @@
+local array = require "cl.array"
+local check = require "check"
+local cl = require "cl"
+local support = require "support.stdlib"
+local equal, raises, list = check.equal, check.raises, check.list
+
+support.case("map fuses buffers, constants and the index", function()
+  for _, n in ipairs(support.sizes) do
+    local x, y = support.values("float", n), support.values("float", n)
+    local xs = cl.upload("float", x)
+    local expected = list(n, function(i)
+      return x[i + 1] * 3 + y[i + 1] * 0.5 + i
+    end)
+    local operands = { x = xs, y = cl.upload("float", y), a = 3, b = 0.5 }
+    equal(array.map("x * a + y * b + i", operands):read(), expected)
+    equal(xs:read(), x)
+    assert(array.map("x * a + y * b + i", operands, { into = xs }) == xs)
+    equal(xs:read(), expected)
+  end
+end)
+
+support.case("map and range take every scalar type", function(own)
+  for _, name in ipairs(support.types(own, "uchar", "half")) do
+    local numbers = array.range(101, { type = name })
+    equal(numbers.type, name)
+    equal(numbers:read(), list(101, math.abs), name)
+  end
+  equal(array.range(3).type, "int")
+  equal(#array.range(0), 0)
+  raises(function()
+    array.range(257, { type = "uchar" })
+  end, "256", "257")
+end)
+
+check.case("map picks a type that holds its operands, and keeps their shape", function()
+  local bytes = cl.upload("uchar", { 1, 2, 3, 4 }, { shape = { 2, 2 } })
+  local halved = array.map("x * a", { x = bytes, a = 0.5 })
+  equal({ halved.type, halved.shape, halved:read() }, { "float", { 2, 2 }, { 0.5, 1, 1.5, 2 } })
+  equal(array.map("x * 100", { x = bytes }, { type = "int" }):read(), { 100, 200, 300, 400 })
+  local points = cl.upload("half3", { { 1, 2, 3 }, { 4, 5, 6 } })
+  equal(array.map("p * 0.5f + v", { p = points, v = { 1, 0, 0 } }):read(), { { 1.5, 1, 1.5 }, { 3, 2.5, 3 } })
+end)
+
+check.case("map reads and copies structs", function()
+  local data = support.particles(5)
+  local particles = cl.upload(support.particle(), data)
+  equal(array.map("p.at.z + p.pair[1] * 10", { p = particles }, { type = "int" }):read(), { 0, 9, 18, 27, 36 })
+  equal(array.map("i == 1 ? p : q", { p = particles, q = cl.buffer(particles.type, 5) }):get(1), data[2])
+end)
+
+check.case("an error in an expression points at the script's line", function()
+  local x = cl.buffer("float", 4)
+  local line = debug.getinfo(1, "l").currentline
+  local problem = raises(function()
+    array.map("x + missing", { x = x })
+  end, "missing")
+  assert(problem.where:find("stdlib_map.lua:" .. line + 2, 1, true), problem.where)
+end)
+
+check.case("mistakes raise in the script's terms", function()
+  local x = cl.buffer("float", 4)
+  local function refuses(text, f, ...)
+    local arguments = table.pack(...)
+    local problem = raises(function()
+      f(table.unpack(arguments, 1, arguments.n))
+    end, text)
+    equal(problem.code, -30)
+    assert(problem.where:find "stdlib_map.lua", problem.where)
+  end
+  refuses("did you mean 'type'?", array.map, "x", { x = x }, { tpye = "int" })
+  refuses("'y' has 5 elements", array.map, "x + y", { x = x, y = cl.buffer("float", 5) })
+  refuses("'i' is the index", array.map, "i", { i = x })
+  refuses("as 'a'", array.map, "x * a", { x = x, a = "2" })
+  refuses("4 elements of float", array.map, "x", { x = x }, { into = cl.buffer("float", 3) })
+  refuses("takes a buffer", array.sum, { 1, 2 })
+  refuses("integers", array.gather, x, x)
+  refuses("cannot write into", array.gather, x, cl.buffer("int", 4), { into = x })
+  refuses("neutral", array.scan, x, { op = "a * b" })
+  refuses("scalars", array.sort, cl.buffer("float2", 4))
+  refuses("a value for each", array.sort, x, { values = cl.buffer("int", 3) })
+  refuses("from 1 to 32", array.sort, cl.buffer("int", 3), { bits = 33 })
+  refuses("less than high", array.histogram, x, 4, 1, 1)
+  refuses("empty", array.min, cl.buffer("int", 0))
+end)
+
+support.case("compact keeps order", function()
+  for _, n in ipairs(support.sizes) do
+    local values, expected = support.values("int", n), {}
+    for i, value in ipairs(values) do
+      expected[#expected + 1] = (value > 0 and i % 3 ~= 1) and value or nil
+    end
+    local buffer = cl.upload("int", values)
+    equal(array.compact(buffer, "x > 0 && i % 3"):read(), expected)
+    equal(array.compact(buffer, "x > 0 && i % 3", { into = cl.buffer("int", n) }):read(), expected)
+  end
+  local data = support.particles(300)
+  equal(array.compact(cl.upload(support.particle(), data), "x.tag == 7"):read(), { data[8], data[108], data[208] })
+end)
+
+check.case("gather and scatter move any element, and stay inside their buffers", function()
+  local data = support.particles(3)
+  local particles, indices = cl.upload(support.particle(), data), cl.upload("int", { 2, 0, 1 })
+  equal(array.gather(particles, indices):read(), { data[3], data[1], data[2] })
+  equal(array.scatter(particles, indices):read(), { data[2], data[3], data[1] })
+  local bytes, wild = cl.upload("uchar", { 5, 6, 7 }), cl.upload("long", { -1, 1, 1 << 40 })
+  equal(array.gather(bytes, wild):read(), { 0, 6, 0 })
+  equal(array.scatter(bytes, wild, { into = cl.upload("uchar", { 9, 9 }) }):read(), { 9, 6 })
+  equal(array.gather(cl.buffer("uchar", 0), wild):read(), { 0, 0, 0 })
+end)
+
+support.case("histogram bins exactly, edges included", function()
+  for _, trial in ipairs { { "float", 12, -3, 3 }, { "short", 7, -20000, 30001 }, { "ushort", 5000, 0, 65535 } } do
+    local name, bins, low, high = table.unpack(trial)
+    for _, n in ipairs(support.sizes) do
+      local values, expected = support.values(name, n), cl.buffer("uint", bins):read()
+      for _, x in ipairs(values) do
+        if x >= low and x <= high then
+          local bin = math.min((x - low) * bins // (high - low) + 1, bins)
+          expected[bin] = expected[bin] + 1
+        end
+      end
+      equal(array.histogram(cl.upload(name, values), bins, low, high):read(), expected, name)
+    end
+  end
+  equal(array.histogram(cl.upload("float", { 0 / 0, math.huge, 1 }), 2, 0, 1):read(), { 0, 1 })
+end)
+
+check.done()
