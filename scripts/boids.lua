@@ -1,5 +1,6 @@
 -- A flock that keeps flying while you edit its rules. Change the Boid struct in kernels/boids.cl and it starts anew.
 --   clhost scripts/boids.lua --watch --out out
+local array = require "cl.array"
 local cl = require "cl"
 
 local program = cl.program "kernels/boids.cl"
@@ -22,10 +23,16 @@ local ink = cl.keep("ink", function()
 end, size)
 
 local picture = cl.buffer("uchar4", { size, size })
+local squares, sorted = cl.buffer("uchar", count), cl.buffer(Boid, count)
 
 cl.on_frame(function(frame)
+  -- Sorted by the square of the arena that they are in, a boid's neighbours lie in three short runs.
+  program.locate(count, flock.now, squares)
+  array.sort(squares, { values = flock.now, into = { squares, sorted } })
   program.fly(count, {
     src = flock.now,
+    sorted = sorted,
+    squares = squares,
     dst = flock.next,
     cohesion = frame.params.cohesion,
     separation = frame.params.separation,

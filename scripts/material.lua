@@ -1,9 +1,10 @@
 -- Height, normal and occlusion maps from one photograph of a surface, on the guess that darker is deeper.
 --   clhost scripts/material.lua --input photo=bricks.jpg --out out
+local array = require "cl.array"
 local cl = require "cl"
+local filter = require "cl.filter"
 
 local material = cl.program "kernels/material.cl"
-local normals = cl.program "kernels/normals.cl"
 
 local photo = cl.input("photo", { type = "float4" })
 local largest = cl.param("largest", 0.04, {
@@ -18,23 +19,19 @@ local flip_green = cl.param("flip_green", false, { help = "Normals for DirectX, 
 
 local SCALES = 6
 local shape = { photo.shape[1], photo.shape[2] or 1 }
-local radius = largest * math.max(shape[1], shape[2]) -- so that resolution does not change the look
+local side = math.max(shape[1], shape[2])
+local radius = largest * side -- so that resolution does not change the look
 
 ---@param map cl.Buffer
 ---@param sigma number in pixels
 ---@return cl.Buffer
 local function blur(map, sigma)
-  local result = cl.buffer("float", map.shape)
-  if sigma > 6 then -- a wide blur looks the same on a smaller copy, and costs far less
-    local half = cl.buffer("float", { (map.shape[1] + 1) // 2, (map.shape[2] + 1) // 2 })
-    material.resize(half, map, map.shape, half)
-    material.resize(result, blur(half, sigma / 2), half.shape, result)
-  else
-    local across = cl.buffer("float", map.shape)
-    material.blur(map, map, across, sigma, { 1, 0 })
-    material.blur(map, across, result, sigma, { 0, 1 })
+  if sigma <= 6 then
+    return filter.blur(map, sigma)
   end
-  return result
+  -- A wide blur looks the same on a smaller copy, and costs far less.
+  local half = filter.resize(map, { (map.shape[1] + 1) // 2, (map.shape[2] + 1) // 2 })
+  return filter.resize(blur(half, sigma / 2), map.shape)
 end
 
 ---The range that holds nearly all of a map, so that a few glints or holes do not set the contrast.
@@ -42,12 +39,8 @@ end
 ---@return number low
 ---@return number high
 local function usual_range(map)
-  local samples = cl.buffer("float", { math.min(shape[1], 200), math.min(shape[2], 200) })
-  material.resize(samples, map, shape, samples)
-  local values = samples:read()
-  table.sort(values)
-  local outliers = #values // 100
-  return values[1 + outliers], values[#values - outliers]
+  local sorted, outliers = array.sort(map:as("float", #map)), #map // 100
+  return sorted:get(outliers), sorted:get(#map - 1 - outliers)
 end
 
 local brightness = cl.buffer("float", shape)
@@ -62,15 +55,16 @@ local bumps = cl.buffer("float", shape)
 local broad = blur(even, radius)
 for scale = 1, SCALES do
   local fine = blur(even, radius / 2.2 ^ scale)
-  material.add_band(shape, bumps, fine, broad, detail ^ (scale - 1) * (invert and -1 or 1))
+  local band = { sum = bumps, fine = fine, broad = broad, weight = detail ^ (scale - 1) * (invert and -1 or 1) }
+  array.map("sum + weight * (fine - broad)", band, { into = bumps })
   broad = fine
 end
 
 local height = cl.buffer("float", shape)
 material.stretch(shape, bumps, height, usual_range(bumps))
 
-local normal, occlusion = cl.buffer("uchar4", shape), cl.buffer("float", shape)
-normals.normals(shape, height, normal, relief, flip_green)
+local normal = filter.normal_map(height, { strength = relief * side, flip_green = flip_green })
+local occlusion = cl.buffer("float", shape)
 material.occlude(shape, height, occlusion, relief, largest)
 
 cl.output("height", height, { range = { 0, 1 } })

@@ -1,10 +1,10 @@
 -- Eroded terrain, from noise or from your own height map. Each step is a stage, so an edit redoes only what follows it.
 --   clhost scripts/terrain.lua --out out [--set seed=2] [--input heightmap=sketch.png]
 local cl = require "cl"
+local filter = require "cl.filter"
 
 local noise = cl.program "kernels/terrain/noise.cl"
 local erosion = cl.program "kernels/terrain/erosion.cl"
-local normals = cl.program "kernels/normals.cl"
 local shading = cl.program "kernels/terrain/shade.cl"
 local camera = cl.program "kernels/terrain/view.cl"
 
@@ -81,9 +81,7 @@ local height, flow = cl.stage("erosion", function()
 end)
 
 local normal = cl.stage("normal", function()
-  local map = cl.buffer("uchar4", shape)
-  normals.normals(shape, { height = height, normal = map, relief = relief, flip_green = false })
-  return map
+  return filter.normal_map(height, { strength = relief * math.max(shape[1], shape[2]) })
 end)
 
 local color, lit = cl.stage("color", function()

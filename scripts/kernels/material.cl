@@ -6,42 +6,11 @@ kernel void brightness(global const float4 *photo, global float *result) {
   result[this_cell()] = fmin(fmax(dot(photo[this_cell()].xyz, (float3)(0.2126f, 0.7152f, 0.0722f)), 0.0f), 1e6f);
 }
 
-kernel void resize(global const float *map, int2 size, global float *result) {
-  result[this_cell()] = sample1(map, size, here_uv());
-}
-
-// One direction of a Gaussian blur. Only pixels inside the picture count, so that its edges do not streak.
-kernel void blur(global const float *map, global float *result, float sigma, int2 direction) {
-  int at = direction.x ? here().x : here().y, count = direction.x ? extent().x : extent().y;
-  int stride = direction.x ? 1 : extent().x, radius = (int)(3.0f * sigma) + 1, i = this_cell();
-  float sum = map[i], total = 1.0f;
-
-  // Each weight follows from the last by two products, which is much cheaper than an exp for each.
-  float weight = 1.0f, ratio = exp(-0.5f / (sigma * sigma)), decay = ratio * ratio;
-  for (int k = 1; k <= radius; k++) {
-    weight *= ratio;
-    ratio *= decay;
-    if (at - k >= 0) {
-      sum += weight * map[i - k * stride];
-      total += weight;
-    }
-    if (at + k < count) {
-      sum += weight * map[i + k * stride];
-      total += weight;
-    }
-  }
-  result[i] = sum / total;
-}
-
 // The logarithm of the ratio, with a floor that keeps the noise in black areas from becoming bumps.
 kernel void remove_lighting(global const float *brightness, global const float *lighting, global float *even) {
   int i = this_cell();
   float dark = 0.2f * lighting[i] + 0.004f;
   even[i] = log((brightness[i] + dark) / (lighting[i] + dark));
-}
-
-kernel void add_band(global float *sum, global const float *fine, global const float *broad, float weight) {
-  sum[this_cell()] += weight * (fine[this_cell()] - broad[this_cell()]);
 }
 
 // Spreads low..high over most of 0..1 and eases outliers into the rest. A featureless photo stays flat, at 0.5.
