@@ -20,7 +20,7 @@ local function generate(kind, name, shape, options)
     expect.fail("%s makes %s, not %s", who, kind == "bits" and "integers" or "floats", element.name)
   end
   local result = expect.result(who, options.into, element.name, shape)
-  local scalar = types.of(kind == "bits" and "uchar" or element.scalar)
+  local scalar = types.of(kind == "bits" and "uchar" or element.scalar --[[@as string]])
   local text = ("%s#define %s\n#define SIZE %d"):format(types.declare("T", scalar), kind:upper(), scalar.size)
   local count, per_counter = result.bytes // scalar.size, scalar.size == 2 and 4 or 16 // scalar.size
   target.build("private/random.cl", text).generate(target.items(target.tiles(count, per_counter)), result, count, seed)

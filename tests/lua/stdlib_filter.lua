@@ -58,8 +58,8 @@ local function mean(at, centre, axes, reach, weight)
   return sum / total
 end
 
-case("blur is a Gaussian mean", function()
-  each_field(SHAPES, any, function(buffer, at, edge)
+support.case("blur is a Gaussian mean", function()
+  each_field({ { 70 }, { 45, 14 }, { 3, 40 }, table.unpack(SHAPES) }, any, function(buffer, at, edge)
     local expected = grid(buffer.shape, function(...)
       return mean(at, { ... }, #buffer.shape, 7, function(_, distance)
         return math.exp(-0.5 * (distance / 1.2) ^ 2)

@@ -91,13 +91,14 @@ function M.map(expression, operands, options)
     actuals[k] = elements[name] and (", %s_LOAD(operand%d, i)"):format(alias, k) or ", operand" .. k
     arguments[k] = operands[name]
   end
-  local items = (target.path().group > 1 and element.size <= 8) and 4 or 1
+  local group = target.path().group
+  local items = group == 1 and 1024 or (element.size <= 8 and 4 or 1)
   text[#text + 1] = types.wrap(("MAP_RESULT map_one(long i%s)"):format(table.concat(formals)), expression)
   text[#text + 1] = ("#define ITEMS %d\n#define PARAMETERS %s\n"):format(items, table.concat(parameters))
   text[#text + 1] = ("#define EVALUATE(i) map_one(i%s)"):format(table.concat(actuals))
   local source = table.concat(text)
   local program = target.build("array/map.cl", source, types.literals(source))
-  program.map(target.items(target.tiles(#result, items)), result, #result, table.unpack(arguments))
+  program.map(target.groups(target.tiles(#result, items * group)), result, #result, table.unpack(arguments))
   return result
 end
 

@@ -74,7 +74,7 @@ end
 ---@return integer
 local function position(who, greatest, buffer)
   local element = not_empty(who, buffer, "scalars")
-  local kind = FLOAT_BITS[element.value] or "#define " .. element.kind:upper()
+  local kind = FLOAT_BITS[element.value] or ("#define " .. element.kind:upper())
   local text = "%s%s\n#define GREATEST %d\n#include <clhost/array/position.h>"
   return run(text:format(types.declare("T", element), kind, greatest), "long2", buffer)[1]
 end

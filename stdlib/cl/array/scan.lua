@@ -44,7 +44,8 @@ local function fold_tiles(source, operation)
   local element = types.of(source.type)
   local program, tile, group = tiled(element, operation)
   local totals = target.scratch(element.value, math.max(target.tiles(#source, tile), 1))
-  program.fold({ #totals * group, group = { group } }, source, #source, operation.neutral, totals)
+  local range = { #totals * group, group = { group } }
+  program.fold(range, source, #source, operation.neutral, totals)
   return totals
 end
 

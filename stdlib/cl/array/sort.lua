@@ -26,7 +26,7 @@ local function order_of(who, keys, options)
   end
   return {
     key = key,
-    bits = expect.integer(who, "bits", options.bits or 8 * key.size, 1, 8 * key.size),
+    bits = expect.integer(who, "bits", options.bits or (8 * key.size), 1, 8 * key.size),
     descending = expect.flag(who, "descending", options.descending),
   }
 end

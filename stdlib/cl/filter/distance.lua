@@ -29,7 +29,8 @@ function M.distance_field(mask, options)
   program.seed(target.items(count), mask, squares, count)
   for axis, extent in ipairs(mask.shape) do
     local lines, stride = count // extent, common.stride(mask.shape, axis)
-    program.spread({ lines, group = { 32 }, round_up = true }, squares, envelopes, lines, extent, stride, wrap)
+    local range = { lines, group = { math.min(32, mask.device.max_group) }, round_up = true }
+    program.spread(range, squares, envelopes, lines, extent, stride, wrap)
   end
   program.root(target.items(count), squares, result, count)
   return result

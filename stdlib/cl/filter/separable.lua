@@ -7,6 +7,13 @@ local M = {}
 
 ---@alias cl.private.Pass fun(program: cl.Program, from: cl.Buffer, to: cl.Buffer, size: integer[], axis: integer)
 
+--- How many elements a work item blurs: on a CPU, enough to fill two SIMD registers.
+---@param real cl.private.Element
+---@return integer
+local function run_of(real)
+  return target.path().group == 1 and math.max(64 // real.size, 1) or 1
+end
+
 ---@param source cl.Buffer
 ---@param result cl.Buffer
 ---@param shape integer[] the result's
@@ -17,8 +24,8 @@ local function each_axis(source, result, shape, pass)
     size[axis] = shape[axis]
     local between <close> = axis < #shape and target.scratch(real.name, size) or nil
     local to = between or result
-    local program = target.build("filter/separable.cl", common.declare(types.of(from.type), types.of(to.type)))
-    pass(program, from, to, size, axis)
+    local text = common.declare(types.of(from.type), types.of(to.type)) .. "\n#define RUN " .. run_of(real)
+    pass(target.build("filter/separable.cl", text), from, to, size, axis)
     if between then
       from_axis(axis + 1, between)
     end
@@ -52,7 +59,8 @@ function M.blur(buffer, sigma, options)
   local weights <close> = target.scratch(real.scalar, #bell)
   weights:write(bell)
   each_axis(buffer, result, buffer.shape, function(program, from, to, size, axis)
-    program.blur(target.items(#to), from, to, #to, size[axis], common.stride(size, axis), wrap, weights, radius)
+    local range = target.items(target.tiles(#to, run_of(real)))
+    program.blur(range, from, to, #to, size[axis], common.stride(size, axis), wrap, weights, radius)
   end)
   return result
 end

@@ -184,8 +184,9 @@ function expect.result(who, into, element, shape, ...)
   end
   expect.buffer(who, "into", into)
   local _, count = expect.shape(who, shape)
-  if #into ~= count or (into.type ~= element and cl.type(into.type) ~= cl.type(element)) then
-    expect.fail("%s needs %d elements of %s as into, not %s", who, count, cl.type(element).name, into)
+  local wanted = cl.type(element --[[@as string]])
+  if #into ~= count or cl.type(into.type) ~= wanted then
+    expect.fail("%s needs %d elements of %s as into, not %s", who, count, wanted.name, into)
   end
   for _, input in ipairs { ... } do
     if into == input then

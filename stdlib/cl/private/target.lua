@@ -26,8 +26,8 @@ target.forced = nil
 ---@param device cl.Device
 ---@return cl.private.Path
 local function choose(device)
-  -- rusticl runs a CPU as if it were a GPU, and cuts a work item's loops short after 65,535 turns.
-  -- It also allows no kernel a group of more than 32.
+  -- rusticl runs a CPU as if it were a GPU: it cuts a work item's loops short after 65,535 turns, and allows no
+  -- kernel a group of more than 32.
   local rusticl = device.platform == "rusticl"
   if device.max_group < 32 or (device.type == "cpu" and not rusticl) then
     return target.paths.serial

@@ -1,9 +1,9 @@
 // Needs MAP_RESULT, ITEMS, PARAMETERS and EVALUATE(i).
 
 kernel void map(global void *result, long count PARAMETERS) {
-#if ITEMS == 1
-  long i = get_global_id(0);
-  if (i < count) MAP_RESULT_STORE(result, i, EVALUATE(i));
+#if GROUP == 1
+  long first = (long)get_global_id(0) * ITEMS, end = min(first + ITEMS, count);
+  for (long i = first; i < end; i++) MAP_RESULT_STORE(result, i, EVALUATE(i));
 #else
   long step = get_local_size(0), first = get_group_id(0) * step * ITEMS + get_local_id(0);
   if (first + (ITEMS - 1) * step < count) {
