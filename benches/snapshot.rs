@@ -27,9 +27,12 @@ fn main() -> anyhow::Result<()> {
     host.run()?;
     let data = std::fs::read_dir(path.with_extension("data"))?.next().ok_or(anyhow::anyhow!("no data"))??.path();
 
-    let check = |outputs: &[Arc<Output>]| Ok(assert!(Case::open(&path)?.check(outputs, None)?.is_empty()));
+    let check = |outputs: &[Arc<Output>]| {
+        anyhow::ensure!(Case::open(&path)?.check(outputs, None)?.is_empty(), "the outputs differ");
+        Ok(())
+    };
     let jobs: [(&str, &dyn Fn() -> anyhow::Result<()>); 3] = [
-        ("reading the file", &|| Ok(drop(black_box(std::fs::read(&data)?)))),
+        ("reading the file", &|| Ok(black_box(std::fs::read(&data)).map(drop)?)),
         ("checking equal values", &|| check(&same)),
         ("checking values within tolerance", &|| check(&host.outputs())),
     ];

@@ -77,8 +77,8 @@ end
 local cost, distance = cl.buffer("float", { size, size }), cl.buffer("float", { size, size })
 field.make_cost(cost, cost, goal, seed)
 cl.native(dijkstra)(cl.const(cost), distance, goal)
-cl.output("cost", cost)
-cl.output("distance", distance)
+cl.output("cost", cost, { tolerance = 0.005 })
+cl.output("distance", distance, { tolerance = 0.005 })
 
 local canvas = { 3 * size, 3 * size }
 local ground, picture = cl.buffer("float4", canvas), cl.buffer("uchar4", canvas)
@@ -101,6 +101,6 @@ cl.on_frame(function(frame)
     frame = frame.index,
   })
   field.paint(canvas, ground, crowd.ink, picture)
-  cl.output("agents", crowd.agents)
-  cl.output("picture", picture)
+  cl.output("agents", crowd.agents, { tolerance = 1e-4 })
+  cl.output("picture", picture, { tolerance = { abs = 1, outliers = 0.002 } })
 end, { frames = 200 })

@@ -19,5 +19,5 @@ cl.on_frame(function()
   life.paint(picture, { before = grid.now, after = grid.next, glow = grid.glow, picture = picture })
   grid.now, grid.next = grid.next, grid.now
   cl.output("cells", grid.now, { range = { 0, 1 } })
-  cl.output("picture", picture)
+  cl.output("picture", picture, { tolerance = { abs = 1, outliers = 0.002 } })
 end, { frames = 200 })

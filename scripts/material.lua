@@ -67,6 +67,6 @@ local normal = filter.normal_map(height, { strength = relief * side, flip_green 
 local occlusion = cl.buffer("float", shape)
 material.occlude(shape, height, occlusion, relief, largest)
 
-cl.output("height", height, { range = { 0, 1 } })
-cl.output("normal", normal)
-cl.output("occlusion", occlusion, { range = { 0, 1 } })
+cl.output("height", height, { range = { 0, 1 }, tolerance = 1e-4 })
+cl.output("normal", normal, { tolerance = { abs = 1, outliers = 0.002 } })
+cl.output("occlusion", occlusion, { range = { 0, 1 }, tolerance = 1e-4 })

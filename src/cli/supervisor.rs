@@ -38,12 +38,22 @@ enum Event {
     Signal(u8),
 }
 
-/// What is known of one child.
+/// One child.
 struct Ward {
     number: u64,
     process: Child,
     commands: Option<ChildStdin>,
+    known: Known,
+}
+
+/// What a child has said of itself.
+#[derive(Default)]
+struct Known {
     on_trial: bool,
+    /// Whether ending it during its trial would lose kept state.
+    at_risk: bool,
+    /// When it last said that the device was finishing nothing.
+    last_stall: Option<Instant>,
     /// Whether a version has passed its trial in it.
     has_version: bool,
     /// Whether the last version that it began is the checkpoint's.
@@ -130,7 +140,7 @@ impl Supervisor<'_> {
                 Ok(Event::Key(key)) => self.press(&mut ward, key),
                 Ok(Event::Signal(status)) => return Ok(ward.dismiss(inbox, INTERRUPT_PATIENCE).unwrap_or(status)),
                 Err(RecvTimeoutError::Timeout) => {
-                    let why = match ward.changed_at {
+                    let why = match ward.known.changed_at {
                         Some(_) => "the script did not give way to the change, so its process was ended".into(),
                         None => format!(
                             "nothing finished in {:?} (--hang-timeout), so the script's process was ended",
@@ -147,13 +157,20 @@ impl Supervisor<'_> {
     /// When to give up on the child. One whose version has passed its trial has state to lose, and gets longer.
     fn deadline(&self, ward: &Ward) -> Option<Instant> {
         let hung_at = |since: Instant| since.checked_add(self.run.hang_timeout);
-        match (ward.changed_at, ward.stalled_at) {
-            (Some(changed), _) if ward.on_trial => Some(changed + TRIAL_PATIENCE),
+        // Launches that are still finishing will be done soon, and waiting for them keeps the stages' results.
+        let is_draining = !ward.known.in_flight.is_empty()
+            && ward.known.last_stall.is_none_or(|said| said.elapsed() > TRIAL_PATIENCE);
+        match (ward.known.changed_at, ward.known.stalled_at) {
+            (Some(changed), _) if ward.known.on_trial && !ward.known.at_risk && !is_draining => {
+                Some(changed + TRIAL_PATIENCE)
+            }
             (Some(changed), stalled) => {
                 hung_at(stalled.unwrap_or(changed)).map(|hung| hung.max(changed + TRIAL_PATIENCE))
             }
             // With no good version to go back to, a slow kernel may as well finish.
-            (None, Some(stalled)) if ward.on_trial && ward.has_version => hung_at(stalled),
+            (None, Some(stalled)) if ward.known.on_trial && ward.known.has_version && !ward.known.at_risk => {
+                hung_at(stalled)
+            }
             (None, _) => None,
         }
     }
@@ -185,19 +202,7 @@ impl Supervisor<'_> {
             }
             let _ = events.send(Event::Gone(number));
         });
-        let (on_trial, has_version, restored, in_flight, last_launched, changed_at, stalled_at) = Default::default();
-        let mut ward = Ward {
-            number,
-            process,
-            commands,
-            on_trial,
-            has_version,
-            restored,
-            in_flight,
-            last_launched,
-            changed_at,
-            stalled_at,
-        };
+        let mut ward = Ward { number, process, commands, known: Known::default() };
         if self.paused {
             ward.send(&Command::Pause(true));
         }
@@ -205,8 +210,8 @@ impl Supervisor<'_> {
     }
 
     fn replace(&mut self, ward: Ward, why: &str) -> anyhow::Result<Ward> {
-        let (number, edited, restored) = (ward.number + 1, ward.changed_at.is_some(), ward.restored);
-        let suspects = match (&ward.in_flight[..], &ward.last_launched[..]) {
+        let (number, edited, restored) = (ward.number + 1, ward.known.changed_at.is_some(), ward.known.restored);
+        let suspects = match (&ward.known.in_flight[..], &ward.known.last_launched[..]) {
             ([], []) => String::new(),
             ([], last) => format!("\n  no launch was in flight; the last: {}", last.join(", ")),
             (in_flight, _) => format!("\n  in flight: {}", in_flight.join(", ")),
@@ -248,15 +253,18 @@ impl Supervisor<'_> {
 
     fn hear(&mut self, ward: &mut Ward, notice: Notice) -> anyhow::Result<()> {
         if !matches!(notice, Notice::Stalled(_) | Notice::Changed(_) | Notice::Using(_)) {
-            ward.stalled_at = None;
+            ward.known.stalled_at = None;
         }
         match notice {
             Notice::Warning(text) => screen::say(&text),
             Notice::Progress { done, total, label, .. } => screen::progress(done, total, label),
             Notice::Using(path) => drop(self.files.insert(path)),
-            Notice::Changed(_) => (self.deaths, ward.changed_at) = (0, ward.changed_at.or(Some(Instant::now()))),
-            Notice::Loading { restored, .. } => {
-                (ward.on_trial, ward.restored, ward.changed_at) = (true, restored, None);
+            Notice::Changed(_) => {
+                (self.deaths, ward.known.changed_at) = (0, ward.known.changed_at.or(Some(Instant::now())))
+            }
+            Notice::Loading { restored, at_risk, .. } => {
+                (ward.known.on_trial, ward.known.restored, ward.known.at_risk, ward.known.changed_at) =
+                    (true, restored, at_risk, None);
                 if !restored {
                     self.tried_at = SystemTime::now();
                 }
@@ -264,12 +272,12 @@ impl Supervisor<'_> {
             Notice::Loaded { cause, seconds, stages, spared, .. } => {
                 screen::end_progress();
                 screen::say(&summary(ward, &cause, seconds, &stages, spared));
-                (ward.on_trial, ward.has_version) = (false, true);
+                (ward.known.on_trial, ward.known.has_version) = (false, true);
                 self.actions.drain(..).for_each(|action| ward.send(&Command::Action(action)));
             }
             // No edit cures a device that is not there.
             Notice::Failed { error, .. }
-                if error.kind() == ErrorKind::Usage && !ward.has_version && ward.number == 1 =>
+                if error.kind() == ErrorKind::Usage && !ward.known.has_version && ward.number == 1 =>
             {
                 return Err(error.into());
             }
@@ -278,7 +286,7 @@ impl Supervisor<'_> {
                 if error.kind() == ErrorKind::DeviceLost {
                     return Ok(());
                 }
-                match (halted, ward.has_version, std::mem::take(&mut ward.on_trial)) {
+                match (halted, ward.known.has_version, std::mem::take(&mut ward.known.on_trial)) {
                     (true, _, _) => screen::say("the frames wait for the next edit"),
                     (false, true, true) => screen::say("the last good version is still running"),
                     _ => {}
@@ -288,21 +296,22 @@ impl Supervisor<'_> {
             Notice::Paused(frame) => screen::say(&format!("stopped before frame {frame}")),
             Notice::Resumed => screen::say("running"),
             Notice::InFlight(kernels) => {
-                let before = std::mem::replace(&mut ward.in_flight, kernels);
+                let before = std::mem::replace(&mut ward.known.in_flight, kernels);
                 if !before.is_empty() {
-                    ward.last_launched = before;
+                    ward.known.last_launched = before;
                 }
             }
             Notice::Stalled(seconds) => {
+                ward.known.last_stall = Some(Instant::now());
                 if seconds >= SLOW.min(self.run.hang_timeout.as_secs_f64())
-                    && !ward.in_flight.is_empty()
-                    && ward.stalled_at.is_none()
+                    && !ward.known.in_flight.is_empty()
+                    && ward.known.stalled_at.is_none()
                 {
-                    screen::say(&format!("still running after {seconds:.0} s: {}", ward.in_flight.join(", ")));
-                    ward.stalled_at = Instant::now().checked_sub(Duration::from_secs_f64(seconds));
+                    screen::say(&format!("still running after {seconds:.0} s: {}", ward.known.in_flight.join(", ")));
+                    ward.known.stalled_at = Instant::now().checked_sub(Duration::from_secs_f64(seconds));
                 }
                 // A count that has started again means that something finished.
-                ward.stalled_at.take_if(|since| since.elapsed().as_secs_f64() > seconds + 1.0);
+                ward.known.stalled_at.take_if(|since| since.elapsed().as_secs_f64() > seconds + 1.0);
             }
             _ => {}
         }
@@ -313,7 +322,7 @@ impl Supervisor<'_> {
 /// "reloaded erode.cl in 120 ms; ran erode, shade (2 unchanged)"
 fn summary(ward: &Ward, cause: &[String], seconds: f64, stages: &[String], spared: usize) -> String {
     let what = match cause {
-        _ if ward.restored => "restored the last good version".into(),
+        _ if ward.known.restored => "restored the last good version".into(),
         [only] if only == "reset" => "reset".into(),
         [_, _, _, _, ..] => format!("reloaded {} and {} more", cause[..2].join(", "), cause.len() - 2),
         [_, ..] => format!("reloaded {}", cause.join(", ")),

@@ -14,7 +14,7 @@ use super::{
     cache::Cache,
     kernel::Listed,
     layout::Outline,
-    source::{Facts, Flat},
+    source::{Facts, Flat, with_fillers},
 };
 use crate::{
     data::{Digest, digest},
@@ -127,7 +127,9 @@ impl Compute {
         let program = match known {
             Some(program) => program,
             None => {
-                let (text, guards) = (flat.text.clone(), flat.guards.clone());
+                let text =
+                    if device.info.quirks.needs_a_parameter { with_fillers(&flat.text) } else { flat.text.clone() };
+                let guards = flat.guards.clone();
                 Rc::new(self.load(
                     Unit { device, text, options, key, guards, outline: OnceCell::new() },
                     &flat,

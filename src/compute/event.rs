@@ -68,8 +68,8 @@ pub(super) struct Extra {
     pub tickets: Vec<Ticket>,
     pub fault: Option<Error>,
     pub sample: Option<super::Sample>,
-    /// Not every driver holds a queued launch's samplers.
-    pub samplers: Vec<Rc<super::Sampler>>,
+    /// A launch's samplers and sub-buffers, which not every driver holds until it is over.
+    pub arguments: Vec<Rc<dyn std::any::Any>>,
 }
 
 /// What an event has to give once it is complete.

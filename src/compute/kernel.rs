@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Compute, Device, Report, build::Unit, layout::Resolved};
+use super::{Compute, Device, Report, build::Unit, layout::Resolved, source::FILLER};
 use crate::{
     data::{Digest, Type, Value},
     driver::{self, ArgInfo, KernelLimits, Space},
@@ -209,15 +209,20 @@ impl Compute {
             Parameter::new(arg, known_type(name).map_or_else(|| resolved[name].clone(), Ok))
         };
         let kernel = |listed: &Listed| {
+            let (mut driver_kernel, mut args) = (raw.kernel(&listed.symbol)?, &listed.args[..]);
+            if matches!(args, [only] if only.name == FILLER) {
+                driver_kernel.set_bytes(0, &[0])?;
+                args = &[];
+            }
             Ok(Rc::new(Kernel {
                 name: source_name(&listed.symbol).into(),
-                parameters: listed.args.iter().map(parameter).collect(),
+                parameters: args.iter().map(parameter).collect(),
                 device: unit.device.clone(),
                 program_key: unit.key,
                 id: self.tick(),
                 limits: listed.limits,
                 may_print: unit.text.contains("printf"),
-                raw: raw.kernel(&listed.symbol)?.into(),
+                raw: driver_kernel.into(),
                 symbol: listed.symbol.clone(),
                 program: raw.clone(),
             }))

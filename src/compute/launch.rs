@@ -1,6 +1,6 @@
 //! Checking arguments against a kernel's signature, and launching it.
 
-use std::rc::Rc;
+use std::{any::Any, rc::Rc};
 
 use smallvec::SmallVec;
 
@@ -82,25 +82,23 @@ impl Compute {
             }
         }
         let command = Command::new(queue, What::Kernel(kernel.name.clone()), &uses).moving(bytes);
+        let mut held = Vec::new();
         let event = self.submit(command, |call| {
             if self.settings.journal {
                 self.announce(kernel);
             }
             let mut raw = kernel.raw.borrow_mut();
-            // A kernel does not hold its sub-buffers; a queued launch does.
-            let mut parts = Vec::new();
+
             for (index, arg) in bound.iter().enumerate() {
-                set(&mut raw, index, arg, values, &mut parts).map_err(|error| blame(kernel, index, error))?;
+                set(&mut raw, index, arg, values, &mut held).map_err(|error| blame(kernel, index, error))?;
             }
             queue.raw.launch(&raw, grid, call.waits).map_err(|error| explain_refusal(kernel, grid, error))
         })?;
         if self.settings.journal {
             self.launched(kernel, &event);
         }
-        for arg in bound {
-            if let Bound::Sampler(sampler) = arg {
-                event.extra(|extra| extra.samplers.push(sampler.clone()));
-            }
+        if !held.is_empty() {
+            event.extra(|extra| extra.arguments = held);
         }
         if kernel.may_print {
             self.printing.replace(Some(event.clone()));
@@ -216,7 +214,7 @@ fn check_local_memory(kernel: &Kernel, bound: &[Bound]) -> Result<()> {
 }
 
 #[inline]
-fn set(raw: &mut driver::Kernel, index: usize, arg: &Bound, values: &[u8], parts: &mut Vec<driver::Mem>) -> Result<()> {
+fn set(raw: &mut driver::Kernel, index: usize, arg: &Bound, values: &[u8], held: &mut Vec<Rc<dyn Any>>) -> Result<()> {
     match arg {
         Bound::Value(start, end) => raw.set_bytes(index, &values[*start..*end]).or_else(|refusal| {
             // rusticl leaves a struct's last padding out of its size.
@@ -228,10 +226,17 @@ fn set(raw: &mut driver::Kernel, index: usize, arg: &Bound, values: &[u8], parts
             match memory.bytes() {
                 bytes if bytes == storage.recipe.bytes => raw.set_mem(index, Some(&storage.mem)),
                 0 => raw.set_mem(index, None),
-                bytes => raw.set_mem(index, Some(parts.push_mut(storage.part(memory.offset, bytes)?))),
+                bytes => {
+                    let part = storage.part(memory.offset, bytes)?;
+                    held.push(part.clone());
+                    raw.set_mem(index, Some(&part.mem))
+                }
             }
         }
-        Bound::Sampler(sampler) => raw.set_sampler(index, &sampler.raw),
+        Bound::Sampler(sampler) => {
+            held.push(sampler.clone());
+            raw.set_sampler(index, &sampler.raw)
+        }
         Bound::Null => raw.set_mem(index, None),
         Bound::Local(bytes) => raw.set_local(index, *bytes),
     }

@@ -26,7 +26,7 @@ pub struct Memory {
     pub read_only: bool,
     pub label: Option<Rc<str>>,
     /// A sub-buffer whose handle the script has.
-    exposed_part: OnceCell<Mem>,
+    exposed_part: OnceCell<Rc<driver::SubBuffer>>,
 }
 
 impl Memory {
@@ -241,7 +241,7 @@ impl Compute {
             return Ok(storage.mem.address());
         }
         let part = storage.part(memory.offset, memory.bytes())?;
-        Ok(memory.exposed_part.get_or_init(|| part).address())
+        Ok(memory.exposed_part.get_or_init(|| part).mem.address())
     }
 
     pub fn sampler(&self, options: SamplerOptions, device: Rc<Device>) -> Result<Sampler> {

@@ -182,6 +182,7 @@ impl Compute {
         self.time(event);
         let mut extra = event.0.extra.borrow_mut();
         let Some(extra) = extra.as_deref_mut() else { return 0 };
+        extra.arguments.clear();
         self.callbacks.fall_due(std::mem::take(&mut extra.tickets));
         let Some(transfer) = extra.transfer.take() else { return 0 };
         let bytes = transfer.bytes();

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::{Compute, Device, Event, Queue};
 use crate::{
     data::{Digest, Shape},
-    driver::{ImageFormat, Mem},
+    driver::{ImageFormat, Mem, SubBuffer},
     error::{Error, Result, code, sized},
 };
 
@@ -68,14 +68,14 @@ pub struct Storage {
     /// Something that stands for the contents, and the version that it is good for.
     pub identity: Cell<Option<(u64, Digest)>>,
     /// Sub-buffers by offset and size.
-    parts: RefCell<Vec<(usize, usize, Mem)>>,
+    parts: RefCell<Vec<(usize, usize, Rc<SubBuffer>)>>,
     holders: RefCell<Vec<Weak<Root>>>,
     device: Rc<Device>,
 }
 
 impl Storage {
     /// The sub-buffer for an aligned run of bytes.
-    pub fn part(&self, offset: usize, bytes: usize) -> Result<Mem> {
+    pub fn part(&self, offset: usize, bytes: usize) -> Result<Rc<SubBuffer>> {
         let mut parts = self.parts.borrow_mut();
         if let Some((_, _, mem)) = parts.iter().find(|part| (part.0, part.1) == (offset, bytes)) {
             return Ok(mem.clone());
@@ -83,7 +83,7 @@ impl Storage {
         if parts.len() >= 64 {
             parts.remove(0);
         }
-        let mem = self.mem.part(offset, bytes)?;
+        let mem = Rc::new(self.mem.part(offset, bytes)?);
         parts.push((offset, bytes, mem.clone()));
         Ok(mem)
     }

@@ -185,8 +185,14 @@ pub(super) fn hold(queue: &Queue, event: &Event, transfer: Option<Transfer>) {
 
 /// A region as the driver can address it.
 fn blocks(memory: &Memory, region: Region) -> impl Iterator<Item = Region> {
-    let blocks: smallvec::SmallVec<[Region; 1]> =
-        if memory.format.is_some() { region.blocks(memory.shape).into() } else { [region].into() };
+    let row =
+        |start| Region { origin: [start, 0, 0], size: [region.size[0], 1, 1], within: [memory.shape.count(), 1, 1] };
+    let blocks: smallvec::SmallVec<[Region; 1]> = match memory.format {
+        Some(_) => region.blocks(memory.shape).into(),
+        // NVIDIA takes a block only if its rows line up with the start of the allocation.
+        None if memory.offset != 0 && !region.is_contiguous() => region.rows().map(row).collect(),
+        None => [region].into(),
+    };
     blocks.into_iter().filter(|block| block.count() > 0)
 }
 

@@ -84,6 +84,8 @@ pub struct Quirks {
     pub maps_asynchronously: bool,
     /// NVIDIA gives 256 as every kernel's largest group, and runs larger ones.
     pub understates_group_limit: bool,
+    /// NVIDIA makes invalid PTX of a kernel with no parameters, when it is asked to describe them.
+    pub needs_a_parameter: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -159,6 +161,7 @@ fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_id) -> Devi
             kernels_hold_arguments: platform == "rusticl",
             maps_asynchronously: nvidia || platform == "Portable Computing Language",
             understates_group_limit: nvidia,
+            needs_a_parameter: nvidia,
         },
         name,
         platform,

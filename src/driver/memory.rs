@@ -10,6 +10,13 @@ use crate::{data::Shape, error::Result};
 
 handle!(Mem, cl::release_mem_object, cl::retain_mem_object);
 
+/// NVIDIA crashes if a sub-buffer outlasts its parent, or its last command outlasts it. So this holds the
+/// parent, and whoever launches with it holds this.
+pub struct SubBuffer {
+    pub mem: Mem,
+    _parent: Mem,
+}
+
 fn image_type(shape: Shape) -> u32 {
     if shape.extents().len() == 3 { cl::CL_MEM_OBJECT_IMAGE3D } else { cl::CL_MEM_OBJECT_IMAGE2D }
 }
@@ -46,13 +53,13 @@ impl Mem {
         ImageFormat::all().filter(|format| listed.contains(&key(format.raw()))).collect()
     }
 
-    /// A sub-buffer. It must be aligned and not empty, and `self` must not be one.
-    pub fn part(&self, origin: usize, size: usize) -> Result<Self> {
+    /// A sub-buffer. It must be aligned and not empty.
+    pub fn part(&self, origin: usize, size: usize) -> Result<SubBuffer> {
         let region = cl::cl_buffer_region { origin, size };
         // SAFETY: the region outlives the call, and the driver checks its bounds.
         let created =
             unsafe { cl::create_sub_buffer(self.0, 0, cl::CL_BUFFER_CREATE_TYPE_REGION, (&raw const region).cast()) };
-        created.map(Self).map_err(failed("make a sub-buffer"))
+        Ok(SubBuffer { mem: created.map(Self).map_err(failed("make a sub-buffer"))?, _parent: self.clone() })
     }
 
     pub fn size(&self) -> usize {

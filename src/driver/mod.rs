@@ -29,7 +29,7 @@ pub use event::EventHandle;
 pub(crate) use event::{Event, Signal, Status, UserEvent};
 pub(crate) use host_memory::{HostMemory, Transfer};
 pub(crate) use image_format::ImageFormat;
-pub(crate) use memory::{Mem, Sampler, SamplerOptions};
+pub(crate) use memory::{Mem, Sampler, SamplerOptions, SubBuffer};
 pub(crate) use program::{ArgInfo, Kernel, KernelLimits, Program, Space};
 pub(crate) use queue::{Grid, Place, Queue};
 pub(crate) use step::{Job, Loan, Window};

@@ -44,10 +44,12 @@ impl Program {
     }
 
     pub fn kernel_names(&self) -> Vec<String> {
+        // With no kernels, PoCL's list is whatever was in memory, and NVIDIA crashes making it.
+        if number(program::get_program_data(self.0, program::CL_PROGRAM_NUM_KERNELS)) == 0 {
+            return Vec::new();
+        }
         let names = text(program::get_program_data(self.0, program::CL_PROGRAM_KERNEL_NAMES));
-        // With no kernels, PoCL's list is whatever was in memory.
-        let count = number(program::get_program_data(self.0, program::CL_PROGRAM_NUM_KERNELS)) as usize;
-        names.split(';').take(count).map(String::from).collect()
+        names.split(';').filter(|name| !name.is_empty()).map(String::from).collect()
     }
 
     pub fn kernel(&self, name: &str) -> Result<Kernel> {

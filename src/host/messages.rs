@@ -51,9 +51,10 @@ pub enum Notice {
     Progress { done: f64, total: f64, label: Option<String> },
     /// These files have been edited, and a reload will follow.
     Changed(Vec<PathBuf>),
-    /// A version has begun its trial. It is `restored` if its sources are a checkpoint's.
+    /// A version has begun its trial. It is `restored` if its sources are a checkpoint's, and `at_risk`
+    /// if there is kept state that no checkpoint holds.
     #[non_exhaustive]
-    Loading { restored: bool },
+    Loading { restored: bool, at_risk: bool },
     /// A version has passed its trial, in `seconds`. `cause` names the files, params or inputs that changed,
     /// `stages` those that ran, and `spared` counts those that did not need to.
     #[non_exhaustive]

@@ -83,7 +83,10 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         class.method("finish", |this, ()| Ok(this.env.compute().finish(Some(&this.object))?));
     })?;
     class::register::<Scope>(api.lua, api.env, |class| {
-        class.meta(MetaMethod::Close, |this, ()| Ok(drop(this.env.compute().switch(this.object.0))));
+        class.meta(MetaMethod::Close, |this, ()| {
+            this.env.compute().switch(this.object.0);
+            Ok(())
+        });
     })?;
 
     api.pure("devices", |lua, env, ()| {

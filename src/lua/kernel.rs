@@ -106,7 +106,10 @@ fn by_name(kernel: &Kernel, table: &Value) -> Result<Arguments> {
     let (parameters, owner) = (&kernel.parameters, format_args!("kernel '{}'", kernel.name));
     let mut args = Arguments::from_elem(Value::Nil, parameters.len());
     table.each_named(&mut |name, value| match parameters.iter().position(|parameter| parameter.name == name) {
-        Some(index) => Ok(args[index] = value),
+        Some(index) => {
+            args[index] = value;
+            Ok(())
+        }
         None => {
             let error = Error::unknown(
                 &owner.to_string(),

@@ -124,7 +124,10 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         env.declared.schema.borrow_mut().has_frames = true;
         Ok(())
     })?;
-    api.effect("stop", |_, env, ()| Ok(env.declared.stopped.set(true)))?;
+    api.effect("stop", |_, env, ()| {
+        env.declared.stopped.set(true);
+        Ok(())
+    })?;
     api.effect("action", |_, env, (title, function): (Value, Value)| {
         let (name, function) = (name(&title, "cl.action")?, arg(&function, "cl.action's second argument")?);
         let (names, actions) = (&mut env.declared.schema.borrow_mut().actions, &mut env.declared.actions.borrow_mut());

@@ -185,6 +185,12 @@ case("a temporary survives a full collection", function()
   end))
 end)
 
+case("a kernel may have no parameters", function()
+  local bare = cl.source "kernel void nothing(void) {} kernel void other(global int *out) { *out = 1; }"
+  assert(bare.nothing(1):wait() and bare.nothing(1, {}):wait())
+  equal({ cl.info(bare.nothing).args, #cl.info(bare.other).args }, { {}, 1 })
+end)
+
 case("names that shadow built-ins keep their spelling", function()
   check.needs(check.device.platform == "Portable Computing Language", "kernels named as built-ins")
   local shadow = cl.source "kernel void step(global float *out, float length) { *out = length; }"

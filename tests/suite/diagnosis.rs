@@ -76,7 +76,8 @@ fn a_profile_counts_every_command_and_a_trace_places_it() {
         (cells[2].to_owned(), cells[4..].iter().find(|cell| !cell.ends_with('%')).unwrap().to_string())
     };
     // The stage reads `b` too, to know its contents.
- let rows = [["kernel", "divide"], ["native", "nap"], ["transfer", "read"], ["transfer", "copy"], ["stage", "halve"]]
+    let rows =
+        [["kernel", "divide"], ["native", "nap"], ["transfer", "read"], ["transfer", "copy"], ["stage", "halve"]]
             .map(row);
     assert_eq!(
         rows.map(|(calls, bytes)| format!("{calls} {bytes}")),

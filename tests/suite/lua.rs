@@ -34,6 +34,7 @@ macro_rules! lua_tests {
 }
 
 lua_tests!(arguments, structs, ranges, buffers, images, errors, files, stages, events);
+lua_tests!(stdlib_map, stdlib_reduce, stdlib_scan, stdlib_sort, stdlib_random, stdlib_filter);
 lua_tests!(natives and natives_emulated, graphs and graphs_emulated);
 
 /// The editor annotations name exactly what the bindings have.

@@ -2,7 +2,7 @@
 
 use clhost::{Array, Host, Input, Value};
 
-use crate::support::{lacks_speed_and_threads, repository, snapshot};
+use crate::support::{Project, finish, lacks_speed_and_threads, repository, snapshot};
 
 const SIZE: usize = 48;
 
@@ -123,4 +123,48 @@ fn boids_move_by_their_velocities() {
         assert!(cosine > 0.999, "{from:?} to {to:?} at {velocity:?}");
     }
     snapshot("boids", &after[..8].iter().map(|[at, _]| format!("{:.2} {:.2}\n", at[0], at[1])).collect::<String>());
+}
+
+/// A copy of the scripts and their recorded cases.
+fn copy_of_the_scripts() -> Project {
+    let project = Project::new(&[]);
+    for path in
+        ["scripts/**/*", "snapshots/**/*"].iter().flat_map(|pattern| glob::glob(pattern).unwrap()).map(Result::unwrap)
+    {
+        if path.is_file() {
+            project.write(path.to_str().unwrap(), std::fs::read(&path).unwrap());
+        }
+    }
+    project
+}
+
+#[test]
+fn every_script_has_a_case_that_passes_and_that_check_finds_nothing_in() {
+    if lacks_speed_and_threads() {
+        return;
+    }
+    let project = copy_of_the_scripts();
+    let scripts: Vec<_> = glob::glob("scripts/*.lua").unwrap().map(Result::unwrap).collect();
+    for options in [&["test"][..], &["test", "--check"]] {
+        finish(project.command(options).args(&scripts)).fails(0, &["5 passed, 0 failed"]);
+    }
+}
+
+#[test]
+fn one_character_changed_in_a_kernel_fails_its_case() {
+    if lacks_speed_and_threads() {
+        return;
+    }
+    let project = copy_of_the_scripts();
+    for (script, kernel, from, to) in [
+        ("terrain", "terrain/erosion", "CUT 0.022f", "CUT 0.023f"),
+        ("material", "material", "+ 0.004f", "+ 0.005f"),
+        ("life", "life", "neighbours == 2", "neighbours == 4"),
+        ("flowfield", "flowfield", "p + 0.002f", "p + 0.003f"),
+        ("boids", "boids", "0.15f * alignment", "0.16f * alignment"),
+    ] {
+        let path = format!("scripts/kernels/{kernel}.cl");
+        project.write(&path, project.read(&path).replacen(from, to, 1));
+        project.run(&["test", &format!("scripts/{script}.lua")]).fails(1, &["the worst is at"]);
+    }
 }

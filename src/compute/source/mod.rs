@@ -7,11 +7,13 @@
 
 mod condition;
 mod declarations;
+mod filler;
 mod flatten;
 mod lexer;
 mod log;
 mod preprocessor;
 
 pub use declarations::{Declarations, Declared};
+pub use filler::{FILLER, with_fillers};
 pub use flatten::{Flat, Origin, Request};
 pub use preprocessor::{Facts, Preprocessor, Questions};

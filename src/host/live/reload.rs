@@ -108,8 +108,8 @@ impl Live {
 
     /// Runs the top level and first frame of a new version. It is left in `slot` whatever happens.
     fn try_version(&mut self, reason: &Reason, slot: &mut Option<Rc<Script>>) -> Result<()> {
-        let kept = self.bequeath()?;
-        self.worker.notify(Notice::Loading { restored: reason.restored });
+        let (kept, is_held) = self.bequeath()?;
+        self.worker.notify(Notice::Loading { restored: reason.restored, at_risk: !is_held });
         self.worker.check_device()?;
         let frozen =
             self.inheritance.as_ref().and_then(|inheritance| inheritance.sources.clone()).filter(|_| reason.restored);
@@ -131,10 +131,13 @@ impl Live {
         script.kept()?.1
     }
 
-    /// Brings the running version to rest, and gives its kept state.
-    fn bequeath(&mut self) -> Result<Kept> {
+    /// Brings the running version to rest, and gives its kept state, and whether a checkpoint holds all of that.
+    fn bequeath(&mut self) -> Result<(Kept, bool)> {
         let Some(script) = self.running.as_ref().map(|version| version.script.clone()) else {
-            return Ok(self.inheritance.as_ref().map(|inheritance| inheritance.kept.clone()).unwrap_or_default());
+            return Ok((
+                self.inheritance.as_ref().map(|inheritance| inheritance.kept.clone()).unwrap_or_default(),
+                true,
+            ));
         };
         // Work behind its open user events would hold up the trial's, on the same queues.
         self.worker.compute().abandon();
@@ -145,19 +148,21 @@ impl Live {
         if let Err(error) = whole {
             self.worker.notify(Notice::Warning(format!("warning: {error:#}\n  it is left out of the reload")));
         }
-        match self.write_checkpoint(&kept) {
+        let is_held = match self.write_checkpoint(&kept) {
             Err(error) if error.kind() == ErrorKind::Failed => {
                 self.worker
                     .notify(Notice::Warning(format!("warning: cannot hold the kept state against a crash: {error:#}")));
+                false
             }
             written => written?,
-        }
-        Ok(kept)
+        };
+        Ok((kept, is_held))
     }
 
-    fn write_checkpoint(&mut self, kept: &Kept) -> Result<()> {
+    /// Says whether the kept state is in it.
+    fn write_checkpoint(&mut self, kept: &Kept) -> Result<bool> {
         let (Some((path, limit)), Some(version)) = (&self.worker.config.checkpoints, &self.running) else {
-            return Ok(());
+            return Ok(false);
         };
         let (bytes, nothing) = (kept.bytes(), Kept::default());
         let (kept, clock) =
@@ -168,7 +173,13 @@ impl Live {
                 "warning: {bytes} of kept state is over the limit of {limit} (--keep-limit): it survives edits, but not a crash"
             )));
         }
-        self.worker.pipeline.write_checkpoint(path, (&version.script.files().sources(), &version.settings), kept, clock)
+        self.worker.pipeline.write_checkpoint(
+            path,
+            (&version.script.files().sources(), &version.settings),
+            kept,
+            clock,
+        )?;
+        Ok(bytes <= *limit)
     }
 
     fn accept(&mut self, script: Rc<Script>, reason: &Reason, started: Instant) {
