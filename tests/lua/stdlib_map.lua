@@ -48,6 +48,17 @@ check.case("map reads and copies structs", function()
   equal(array.map("i == 1 ? p : q", { p = particles, q = cl.buffer(particles.type, 5) }):get(1), data[2])
 end)
 
+check.case("packed and nested structs keep their layout", function()
+  local program = cl.source [[
+    typedef struct __attribute__((packed)) { char a; int b; } Packed;
+    typedef struct { char first; struct { short pair[2], last; } inner; long big; } Nested;
+    kernel void k(global Packed *p, global Nested *n) {}
+  ]]
+  local p = cl.upload(cl.type(program, "Packed"), { { a = 1, b = 20 }, { a = 2, b = 40 } })
+  local n = cl.upload(cl.type(program, "Nested"), { { inner = { last = 300 } }, { big = 4000 } })
+  equal(array.map("p.a + p.b + n.inner.last + n.big", { p = p, n = n }, { type = "int" }):read(), { 321, 4042 })
+end)
+
 check.case("an error in an expression points at the script's line", function()
   local x = cl.buffer("float", 4)
   local line = debug.getinfo(1, "l").currentline

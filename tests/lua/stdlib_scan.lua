@@ -72,9 +72,15 @@ support.case("long float scans are accurate, and repeat exactly", function()
   assert(array.scan(tenths):read_bytes() == totals:read_bytes())
 end)
 
+check.case("a recent NVIDIA device takes its own path", function()
+  check.needs(check.device.name:find "[AHB][12]00" and check.device.platform:find "NVIDIA", "such a device")
+  equal(target.path().name, "nvidia")
+end)
+
 support.on_path(target.paths.chained, "the single-pass scan, with warps emulated", function()
   -- Groups talk through plain volatile words, which is a race by OpenCL 1.2's rules and needs unbounded loops.
-  check.needs(check.device.platform == "Portable Computing Language", "groups that can wait for each other")
+  local able = check.device.platform == "Portable Computing Language" or check.device.platform:find "NVIDIA"
+  check.needs(able, "groups that can wait for each other")
   for _, n in ipairs { 0, 1, 8191, 8192, 8193, 33 * 8192 + 5 } do
     check_sums("float", n)
     check_order(n)

@@ -11,7 +11,7 @@ local VECTOR_LANES = { [2] = true, [3] = true, [4] = true, [8] = true, [16] = tr
 ---@param b cl.private.Element
 ---@return cl.private.Element
 local function promote(a, b)
-  if not a or a.struct or b.struct then
+  if not a or a == b or a.struct or b.struct then
     return a and a.struct and a or b
   end
   local function rank(element)
@@ -52,6 +52,33 @@ local function names_of(operands)
   return names
 end
 
+---@param element cl.private.Element
+---@return string
+local function key_of(element)
+  return element.struct and types.declare("T", element) or element.name
+end
+
+---@param expression string
+---@param result cl.private.Element
+---@param names string[]
+---@param elements table<string, cl.private.Element> of the operands that are buffers
+---@param constants table<string, string> the types of the others
+---@return string
+local function write_source(expression, result, names, elements, constants)
+  local text, formals, parameters, actuals = { types.declare("MAP_RESULT", result) }, {}, {}, {}
+  for k, name in ipairs(names) do
+    local alias = constants[name] or ("MAP_OPERAND" .. k)
+    text[#text + 1] = elements[name] and types.declare(alias, elements[name]) or nil
+    formals[k] = (", %s %s"):format(alias, name)
+    parameters[k] = (", %s operand%d"):format(constants[name] or "global const void *", k)
+    actuals[k] = constants[name] and ", operand" .. k or (", %s_LOAD(operand%d, i)"):format(alias, k)
+  end
+  text[#text + 1] = types.wrap(("MAP_RESULT map_one(long i%s)"):format(table.concat(formals)), expression)
+  text[#text + 1] = ("#define PARAMETERS %s\n"):format(table.concat(parameters))
+  text[#text + 1] = ("#define EVALUATE(i) map_one(i%s)"):format(table.concat(actuals))
+  return table.concat(text)
+end
+
 --- Evaluates an OpenCL C expression for each element, in one launch. `i` is the index.
 ---@param expression string such as `"x * a + y"`
 ---@param operands table<string, cl.Buffer|number|boolean|number[]>
@@ -82,23 +109,20 @@ function M.map(expression, operands, options)
   local real = (element.scalar == "double" or (common and common.scalar == "double")) and "double" or "float"
   local result = expect.result("array.map", options.into, element.struct or element.name, (first or options.into).shape)
 
-  local text, formals, parameters, actuals, arguments = { types.declare("MAP_RESULT", element) }, {}, {}, {}, {}
+  -- Writing the source takes far longer than a launch, so a short key stands for it.
+  local key, arguments, constants = { expression, key_of(element) }, {}, {}
   for k, name in ipairs(names) do
-    local alias = elements[name] and "MAP_OPERAND" .. k or constant_type(name, operands[name], real)
-    text[#text + 1] = elements[name] and types.declare(alias, elements[name]) or nil
-    formals[k] = (", %s %s"):format(alias, name)
-    parameters[k] = (", %s operand%d"):format(elements[name] and "global const void *" or alias, k)
-    actuals[k] = elements[name] and (", %s_LOAD(operand%d, i)"):format(alias, k) or ", operand" .. k
     arguments[k] = operands[name]
+    constants[name] = not elements[name] and constant_type(name, arguments[k], real) or nil
+    key[k + 2] = name .. (constants[name] and "=" .. constants[name] or ("@" .. key_of(elements[name])))
   end
-  local group = target.path().group
+  local group, count = target.path().group, #result
   local items = group == 1 and 1024 or (element.size <= 8 and 4 or 1)
-  text[#text + 1] = types.wrap(("MAP_RESULT map_one(long i%s)"):format(table.concat(formals)), expression)
-  text[#text + 1] = ("#define ITEMS %d\n#define PARAMETERS %s\n"):format(items, table.concat(parameters))
-  text[#text + 1] = ("#define EVALUATE(i) map_one(i%s)"):format(table.concat(actuals))
-  local source = table.concat(text)
-  local program = target.build("array/map.cl", source, types.literals(source))
-  program.map(target.groups(target.tiles(#result, items * group)), result, #result, table.unpack(arguments))
+  local program = target.once(table.concat(key, "\0"), function()
+    local text = write_source(expression, element, names, elements, constants) .. "\n#define ITEMS " .. items
+    return target.build("array/map.cl", text, types.literals(text))
+  end)
+  program.map(target.groups(target.tiles(count, items * group)), result, count, table.unpack(arguments))
   return result
 end
 

@@ -50,7 +50,7 @@ local function build(key, value_size)
   return target.build(path.group == 1 and "array/sort_serial.cl" or "array/sort_grouped.cl", text), items * path.group
 end
 
---- The results may be the inputs: only the last pass writes them, and it never reads the inputs.
+--- The results may be the inputs: only the last pass writes them, and if it is also the first it takes a detour.
 ---@param order cl.private.Order
 ---@param keys cl.Buffer
 ---@param values cl.Buffer? of 1, 2, 4 or 8 bytes each
@@ -69,8 +69,11 @@ local function radix_sort(order, keys, values, sorted_keys, sorted_values)
   end
 
   local last, held_keys, held_values = (order.bits - 1) // 8 * 8, nil, nil
+  local in_place = sorted_keys == keys
+    or (values and (sorted_keys == values or sorted_values == keys or sorted_values == values))
+  local detour = last == 0 and in_place
   for shift = 0, last, 8 do
-    local direct = shift == last and shift > 0
+    local direct = shift == last and not detour
     local to_keys = direct and sorted_keys or target.scratch(keys.type, count)
     local to_values = values and (direct and sorted_values or target.scratch(values.type, count))
     local spent_keys <close> = held_keys
@@ -78,7 +81,7 @@ local function radix_sort(order, keys, values, sorted_keys, sorted_values)
     pass(shift, spent_keys or keys, spent_values or values, to_keys, to_values)
     held_keys, held_values = to_keys, to_values
   end
-  if last == 0 then
+  if detour then
     local only_keys <close> = held_keys
     local only_values <close> = held_values
     sorted_keys:copy_from(only_keys --[[@as cl.Buffer]])

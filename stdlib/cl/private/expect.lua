@@ -183,10 +183,10 @@ function expect.result(who, into, element, shape, ...)
     return cl.buffer(element, shape, { zero = false })
   end
   expect.buffer(who, "into", into)
-  local _, count = expect.shape(who, shape)
-  local wanted = cl.type(element --[[@as string]])
-  if #into ~= count or cl.type(into.type) ~= wanted then
-    expect.fail("%s needs %d elements of %s as into, not %s", who, count, wanted.name, into)
+  local count = type(shape) == "table" and shape[1] * (shape[2] or 1) * (shape[3] or 1) or shape
+  local name = element --[[@as string]]
+  if #into ~= count or (into.type ~= name and cl.type(into.type) ~= cl.type(name)) then
+    expect.fail("%s needs %d elements of %s as into, not %s", who, count, cl.type(name).name, into)
   end
   for _, input in ipairs { ... } do
     if into == input then

@@ -35,8 +35,8 @@ local function choose(device)
     return target.paths.narrow
   end
   if device:has "cl_nv_pragma_unroll" then
-    -- Warp barriers and ordered loads came with compute capability 7, and only a build can tell.
-    local probe = 'kernel void probe(void) { asm volatile("fence.acq_rel.gpu; bar.warp.sync -1;"); }'
+    -- That fence came with compute capability 7, as did independent progress of lanes. Only a build can tell.
+    local probe = 'kernel void probe(global int *p) { asm volatile("fence.acq_rel.gpu;" ::: "memory"); *p = 0; }'
     if pcall(cl.source, probe) then
       return target.paths.nvidia
     end
@@ -51,19 +51,28 @@ function target.path()
   return target.forced or chosen[device.index]
 end
 
+--- What `make` returns, made once for each key, device and path.
+---@generic T
+---@param key string
+---@param make fun(): T
+---@return T
+function target.once(key, make)
+  local made = memo "cl.programs"
+  key = cl.device().index .. target.path().name .. key
+  made[key] = made[key] or make()
+  return made[key]
+end
+
 --- Builds `text` followed by one of the library's files, once for each device and path.
 ---@param file string under `clhost/`
 ---@param text string
 ---@param options? string
 ---@return cl.Program
 function target.build(file, text, options)
-  local path, programs = target.path(), memo "cl.programs"
-  local key = cl.device().index .. path.name .. file .. text
-  if not programs[key] then
-    local source = "%s\n#define GROUP %d\n#define PTX %d\n#include <clhost/%s>\n"
-    programs[key] = cl.source(source:format(text, path.group, path.ptx and 1 or 0, file), { options = options })
-  end
-  return programs[key]
+  return target.once(file .. text, function()
+    local path, source = target.path(), "%s\n#define GROUP %d\n#define PTX %d\n#include <clhost/%s>\n"
+    return cl.source(source:format(text, path.group, path.ptx and 1 or 0, file), { options = options })
+  end)
 end
 
 ---@param count integer

@@ -147,7 +147,7 @@ end
 ---@param text string the declarations
 ---@return string?
 function types.literals(text)
-  return not text:find "%f[%w]double" and "-cl-single-precision-constant" or nil
+  return not text:find("double", 1, true) and "-cl-single-precision-constant" or nil
 end
 
 return types
