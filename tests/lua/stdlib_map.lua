@@ -49,6 +49,7 @@ check.case("map reads and copies structs", function()
 end)
 
 check.case("packed and nested structs keep their layout", function()
+  check.needs(check.device.platform ~= "rusticl", "correct copies of packed structs")
   local program = cl.source [[
     typedef struct __attribute__((packed)) { char a; int b; } Packed;
     typedef struct { char first; struct { short pair[2], last; } inner; long big; } Nested;

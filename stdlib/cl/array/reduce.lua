@@ -6,8 +6,8 @@ local types = require "cl.private.types"
 local M = {}
 
 local FLOAT_BITS = {
-  float = "#define BITS as_int\n#define MAGNITUDE INT_MAX",
-  double = "#define BITS as_long\n#define MAGNITUDE LONG_MAX",
+  float = "#define BITS as_int",
+  double = "#define BITS as_long",
 }
 
 --- Reduces to one accumulator, and reads it.

@@ -1,10 +1,11 @@
 // The accumulator of argmin and argmax, for reduce.cl: an index, and a rank that is least for the winner.
-// Needs T and GREATEST; a float also needs BITS, which reinterprets it as a signed integer, and MAGNITUDE, a mask.
+// Needs T and GREATEST; a float also needs BITS, which reinterprets it as a signed integer.
 
 long rank_of(T value) {
 #if defined(BITS)
   if (isnan(value)) return LONG_MAX;
-  long bits = BITS(value), rank = bits < 0 ? -(bits & MAGNITUDE) : bits;
+  long rank = BITS(fabs(value));
+  if (value < 0) rank = -rank;
 #elif defined(UNSIGNED)
   long rank = as_long((ulong)value) ^ LONG_MIN;
 #else

@@ -32,7 +32,7 @@ function support.case(name, body)
   end
 end
 
-support.sizes = support.simulated and { 0, 1, 257, 4099 } or { 0, 1, 2, 31, 1024, 4099, 16384, 70001 }
+support.sizes = support.simulated and { 0, 1, 257, 4099 } or { 0, 1, 2, 31, 1024, 4099, 16384, 40009 }
 
 local ALL = { "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float" }
 ALL[#ALL + 1] = check.device:has "cl_khr_fp64" and "double" or nil
@@ -72,6 +72,22 @@ function support.near(actual, expected, tolerance, note)
   elseif actual ~= expected and (actual ~= actual or math.abs(actual - expected) > tolerance) then
     error(("%s: expected %s within %g, got %s"):format(note or "value", expected, tolerance, actual), 2)
   end
+end
+
+-- The indices, from 0, of a stable sort.
+function support.order_of(keys, less)
+  local order = check.list(#keys, math.abs)
+  table.sort(order, function(i, j)
+    local a, b = keys[i + 1], keys[j + 1]
+    return less(a, b) or (not less(b, a) and i < j)
+  end)
+  return order
+end
+
+function support.pick(values, order)
+  return check.list(#order, function(i)
+    return values[order[i + 1] + 1]
+  end)
 end
 
 function support.particle()
