@@ -29,6 +29,7 @@ soak:
 bench: $(TARGET)/raw $(VENV)/ready
 	$(CARGO) build --release --locked
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/run.py $(CLHOST) $(TARGET)/raw $(BENCH)
+	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/library.py $(CLHOST) $(BENCH)
 	$(CARGO) bench --locked --bench snapshot
 
 ## Needs luacheck, stylua and lua-language-server.

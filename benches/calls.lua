@@ -42,7 +42,10 @@ end
 measure("launch", 5000, function()
   axpy(256, y, x, 1)
 end)
-local count = 1 + 5000 * (REPEATS + 1)
+measure("launch_event", 5000, function()
+  assert(axpy(256, y, x, 1))
+end)
+local count = 1 + 10000 * (REPEATS + 1)
 measure("round_trip", 1000, function()
   axpy(256, y, x, 1)
   count = count + 1

@@ -41,7 +41,9 @@ def measure(clhost: Path, device: str) -> Iterator[tuple[str, float]]:
         save("main.lua", SCRIPT)
         save("advance.cl", KERNEL)
         command = [str(clhost), str(folder / "main.lua"), "--watch", "--device", device]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as host:
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as host:
             assert host.stdin and host.stdout
             host.stdout.readline()
             for kind, file, template in [("lua", "main.lua", SCRIPT), ("kernel", "advance.cl", KERNEL)] * SAVES:

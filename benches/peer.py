@@ -24,8 +24,8 @@ class Work:
     def __init__(self, items: int) -> None:
         self.range = (items,)
         self.x, self.y = (cl.Buffer(context, cl.mem_flags.READ_WRITE, 4 * items) for _ in range(2))
-        cl.enqueue_fill_buffer(queue, self.x, ONE, 0, 4 * items)
-        cl.enqueue_fill_buffer(queue, self.y, np.float32(0), 0, 4 * items)
+        cl.enqueue_fill_buffer(queue, self.x, np.ones(1, np.float32), 0, 4 * items)
+        cl.enqueue_fill_buffer(queue, self.y, np.zeros(1, np.float32), 0, 4 * items)
         self.first = np.empty(1, np.float32)
 
     def launch(self) -> None:

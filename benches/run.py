@@ -19,6 +19,7 @@ PEERS = ["clhost", "raw", "PyOpenCL"]
 UNITS = {"ns": 1e9, "µs": 1e6, "ms": 1e3, "MiB": 1}
 ROWS = [
     ("launch", "Launch", "µs"),
+    ("launch_event", "Launch whose event the script takes", "µs"),
     ("round_trip", "Launch and 4-byte read", "µs"),
     ("stream", "Streaming kernel", "ms"),
     ("chain", "Kernel, empty step, kernel", "µs"),
@@ -57,6 +58,8 @@ def describe(clhost: Path, selector: str) -> list[str]:
 
 
 def report(samples: Samples) -> None:
+    for peer in PEERS[1:]:
+        samples["launch_event", peer] = samples["launch", peer]
     print("| | clhost | raw calls | PyOpenCL | clhost / raw |\n|---|---|---|---|---|")
     for name, title, unit in ROWS:
         medians = [statistics.median(samples[name, peer]) if samples[name, peer] else None for peer in PEERS]

@@ -21,8 +21,11 @@ kernel void hatch(global Boid *boids) {
   boids[i] = boid;
 }
 
+// The bounds are vectors because Oclgrind miscomputes clamp with scalar ones.
+int2 inside(int2 square) { return clamp(square, (int2)(0), (int2)(SQUARES - 1)); }
+
 // Those that stray outside the arena count as being in a square at its edge.
-int2 square_of(Boid boid) { return clamp(convert_int2_sat(boid.position / SQUARE + SQUARES / 2), 0, SQUARES - 1); }
+int2 square_of(Boid boid) { return inside(convert_int2_sat(boid.position / SQUARE + SQUARES / 2)); }
 
 kernel void locate(global const Boid *boids, global uchar *squares) {
   int2 square = square_of(boids[get_global_id(0)]);
@@ -43,7 +46,7 @@ int first_in(global const uchar *squares, int square) {
 kernel void fly(global const Boid *src, global const Boid *sorted, global const uchar *squares, global Boid *dst,
                 float cohesion, float separation, float alignment) {
   Boid me = src[get_global_id(0)];
-  int2 from = max(square_of(me) - 1, 0), to = min(square_of(me) + 1, SQUARES - 1);
+  int2 from = inside(square_of(me) - 1), to = inside(square_of(me) + 1);
   float2 centre = 0.0f, heading = 0.0f, push = 0.0f;
   float total = 0.0f;  // never stays 0, since a boid sees itself
   for (int row = from.y; row <= to.y; row++) {

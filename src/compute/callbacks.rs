@@ -158,9 +158,10 @@ impl Compute {
         if (idle && callbacks.posted.lock().is_empty()) || callbacks.dispatching.replace(true) {
             return Ok(false);
         }
-        if callbacks.are_pending() {
+        if callbacks.are_pending() || !callbacks.doomed.borrow().is_empty() {
             self.flush();
             self.poll_all();
+            self.sweep();
         }
         // A callback belongs to no `cl.with`, whichever one it happens to interrupt.
         let (client, interrupted) = (callbacks.client(), self.switch(None));
@@ -181,9 +182,17 @@ impl Compute {
         result
     }
 
+    fn sweep(&self) {
+        self.all_queues().iter().for_each(|queue| queue.device.pool.borrow_mut().sweep_all());
+    }
+
     /// Drivers free memory on their own threads, a moment after its last command. Call when nothing can run.
     pub(super) fn await_destructors(&self) {
         let busy = self.all_queues().iter().any(|queue| queue.last().is_some());
+        if self.callbacks.doomed.borrow().is_empty() {
+            return;
+        }
+        self.sweep();
         let mut doomed = self.callbacks.doomed.borrow_mut();
         let started = Instant::now();
         loop {
@@ -194,8 +203,9 @@ impl Compute {
             if started.elapsed() > if busy { DESTRUCTOR_PATIENCE / 50 } else { DESTRUCTOR_PATIENCE } {
                 return doomed.retain(|doomed| busy || doomed.storage.strong_count() > 0);
             }
-            if !busy {
-                self.all_queues().iter().for_each(|queue| drop(queue.raw.finish()));
+            // A queue of rusticl's holds its last command, and that holds its buffers.
+            for queue in self.all_queues().iter().filter(|_| !busy) {
+                let _ = queue.raw.marker(&[]).and_then(|_| queue.raw.finish());
             }
             self.signal.sleep(Duration::from_millis(1));
         }

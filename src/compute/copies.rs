@@ -55,14 +55,12 @@ impl Compute {
                 continue;
             }
             if let Some((other, _, _)) = clash {
-                let (other, alignment) = (&kernel.parameters[*other].name, kernel.device.info.alignment);
+                let other = &kernel.parameters[*other].name;
                 let error = Error::coded(
                     code::MISALIGNED_SUB_BUFFER_OFFSET,
                     format!("it overlaps '{other}', and both are written"),
                 )
-                .with_note(format!(
-                    "a slice that does not start at a multiple of {alignment} bytes is passed as a copy"
-                ))
+                .with_note("this driver gets a slice at this offset as a copy")
                 .with_note("declare one of them const, or pass the whole buffer and an offset");
                 return Err(blame(kernel, *index, error));
             }
@@ -79,7 +77,7 @@ impl Compute {
             }
             bound[*index] = Bound::Memory { memory: Rc::new(copies[at].copy.clone()), writes: is_written };
         }
-        let mut event = self.launch_bound(queue, kernel, grid, bound, values)?;
+        let mut event = self.launch_bound(queue, kernel, grid, (bound, values), true)?;
         for Copy { index, original, copy, .. } in copies.iter().filter(|copy| copy.is_written) {
             if self.settings.check {
                 self.inspect(kernel, *index, original, copy)?;

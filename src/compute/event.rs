@@ -1,7 +1,7 @@
 //! Events: of commands, and of the user.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     rc::Rc,
     sync::{Arc, atomic::Ordering::SeqCst},
 };
@@ -40,7 +40,8 @@ impl std::fmt::Display for What {
 pub struct Event(pub(super) Rc<Details>);
 
 pub(super) struct Details {
-    pub raw: driver::Event,
+    /// Empty for a launch that no script holds the event of; see [`Compute::anchor`].
+    pub raw: OnceCell<driver::Event>,
     /// Its place in program order.
     pub number: u64,
     /// 0 for a user event, which is in no queue.
@@ -68,8 +69,8 @@ pub(super) struct Extra {
     pub tickets: Vec<Ticket>,
     pub fault: Option<Error>,
     pub sample: Option<super::Sample>,
-    /// A launch's samplers and sub-buffers, which not every driver holds until it is over.
-    pub arguments: Vec<Rc<dyn std::any::Any>>,
+    /// Not every driver holds a queued launch's samplers.
+    pub samplers: Vec<Rc<super::Sampler>>,
 }
 
 /// What an event has to give once it is complete.
@@ -80,10 +81,16 @@ pub enum Outcome {
 
 impl Event {
     #[inline]
-    pub(super) fn new(raw: driver::Event, number: u64, place: (usize, u64, bool), what: What, risks: Risks) -> Self {
+    pub(super) fn new(
+        raw: Option<driver::Event>,
+        number: u64,
+        place: (usize, u64, bool),
+        what: What,
+        risks: Risks,
+    ) -> Self {
         let (device, queue, is_timed) = place;
         Self(Rc::new(Details {
-            raw,
+            raw: raw.map_or_else(OnceCell::new, OnceCell::from),
             number,
             queue,
             device,
@@ -96,7 +103,7 @@ impl Event {
     }
 
     pub fn handle(&self) -> EventHandle {
-        self.0.raw.handle()
+        self.0.raw.get().map(driver::Event::handle).unwrap_or_default()
     }
 
     pub fn what(&self) -> String {
@@ -147,17 +154,17 @@ impl Event {
 
     /// When a finished command was queued, submitted, started and finished, in nanoseconds.
     pub fn times(&self) -> Result<[u64; 4]> {
-        if !self.0.is_timed {
+        let Some(raw) = self.0.raw.get().filter(|_| self.0.is_timed) else {
             return Err(Error::coded(
                 code::PROFILING_INFO_NOT_AVAILABLE,
                 format!("the {} was not on a profiling queue", self.0.what),
             )
             .with_note("run it inside cl.with(cl.queue{profile = true}, function() ... end)"));
-        }
+        };
         match self.peek(|extra| extra.begins_after.clone()) {
-            None => self.0.raw.times(),
+            None => raw.times(),
             Some(ready) => ready.times().and_then(|[queued, submitted, _, started]| {
-                Ok([queued, submitted, started, self.0.raw.times()?[3].max(started)])
+                Ok([queued, submitted, started, raw.times()?[3].max(started)])
             }),
         }
     }
@@ -178,7 +185,7 @@ impl Compute {
             return (if error.is_some() { "failed" } else { "complete" }, error);
         }
         let started = event.peek(|extra| Some(extra.fate.as_ref()?.started.load(SeqCst)));
-        let name = match event.0.raw.status() {
+        let name = match self.driver_status(event) {
             _ if started == Some(true) => "running",
             Status::Queued => "queued",
             Status::Submitted => "submitted",
@@ -193,7 +200,7 @@ impl Compute {
         let fate = Arc::new(Fate { is_gate: true, ..Fate::default() });
         let (number, risks) = (self.tick(), Risks::default().behind(&fate));
         let event =
-            Event::new(user.event().clone(), number, (device.index, 0, false), What::Plain("user event"), risks);
+            Event::new(Some(user.event().clone()), number, (device.index, 0, false), What::Plain("user event"), risks);
         event.extra(|extra| extra.fate = Some(fate));
         self.open.borrow_mut().insert(number, (event.clone(), user));
         Ok(event)

@@ -65,10 +65,10 @@ pub struct Trial {
 impl Compute {
     /// Queues a command. `enqueue` must look up the allocations' memory itself: a write can move it.
     #[inline]
-    pub(super) fn submit(
+    pub(super) fn submit<E: Into<Option<driver::Event>>>(
         &self,
         command: Command<'_>,
-        enqueue: impl FnOnce(Call<'_>) -> Result<driver::Event>,
+        enqueue: impl FnOnce(Call<'_>) -> Result<E>,
     ) -> Result<Event> {
         self.interrupt.check()?;
         self.hold_back(command.queue)?;
@@ -91,11 +91,11 @@ impl Compute {
 
     /// Orders a command after those on other queues that it conflicts with, and records it for those to come.
     #[inline]
-    fn enqueue(
+    fn enqueue<E: Into<Option<driver::Event>>>(
         &self,
         command: &Command<'_>,
         storages: &[(Rc<Storage>, bool)],
-        enqueue: impl FnOnce(Call<'_>) -> Result<driver::Event>,
+        enqueue: impl FnOnce(Call<'_>) -> Result<E>,
     ) -> Result<Event> {
         let queue = command.queue;
         let mut earlier: SmallVec<[Event; 4]> = command.after.into();
@@ -113,22 +113,33 @@ impl Compute {
                 // Nothing says that a driver starts on a queue that only another waits for.
                 self.queue_of(&event).inspect(|other| other.flush());
                 waits.push(if event.0.device == queue.device.index {
-                    event.0.raw.clone()
+                    self.anchor(&event)?
                 } else {
                     self.bridge(queue, &event)?
                 });
             }
         }
-        // rusticl completes none of a flushed batch until it has run all of it, so what may stall starts a new one.
-        if !waits.is_empty() {
-            queue.flush();
+        // What may stall must not hold up the news of what is before it: launches with no event of their own,
+        // and on rusticl the whole batch that it is flushed in.
+        if !waits.is_empty() || command.fate.is_some() {
+            if let Some(last) = queue.last().filter(|last| last.0.raw.get().is_none()) {
+                self.anchor(&last)?;
+            }
+            if !waits.is_empty() {
+                queue.flush();
+            }
         }
         let number = self.tick();
         let raw = enqueue(Call { waits: &waits, number, risks: &risks })
             .map_err(|error| self.lost.get().cloned().unwrap_or(error))?;
         let risks = command.fate.map_or(risks.clone(), |fate| risks.behind(fate));
-        let event =
-            Event::new(raw, number, (queue.device.index, queue.id, queue.profile), command.what.clone(), risks.clone());
+        let event = Event::new(
+            raw.into(),
+            number,
+            (queue.device.index, queue.id, queue.profile),
+            command.what.clone(),
+            risks.clone(),
+        );
         queue.risks.replace(risks);
         queue.in_flight.borrow_mut().push_back(event.clone());
         queue.unflushed.set(true);
@@ -143,7 +154,7 @@ impl Compute {
 
     /// An event of `queue`'s context that completes with one of another context.
     fn bridge(&self, queue: &Queue, event: &Event) -> Result<driver::Event> {
-        queue.emulator()?.relay(queue.device.context()?, &event.0.raw)
+        queue.emulator()?.relay(queue.device.context()?, &self.anchor(event)?)
     }
 
     /// Nothing in a driver stops a script from queueing minutes of work and gigabytes of data.

@@ -154,8 +154,13 @@ impl Kernel {
 
     /// Lets go of the last launch's arguments, on drivers where a kernel holds them.
     pub(super) fn forget_arguments(&self) -> Result<()> {
-        self.raw.replace(self.program.kernel(&self.symbol)?);
-        Ok(())
+        // An image cannot be set to null; but a new kernel for every launch is slow, and leaks.
+        if self.parameters.iter().any(|parameter| matches!(parameter.kind, Kind::Image { .. })) {
+            self.raw.replace(self.program.kernel(&self.symbol)?);
+        }
+        let mut pointers =
+            self.parameters.iter().enumerate().filter(|(_, parameter)| matches!(parameter.kind, Kind::Pointer { .. }));
+        pointers.try_for_each(|(index, _)| self.raw.borrow_mut().set_mem(index, None))
     }
 
     pub fn report(&self) -> BTreeMap<String, Value> {

@@ -1,6 +1,6 @@
 //! Checking arguments against a kernel's signature, and launching it.
 
-use std::{any::Any, rc::Rc};
+use std::rc::Rc;
 
 use smallvec::SmallVec;
 
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     data::{Shape, Source, Type, encode},
-    driver::{self, Grid},
+    driver::{self, DeviceKind, Grid},
     error::{Error, Result, code, sized},
 };
 
@@ -43,10 +43,13 @@ pub(super) enum Bound {
     Local(usize),
 }
 
+const EVENT_EVERY: usize = 32;
+
 type Bytes = SmallVec<[u8; 128]>;
 
 impl Compute {
-    pub fn launch(&self, kernel: &Kernel, range: &Range, args: &[impl Argument]) -> Result<Event> {
+    /// Unless `is_watched`, the script will not be given the event.
+    pub fn launch(&self, kernel: &Kernel, range: &Range, args: &[impl Argument], is_watched: bool) -> Result<Event> {
         kernel.check_count(args.len())?;
         let (mut bound, mut values) = (SmallVec::<[Bound; 8]>::new(), Bytes::new());
         for (index, (parameter, arg)) in kernel.parameters.iter().zip(args).enumerate() {
@@ -62,7 +65,7 @@ impl Compute {
         {
             return self.launch_on_copies(&queue, kernel, &grid, &mut bound, &values);
         }
-        self.launch_bound(&queue, kernel, &grid, &bound, &values)
+        self.launch_bound(&queue, kernel, &grid, (&bound, &values), is_watched)
     }
 
     #[inline]
@@ -71,8 +74,8 @@ impl Compute {
         queue: &Queue,
         kernel: &Kernel,
         grid: &Grid,
-        bound: &[Bound],
-        values: &[u8],
+        (bound, values): (&[Bound], &[u8]),
+        is_watched: bool,
     ) -> Result<Event> {
         let (mut uses, mut bytes) = (SmallVec::<[Use<'_>; 8]>::new(), 0);
         for arg in bound {
@@ -92,13 +95,17 @@ impl Compute {
             for (index, arg) in bound.iter().enumerate() {
                 set(&mut raw, index, arg, values, &mut held).map_err(|error| blame(kernel, index, error))?;
             }
-            queue.raw.launch(&raw, grid, call.waits).map_err(|error| explain_refusal(kernel, grid, error))
+            // On a GPU an event is a quarter of a launch's cost. Every so often one is had anyway, to pace the script by.
+            let can_do_without = kernel.device.info.kind == DeviceKind::Gpu && !queue.profile && call.waits.is_empty();
+            let wants_event =
+                is_watched || !can_do_without || queue.in_flight.borrow().len().is_multiple_of(EVENT_EVERY);
+            queue.raw.launch(&raw, grid, call.waits, wants_event).map_err(|error| explain_refusal(kernel, grid, error))
         })?;
         if self.settings.journal {
             self.launched(kernel, &event);
         }
         if !held.is_empty() {
-            event.extra(|extra| extra.arguments = held);
+            event.extra(|extra| extra.samplers = held);
         }
         if kernel.may_print {
             self.printing.replace(Some(event.clone()));
@@ -214,7 +221,7 @@ fn check_local_memory(kernel: &Kernel, bound: &[Bound]) -> Result<()> {
 }
 
 #[inline]
-fn set(raw: &mut driver::Kernel, index: usize, arg: &Bound, values: &[u8], held: &mut Vec<Rc<dyn Any>>) -> Result<()> {
+fn set(raw: &mut driver::Kernel, index: usize, arg: &Bound, values: &[u8], held: &mut Vec<Rc<Sampler>>) -> Result<()> {
     match arg {
         Bound::Value(start, end) => raw.set_bytes(index, &values[*start..*end]).or_else(|refusal| {
             // rusticl leaves a struct's last padding out of its size.
@@ -226,11 +233,10 @@ fn set(raw: &mut driver::Kernel, index: usize, arg: &Bound, values: &[u8], held:
             match memory.bytes() {
                 bytes if bytes == storage.recipe.bytes => raw.set_mem(index, Some(&storage.mem)),
                 0 => raw.set_mem(index, None),
-                bytes => {
-                    let part = storage.part(memory.offset, bytes)?;
-                    held.push(part.clone());
-                    raw.set_mem(index, Some(&part.mem))
+                _ if memory.offset == 0 && memory.root.device().info.quirks.fragile_sub_buffers => {
+                    raw.set_mem(index, Some(&storage.mem))
                 }
+                bytes => raw.set_mem(index, Some(&storage.part(memory.offset, bytes)?.mem)),
             }
         }
         Bound::Sampler(sampler) => {

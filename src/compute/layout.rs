@@ -278,7 +278,8 @@ fn run_probe(device: &Device, source: &str, options: &str, count: usize) -> Resu
     })?;
     let (mut kernel, out) = (program.kernel("clhost_probe")?, Mem::buffer(&opened.context, bytes)?);
     kernel.set_mem(0, Some(&out))?;
-    let _launch = opened.aside.launch(&kernel, &Grid { rank: 1, global: [1; 3], group: None, offset: None }, &[])?;
+    let _launch =
+        opened.aside.launch(&kernel, &Grid { rank: 1, global: [1; 3], group: None, offset: None }, &[], true)?;
     let (_, read) = opened.aside.read(&[Place::span(&out, 0, bytes)], HostMemory::Heap(vec![0; bytes]), &[])?;
     opened.aside.finish()?;
     let answers =

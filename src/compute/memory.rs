@@ -121,7 +121,9 @@ impl Memory {
     /// Whether a kernel can be given it without a copy.
     #[inline]
     pub(super) fn is_aligned(&self, device: &Device) -> bool {
-        self.offset == 0 || self.offset.is_multiple_of(device.info.alignment) || self.bytes() == 0
+        let has_sub_buffer =
+            || self.offset.is_multiple_of(device.info.alignment) && !device.info.quirks.fragile_sub_buffers;
+        self.offset == 0 || self.bytes() == 0 || has_sub_buffer()
     }
 
     pub(super) fn overlaps(&self, other: &Self) -> bool {
@@ -237,7 +239,10 @@ impl Compute {
         }
         storage.exposed.set(true);
         // A slice that the driver cannot align has no object of its own, so it goes by its allocation's.
-        if memory.bytes() == 0 || memory.bytes() == storage.recipe.bytes || !memory.is_aligned(&device) {
+        if memory.bytes() == 0
+            || memory.bytes() == storage.recipe.bytes
+            || !memory.offset.is_multiple_of(device.info.alignment)
+        {
             return Ok(storage.mem.address());
         }
         let part = storage.part(memory.offset, memory.bytes())?;

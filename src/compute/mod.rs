@@ -144,10 +144,13 @@ impl Compute {
 /// Drivers hang or crash unless user events are completed and queues finished before anything is released.
 impl Drop for Compute {
     fn drop(&mut self) {
+        let queues = self.all_queues();
         self.abandon();
-        for queue in self.queues.borrow().iter() {
+        for queue in &queues {
             let _ = queue.raw.finish();
         }
+        // Memory goes before the queues that have used it.
+        queues.iter().for_each(|queue| queue.device.pool.borrow_mut().trim(0));
         if self.lost.get().is_none() {
             self.builds.store_binaries();
         }

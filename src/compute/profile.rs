@@ -87,7 +87,8 @@ impl Compute {
     pub(super) fn time(&self, event: &Event) {
         let Some(profile) = &self.profile else { return };
         let Some(mut sample) = event.extra(|extra| extra.sample.take()) else { return };
-        if let Ok([queued, _, started, finished @ (1..)]) = event.times() {
+        let has_clock = self.devices().is_ok_and(|devices| !devices[event.0.device].info.quirks.has_no_clock);
+        if let (true, Ok([queued, _, started, finished])) = (has_clock, event.times()) {
             let (device_zero, host_zero) =
                 *profile.clocks.borrow_mut().entry(event.0.device).or_insert((queued, sample.start));
             sample.start = host_zero + started.wrapping_sub(device_zero) as i64 as f64 * 1e-9;

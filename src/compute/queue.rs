@@ -79,7 +79,9 @@ impl Compute {
     pub(super) fn drop_unused_queues(&self) {
         self.queues.borrow_mut().retain(|queue| {
             let idle = queue.in_flight.borrow().is_empty() && !queue.risks.borrow().is_live();
-            queue.is_default || Rc::strong_count(queue) > 1 || !idle
+            // Guard bands are made of sub-buffers, which may still refer to the queue.
+            let is_referred_to = self.settings.check && queue.device.info.quirks.fragile_sub_buffers;
+            queue.is_default || Rc::strong_count(queue) > 1 || !idle || is_referred_to
         });
     }
 
@@ -139,6 +141,29 @@ impl Compute {
         self.queues.borrow().iter().for_each(|queue| queue.flush());
     }
 
+    /// A driver's event that completes no sooner than `event`, which is in flight. For a launch that has none
+    /// it is the next in its queue, or else a new marker; neither waits for anything outside the queue.
+    pub(super) fn anchor(&self, event: &Event) -> Result<driver::Event> {
+        if let Some(raw) = event.0.raw.get() {
+            return Ok(raw.clone());
+        }
+        let queue = self.queue_of(event).ok_or_else(|| Error::from_code(code::INVALID_COMMAND_QUEUE))?;
+        let in_flight = queue.in_flight.borrow();
+        let from = in_flight.partition_point(|other| other.0.number < event.0.number);
+        if let Some(raw) = in_flight.range(from..).find_map(|later| later.0.raw.get()) {
+            return Ok(raw.clone());
+        }
+        let marker = queue.raw.marker(&[])?;
+        queue.raw.flush();
+        Ok(in_flight.back().unwrap_or(event).0.raw.get_or_init(|| marker).clone())
+    }
+
+    pub(super) fn driver_status(&self, event: &Event) -> Status {
+        let status =
+            event.0.raw.get().map_or_else(|| self.anchor(event).map(|raw| raw.status()), |raw| Ok(raw.status()));
+        status.unwrap_or_else(|error| Status::Failed(error.code().unwrap_or(code::INVALID_EVENT)))
+    }
+
     /// Asks the driver whether `event` is over, and if so retires it and all before it in its queue.
     pub(super) fn poll(&self, event: &Event) -> bool {
         if event.is_done() {
@@ -146,10 +171,10 @@ impl Compute {
         }
         if event.0.queue == 0 {
             // Native code can complete a user event through its handle.
-            return event.0.raw.status().is_over() && self.decide(event, None).is_ok();
+            return self.driver_status(event).is_over() && self.decide(event, None).is_ok();
         }
         self.drive(event.0.number);
-        let status = event.0.raw.status();
+        let status = self.driver_status(event);
         if status.is_over()
             && let Some(queue) = self.queue_of(event)
         {
@@ -182,7 +207,7 @@ impl Compute {
         self.time(event);
         let mut extra = event.0.extra.borrow_mut();
         let Some(extra) = extra.as_deref_mut() else { return 0 };
-        extra.arguments.clear();
+
         self.callbacks.fall_due(std::mem::take(&mut extra.tickets));
         let Some(transfer) = extra.transfer.take() else { return 0 };
         let bytes = transfer.bytes();
@@ -206,11 +231,11 @@ impl Compute {
             runnable.extend(queue.in_flight.borrow().iter().take_while(can_run).cloned());
         }
         runnable.sort_by_key(|event| event.0.number);
-        for event in runnable.iter().filter(|event| !event.0.raw.status().is_over()) {
+        for event in runnable.iter().filter(|event| !self.driver_status(event).is_over()) {
             if let Some(ready) = event.extra(|extra| extra.begins_after.clone()) {
                 ready.block();
             }
-            event.0.raw.block();
+            event.0.raw.get().inspect(|raw| raw.block());
         }
     }
 

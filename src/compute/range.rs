@@ -61,6 +61,13 @@ impl Range {
             (None, None) => return Ok(()),
         };
 
+        let rounded: [usize; 3] = std::array::from_fn(|i| grid.global[i].next_multiple_of(group.padded()[i].max(1)));
+        if rounded != grid.global && !self.round_up && range.count() > 0 {
+            let rounded = Shape::new(&rounded[..grid.rank])?;
+            return Err(wrong(format!("a group of {group} does not divide the range {range}")).with_note(format!(
+                "add round_up = true to run {rounded} (the kernel must then skip the extra items), or leave the group out"
+            )));
+        }
         let info = &kernel.device.info;
         let most = if info.quirks.understates_group_limit { info.max_group } else { kernel.largest_group() };
         if group.count() == 0 || group.count() > most {
@@ -70,13 +77,6 @@ impl Range {
             let most = Shape::new(&info.max_group_sizes[..grid.rank])?;
             let message = format!("a group of {group} is over the device's limits for each side, {most}");
             return Err(Error::coded(code::INVALID_WORK_ITEM_SIZE, message));
-        }
-        let rounded: [usize; 3] = std::array::from_fn(|i| grid.global[i].next_multiple_of(group.padded()[i]));
-        if rounded != grid.global && !self.round_up && range.count() > 0 {
-            let rounded = Shape::new(&rounded[..grid.rank])?;
-            return Err(wrong(format!("a group of {group} does not divide the range {range}")).with_note(format!(
-                "add round_up = true to run {rounded} (the kernel must then skip the extra items), or leave the group out"
-            )));
         }
         (grid.global, grid.group) = (rounded, Some(group.padded()));
         Ok(())

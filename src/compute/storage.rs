@@ -23,6 +23,7 @@ const COLLECT_EVERY: usize = 64 << 20;
 /// Allocation waits while more than this has been released but is still in use by queued work.
 const MOST_DYING: usize = 64 << 20;
 const MOST_POOLED_BLOCKS: usize = 256;
+const MOST_PARTS: usize = 64;
 
 /// What to allocate.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +58,9 @@ impl Access {
     }
 }
 
+/// Sub-buffers by offset and size. They are released only when their parent has no command in flight.
+type Parts = Vec<(usize, usize, Rc<SubBuffer>)>;
+
 pub struct Storage {
     pub mem: Mem,
     /// When the driver made it, by the command clock.
@@ -67,8 +71,7 @@ pub struct Storage {
     pub exposed: Cell<bool>,
     /// Something that stands for the contents, and the version that it is good for.
     pub identity: Cell<Option<(u64, Digest)>>,
-    /// Sub-buffers by offset and size.
-    parts: RefCell<Vec<(usize, usize, Rc<SubBuffer>)>>,
+    parts: RefCell<Parts>,
     holders: RefCell<Vec<Weak<Root>>>,
     device: Rc<Device>,
 }
@@ -80,8 +83,8 @@ impl Storage {
         if let Some((_, _, mem)) = parts.iter().find(|part| (part.0, part.1) == (offset, bytes)) {
             return Ok(mem.clone());
         }
-        if parts.len() >= 64 {
-            parts.remove(0);
+        if parts.len() >= MOST_PARTS && self.access.borrow().pending().next().is_none() {
+            parts.clear();
         }
         let mem = Rc::new(self.mem.part(offset, bytes)?);
         parts.push((offset, bytes, mem.clone()));
@@ -92,10 +95,16 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         let mut pool = self.device.pool.borrow_mut();
-        let block = Block { mem: self.mem.clone(), age: self.age, recipe: self.recipe, access: self.access.take() };
+        let block = Block {
+            mem: self.mem.clone(),
+            age: self.age,
+            recipe: self.recipe,
+            access: self.access.take(),
+            parts: self.parts.take(),
+        };
         pool.live -= self.recipe.bytes;
         if self.exposed.get() {
-            pool.release(block);
+            pool.release(block, true);
             return;
         }
         pool.spare_bytes += self.recipe.bytes;
@@ -186,6 +195,7 @@ impl Root {
 }
 
 struct Block {
+    parts: Parts,
     mem: Mem,
     age: u64,
     recipe: Recipe,
@@ -200,21 +210,39 @@ pub struct Pool {
     spare_bytes: usize,
     /// Released memory that the driver holds until these commands are done.
     dying: VecDeque<(Event, usize)>,
+    /// Released memory that the driver is told of when its commands are done.
+    lingering: Vec<Block>,
 }
 
 impl Pool {
-    fn release(&mut self, block: Block) {
-        self.dying.retain(|(event, _)| !event.is_done());
+    /// With `lingers`, only once its commands are done: rusticl would call its destructors before that.
+    fn release(&mut self, block: Block, lingers: bool) {
         let last = block.access.pending().max_by_key(|event| event.0.number);
         self.dying.extend(last.map(|event| (event.clone(), block.recipe.bytes)));
+        self.lingering.extend((lingers || !block.parts.is_empty()).then_some(block));
+        self.sweep();
     }
 
-    fn trim(&mut self, room: usize) {
+    /// Lets go of finished commands, which on rusticl hold their buffers.
+    pub fn sweep(&mut self) {
+        self.dying.retain(|(event, _)| !event.is_done());
+        self.lingering.retain(|block| block.access.pending().next().is_some());
+    }
+
+    /// As `sweep`, and for the spare blocks too.
+    pub fn sweep_all(&mut self) {
+        self.sweep();
+        for block in self.spare.iter_mut().filter(|block| block.access.pending().next().is_none()) {
+            block.access = Access::default();
+        }
+    }
+
+    pub fn trim(&mut self, room: usize) {
         while (self.spare_bytes > room || self.spare.len() > MOST_POOLED_BLOCKS)
             && let Some(block) = self.spare.pop_front()
         {
             self.spare_bytes -= block.recipe.bytes;
-            self.release(block);
+            self.release(block, false);
         }
     }
 
@@ -230,7 +258,7 @@ impl Pool {
 
     /// The command to wait for, if too much released memory is still in use.
     fn backlog(&mut self) -> Option<Event> {
-        self.dying.retain(|(event, _)| !event.is_done());
+        self.sweep();
         let mut newer = 0;
         let oldest_allowed = self.dying.iter().rev().find(|(_, bytes)| {
             newer += bytes;
@@ -253,12 +281,16 @@ impl Compute {
         let pooled = take().or_else(|| self.collect_if_due(device, recipe.bytes).then(take).flatten());
         let block = match pooled {
             Some(block) => block,
-            None => {
-                Block { mem: self.allocate_anew(device, recipe)?, age: self.tick(), recipe, access: Access::default() }
-            }
+            None => Block {
+                mem: self.allocate_anew(device, recipe)?,
+                age: self.tick(),
+                recipe,
+                access: Access::default(),
+                parts: Parts::new(),
+            },
         };
         device.pool.borrow_mut().live += recipe.bytes;
-        let (exposed, identity, parts, holders) = Default::default();
+        let ((exposed, identity, holders), parts) = (Default::default(), block.parts.into());
         let (mem, access, device) = (block.mem, block.access.into(), device.clone());
         Ok(Rc::new(Storage { mem, age: block.age, recipe, access, exposed, identity, parts, holders, device }))
     }

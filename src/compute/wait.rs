@@ -159,7 +159,7 @@ impl Compute {
                 continue;
             }
             if !std::mem::replace(&mut armed, true) {
-                event.0.raw.raise_when_complete(&self.signal);
+                self.anchor(event)?.raise_when_complete(&self.signal);
             }
             // Only the event's own completion is sure to raise the signal, and not on a GPU.
             let watchful = spins || gated || self.callbacks.are_pending();

@@ -86,6 +86,10 @@ pub struct Quirks {
     pub understates_group_limit: bool,
     /// NVIDIA makes invalid PTX of a kernel with no parameters, when it is asked to describe them.
     pub needs_a_parameter: bool,
+    /// NVIDIA can crash on releasing one of several sub-buffers of a buffer that several queues have used.
+    pub fragile_sub_buffers: bool,
+    /// rusticl answers with made-up times.
+    pub has_no_clock: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -162,6 +166,8 @@ fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_id) -> Devi
             maps_asynchronously: nvidia || platform == "Portable Computing Language",
             understates_group_limit: nvidia,
             needs_a_parameter: nvidia,
+            fragile_sub_buffers: nvidia,
+            has_no_clock: platform == "rusticl",
         },
         name,
         platform,

@@ -10,8 +10,7 @@ use crate::{data::Shape, error::Result};
 
 handle!(Mem, cl::release_mem_object, cl::retain_mem_object);
 
-/// NVIDIA crashes if a sub-buffer outlasts its parent, or its last command outlasts it. So this holds the
-/// parent, and whoever launches with it holds this.
+/// Part of a buffer, which it holds so that it is released first.
 pub struct SubBuffer {
     pub mem: Mem,
     _parent: Mem,

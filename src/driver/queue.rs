@@ -1,11 +1,14 @@
-//! In-order command queues. No command here blocks, and each gives its event.
+//! In-order command queues. No command here blocks, and each gives its event unless a launch is told not to.
 
 use std::{ffi::c_void, ptr};
 
 use opencl3::command_queue as cl;
 
 use super::{Context, DeviceId, Event, HostMemory, Kernel, Mem, Transfer, failed, handle};
-use crate::{data::Region, error::Result};
+use crate::{
+    data::Region,
+    error::{Result, code},
+};
 
 handle!(Queue, cl::release_command_queue, cl::retain_command_queue);
 
@@ -92,13 +95,20 @@ impl Queue {
 
     /// Kernels are native code: what one does with its arguments is beyond this crate's promises.
     #[inline]
-    pub fn launch(&self, kernel: &Kernel, grid: &Grid, waits: &[Event]) -> Result<Event> {
+    pub fn launch(&self, kernel: &Kernel, grid: &Grid, waits: &[Event], wants_event: bool) -> Result<Option<Event>> {
         let optional = |sizes: &Option<[usize; 3]>| sizes.as_ref().map_or(ptr::null(), |sizes| sizes.as_ptr());
         let ((count, list), rank) = (Event::list(waits), grid.rank.min(3) as u32);
         let (offset, global, group) = (optional(&grid.offset), grid.global.as_ptr(), optional(&grid.group));
-        // SAFETY: each array has three entries.
-        let queued = unsafe { cl::enqueue_nd_range_kernel(self.0, kernel.0, rank, offset, global, group, count, list) };
-        queued.map(Event).map_err(failed("launch the kernel"))
+        let mut event = ptr::null_mut();
+        let slot = if wants_event { &raw mut event } else { ptr::null_mut() };
+        // The library's own entry, because the wrapper always asks for an event. Each array has three sizes.
+        let enqueue = |library: &cl3::OpenClRuntime| {
+            library.clEnqueueNDRangeKernel(self.0, kernel.0, rank, offset, global, group, count, list, slot)
+        };
+        match cl3::load_library().as_ref().ok().and_then(enqueue).unwrap_or(code::INVALID_OPERATION) {
+            code::SUCCESS => Ok(wants_event.then(|| Event(event))),
+            code => Err(failed("launch the kernel")(code)),
+        }
     }
 
     /// The pattern's size must be a power of two up to 128 that divides the span's offset and size.

@@ -8,6 +8,7 @@
 
 ---@type clhost.BaseHost
 local host = ...
+---@type table<string, any>
 local globals = _G
 local error, select, tostring, type, concat = error, select, tostring, type, table.concat
 
@@ -94,5 +95,5 @@ report_files(io, "output", function()
   return true
 end)
 report_files(io, "open", function(mode)
-  return type(mode) == "string" and mode:find("[wa+]") ~= nil
+  return type(mode) == "string" and mode:find "[wa+]" ~= nil
 end)

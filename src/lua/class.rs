@@ -185,12 +185,12 @@ impl<T: Object> Class<'_, T> {
     /// A call whose usual arguments `attempt` takes, and all others `binding`. See [`quick_call`].
     pub fn quick_call<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static, Q: Object>(
         &mut self,
-        attempt: impl Fn(&mut dyn Iterator<Item = Slot<'_>>) -> Option<Q> + 'static,
+        attempt: impl Fn(&mut dyn Iterator<Item = Slot<'_>>, bool) -> Option<Q> + 'static,
         binding: impl Fn(This<'_, T>, A) -> mlua::Result<R> + 'static,
     ) {
         let slow = self.bind("a call", binding);
         self.registry.add_meta_field_with(MetaMethod::Call, move |lua| {
-            quick_call(lua, move |slots| attempt(slots).map(Wrapped), lua.create_function(slow)?)
+            quick_call(lua, move |slots, is_used| attempt(slots, is_used).map(Wrapped), lua.create_function(slow)?)
         });
     }
 

@@ -144,7 +144,7 @@ enum Quick {
 impl QuickLaunch {
     /// Declines whatever is unusual or wrong, and leaves it to `launch` to do or to explain.
     #[inline]
-    fn attempt(&self, slots: &mut dyn Iterator<Item = Slot<'_>>) -> Option<Event> {
+    fn attempt(&self, slots: &mut dyn Iterator<Item = Slot<'_>>, is_watched: bool) -> Option<Event> {
         let read = |slot: Slot<'_>| {
             slot.number().map(Quick::Number).or_else(|| slot.object(&self.memories)?.get().ok().map(Quick::Memory))
         };
@@ -158,7 +158,7 @@ impl QuickLaunch {
         for slot in slots {
             args.push(read(slot)?);
         }
-        self.env.compute().launch(&kernel, &shape.into(), &args).ok()
+        self.env.compute().launch(&kernel, &shape.into(), &args, is_watched).ok()
     }
 
     fn learn(&self, lua: &Lua, value: &Value) -> mlua::Result<()> {
@@ -209,9 +209,9 @@ fn launch(env: &Env, kernel: &Kernel, args: &[Value]) -> Result<Event> {
     }
     match args {
         [value @ Value::Table(table)] if is_by_name(kernel, table) => {
-            env.compute().launch(kernel, &range, &by_name(kernel, value)?)
+            env.compute().launch(kernel, &range, &by_name(kernel, value)?, true)
         }
-        _ => env.compute().launch(kernel, &range, args),
+        _ => env.compute().launch(kernel, &range, args, true),
     }
 }
 
@@ -221,7 +221,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         class.field("name", |this| Ok(this.object.name.to_string()));
         let learner = quick.clone();
         class.quick_call(
-            move |slots| quick.attempt(slots),
+            move |slots, is_watched| quick.attempt(slots, is_watched),
             move |this, args: Variadic<Value>| {
                 args.iter().chain([this.value]).try_for_each(|value| learner.learn(this.lua, value))?;
                 class::wrap(this.lua, launch(this.env, &this.object, &args)?)

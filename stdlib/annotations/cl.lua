@@ -97,7 +97,7 @@
 ---@field clone fun(self: cl.Buffer): cl.Buffer
 ---@field slice fun(self: cl.Buffer, offset: integer, count?: integer): cl.Buffer The same memory.
 ---@field as fun(self: cl.Buffer, type: cl.TypeName, shape?: cl.Shape): cl.Buffer The same memory.
----@field map fun(self: cl.Buffer, body: fun(view: cl.View): ...any): ...any
+---@field map fun(self: cl.Buffer, body: (fun(view: cl.View): any)): ...any
 ---@field on_release fun(self: cl.Buffer, callback: cl.Destructor|fun(handle: integer, data: any), data?: any)
 ---@operator len: integer
 

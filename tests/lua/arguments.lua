@@ -35,7 +35,12 @@ case("every scalar type arrives intact", function()
 end)
 
 case("integers are exact to their limits, and refused past them", function()
-  for name, limits in pairs { char = { -128, 127 }, ushort = { 0, 65535 }, int = { -2 ^ 31, 2 ^ 31 - 1 }, uint = { 0, 2 ^ 32 - 1 } } do
+  for name, limits in pairs {
+    char = { -128, 127 },
+    ushort = { 0, 65535 },
+    int = { -2 ^ 31, 2 ^ 31 - 1 },
+    uint = { 0, 2 ^ 32 - 1 },
+  } do
     local out, put = cl.buffer(name, 1), program["put_" .. name]
     for side, past in ipairs { -1, 1 } do
       put(1, out, limits[side])
@@ -180,9 +185,12 @@ case("a temporary survives a full collection", function()
   for _ = 1, 4 do
     cl.buffer("float", 1000):fill(-1)
   end
-  equal(sum:read(), check.list(1000, function(i)
-    return 2 * i
-  end))
+  equal(
+    sum:read(),
+    check.list(1000, function(i)
+      return 2 * i
+    end)
+  )
 end)
 
 case("a kernel may have no parameters", function()

@@ -30,7 +30,19 @@ case("a new buffer is zeros, also when its memory is reused", function()
 end)
 
 case("every scalar and vector type round-trips", function()
-  for scalar, size in pairs { char = 1, uchar = 1, short = 2, ushort = 2, int = 4, uint = 4, long = 8, ulong = 8, half = 2, float = 4, double = 8 } do
+  for scalar, size in pairs {
+    char = 1,
+    uchar = 1,
+    short = 2,
+    ushort = 2,
+    int = 4,
+    uint = 4,
+    long = 8,
+    ulong = 8,
+    half = 2,
+    float = 4,
+    double = 8,
+  } do
     for _, lanes in ipairs { 1, 2, 3, 4, 8, 16 } do
       local list = check.list(3, function(i)
         return lanes == 1 and i or check.list(lanes, function(lane)
@@ -92,9 +104,12 @@ case("fields, labels, equality and release", function()
   end, "colon")
   buffer:release()
   buffer:release()
-  equal(raises(function()
-    buffer:read()
-  end, "buffer 'depth' is used after its release").name, "CL_INVALID_MEM_OBJECT")
+  equal(
+    raises(function()
+      buffer:read()
+    end, "buffer 'depth' is used after its release").name,
+    "CL_INVALID_MEM_OBJECT"
+  )
   raises(function()
     program.bump(1, buffer)
   end, "after its release")
@@ -106,16 +121,25 @@ case("empty buffers are legal", function()
   empty:write {}
   empty:fill(1)
   empty:copy_from(cl.upload("int", {}))
-  equal({ empty:read(), empty:clone():read_bytes(), empty:read_async():result(), #empty:slice(0, 0) }, { {}, "", {}, 0 })
-  equal(empty:map(function(view)
-    return #view
-  end), 0)
+  equal(
+    { empty:read(), empty:clone():read_bytes(), empty:read_async():result(), #empty:slice(0, 0) },
+    { {}, "", {}, 0 }
+  )
+  equal(
+    empty:map(function(view)
+      return #view
+    end),
+    0
+  )
 end)
 
 case("a buffer that is too large is refused", function()
-  equal(raises(function()
-    cl.buffer("float", 1 << 50)
-  end, "in one piece").name, "CL_INVALID_BUFFER_SIZE")
+  equal(
+    raises(function()
+      cl.buffer("float", 1 << 50)
+    end, "in one piece").name,
+    "CL_INVALID_BUFFER_SIZE"
+  )
   raises(function()
     cl.buffer("double16", math.maxinteger)
   end, "too many")
@@ -139,7 +163,8 @@ case("random parts read, write, fill and copy as a table does", function()
   local buffer = whole:slice(7, 60):as("int", shape)
   local model = buffer:read()
   for round = 1, 120 do
-    local part, cells = { origin = {}, size = {} }, {}
+    local part = { origin = {}, size = {} }
+    local cells
     if round % 2 == 0 then
       part = { offset = math.random(0, 60) }
       part.count = math.random(0, 60 - part.offset)
@@ -230,7 +255,10 @@ end)
 
 case("as reinterprets the same memory", function()
   local buffer = cl.upload("float", { 1, 2, 3, 4 }, { shape = { 2, 2 } })
-  equal({ buffer:as("uint"):get(0, 0), buffer:as("uint").shape, buffer:as("float2").shape }, { 0x3f800000, { 2, 2 }, { 2 } })
+  equal(
+    { buffer:as("uint"):get(0, 0), buffer:as("uint").shape, buffer:as("float2").shape },
+    { 0x3f800000, { 2, 2 }, { 2 } }
+  )
   buffer:as("float4"):set(0, 9)
   equal(buffer:read(), { 9, 9, 9, 9 })
   raises(function()

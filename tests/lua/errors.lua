@@ -20,9 +20,9 @@ case("an error is an object with fields", function()
 end)
 
 case("cl.error takes any mix of message, code and cause", function()
-  equal({ cl.error().message, cl.error {}.code }, { "unknown error" })
-  equal({ cl.error { code = -5 }.message, cl.error { code = 77 }.name }, { "CL_OUT_OF_RESOURCES" })
-  equal(cl.error { cause = "inner" }.message, "inner")
+  equal({ cl.error().message, cl.error({}).code }, { "unknown error" })
+  equal({ cl.error({ code = -5 }).message, cl.error({ code = 77 }).name }, { "CL_OUT_OF_RESOURCES" })
+  equal(cl.error({ cause = "inner" }).message, "inner")
   local outer = cl.error { message = "outer", code = -30, cause = cl.error { message = "inner", code = -5 } }
   equal({ outer.message, outer.code, outer.cause.message, outer.cause.code }, { "outer", -30, "inner", -5 })
   assert(cl.is_error(outer) and not cl.is_error "outer" and not cl.is_error {} and not cl.is_error(nil))

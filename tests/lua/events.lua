@@ -86,19 +86,24 @@ case("10,000 callbacks each run once, and never inside another", function()
     end)
   end
   cl.finish()
-  equal(calls, check.list(10000, function()
-    return 1
-  end))
+  equal(
+    calls,
+    check.list(10000, function()
+      return 1
+    end)
+  )
   equal(buffer:get(0), 10000 - 3333 + 100)
 end)
 
 case("an error in a callback reaches the wait, and the others still run", function()
   local ran = false
-  cl.marker():on_complete(function()
-    error "in the callback"
-  end):on_complete(function()
-    ran = true
-  end)
+  cl.marker()
+    :on_complete(function()
+      error "in the callback"
+    end)
+    :on_complete(function()
+      ran = true
+    end)
   raises(cl.finish, "in the callback")
   cl.finish()
   assert(ran)
@@ -116,7 +121,10 @@ case("a failed user event fails what is behind it, once", function()
     buffer:read()
   end, "no luck")
   equal({ problem.name, problem.cause.code }, { "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST", -5 })
-  equal({ before.status, gate.status, gate.error.message, seen, behind.error.cause.message }, { "complete", "failed", "no luck", "failed", "no luck" })
+  equal(
+    { before.status, gate.status, gate.error.message, seen, behind.error.cause.message },
+    { "complete", "failed", "no luck", "failed", "no luck" }
+  )
   buffer:fill(6)
   equal(buffer:get(0), 6)
   raises(function()
@@ -137,7 +145,9 @@ case("queues are ordered by the memory that they touch", function()
   equal(overwritten:wait(0.01), false)
   gate:complete()
   equal({ target:read(), source:read() }, { { 1 }, { 9 } })
-  assert(second.device == cl.device() and second.label == "second" and first ~= second and second.handle ~= first.handle)
+  assert(
+    second.device == cl.device() and second.label == "second" and first ~= second and second.handle ~= first.handle
+  )
   second:finish()
 end)
 
@@ -207,9 +217,12 @@ case("work crosses devices by copy_from and cl.after, and no other way", functio
   end
   check.needs(other, "a second device")
   local here, there = cl.upload("int", { 4, 5 }), cl.with(other, cl.buffer, "int", 2)
-  equal(raises(function()
-    program.add(2, there, 1)
-  end, "is on device " .. other.index).name, "CL_INVALID_CONTEXT")
+  equal(
+    raises(function()
+      program.add(2, there, 1)
+    end, "is on device " .. other.index).name,
+    "CL_INVALID_CONTEXT"
+  )
   there:copy_from(here)
   local gate = cl.user_event()
   cl.after(gate)

@@ -31,7 +31,10 @@ end
 case("npy is written as its specification says", function()
   cl.save(path "deep/er/a.npy", cl.upload("short3", { { 1, 2, 3 }, { 4, 5, -6 } }, { shape = { 2, 1 } }))
   local header, data = string.unpack("<s2", get "deep/er/a.npy", 9)
-  equal({ header:match "^(.-) *\n$", (data - 1) % 64 }, { "{'descr': '<i2', 'fortran_order': False, 'shape': (1, 2, 3), }", 0 })
+  equal(
+    { header:match "^(.-) *\n$", (data - 1) % 64 },
+    { "{'descr': '<i2', 'fortran_order': False, 'shape': (1, 2, 3), }", 0 }
+  )
   equal(get("deep/er/a.npy"):sub(data), string.pack("<i2i2i2i2i2i2", 1, 2, 3, 4, 5, -6))
   local loaded = cl.load(path "deep/er/a.npy")
   equal({ loaded.type, loaded.shape, loaded:get(1, 0) }, { "short3", { 2, 1 }, { 4, 5, -6 } })
@@ -43,7 +46,10 @@ case("npy is read in either byte order and either axis order", function()
   equal({ cl.load(file).shape, cl.load(file):read() }, { { 3, 2 }, { 1, 2, 3, 4, 5, 6 } })
   equal(cl.load(file, { type = "float3" }):read(), { { 1, 2, 3 }, { 4, 5, 6 } })
   raises(function()
-    cl.load(put("g.npy", npy("{'descr': '<f4', 'fortran_order': False, 'shape': (), }", string.pack("<f", 1.5))), { type = "int" })
+    cl.load(
+      put("g.npy", npy("{'descr': '<f4', 'fortran_order': False, 'shape': (), }", string.pack("<f", 1.5))),
+      { type = "int" }
+    )
   end, "g.npy", "element 0", "1.5")
   raises(function()
     cl.load(put("h.npy", npy("{'descr': '<f8', 'fortran_order': False, 'shape': (137438953472,), }", "")))
@@ -51,7 +57,8 @@ case("npy is read in either byte order and either axis order", function()
 end)
 
 case("structs go through npy and csv", function()
-  local program = cl.source "typedef struct { char id; float3 at; short tail[5]; } Item; kernel void k(global Item *i) {}"
+  local program =
+    cl.source "typedef struct { char id; float3 at; short tail[5]; } Item; kernel void k(global Item *i) {}"
   local item, items = cl.type(program, "Item"), { { id = 7, at = { 1, 2, 0.5 }, tail = { 1, 2, 3, 4, 5 } } }
   equal(through("s.npy", cl.upload(item, items)), { item, { 1 }, items })
   equal(through("s.csv", cl.upload(item, items), nil, { type = item }), { item, { 1 }, items })
@@ -68,7 +75,11 @@ case("pictures keep their depth and lanes", function()
     ["f.hdr"] = { "float3", { { 1, 2, 4 }, { 0, 0, 0 }, { 64, 32, 16 }, { 0.5, 0.5, 0.25 } } },
     ["g.r16"] = { "ushort", { 1, 2, 3, 60000 } },
   } do
-    equal(through(name, cl.upload(sample[1], sample[2], { shape = { 2, 2 } })), { sample[1], { 2, 2 }, sample[2] }, name)
+    equal(
+      through(name, cl.upload(sample[1], sample[2], { shape = { 2, 2 } })),
+      { sample[1], { 2, 2 }, sample[2] },
+      name
+    )
   end
 end)
 
@@ -92,11 +103,18 @@ case("a picture loads as an image, whatever its extension claims", function()
 end)
 
 case("csv with a title, a header, blank rows or decimal commas", function()
-  for _, text in ipairs { "1.5,2\n3,4e1", "\xEF\xBB\xBFSurvey, 2nd\r\n\r\nx;y\r\n1,5;2\r\n;\r\n3;40\r\n", 'a\tb\n"1.5"\t2\n3\t40\n' } do
+  for _, text in ipairs {
+    "1.5,2\n3,4e1",
+    "\xEF\xBB\xBFSurvey, 2nd\r\n\r\nx;y\r\n1,5;2\r\n;\r\n3;40\r\n",
+    'a\tb\n"1.5"\t2\n3\t40\n',
+  } do
     local loaded = cl.load(put("t.csv", text))
     equal({ loaded.shape, loaded:read() }, { { 2, 2 }, { 1.5, 2, 3, 40 } })
   end
-  for text, message in pairs { ["1,2\n3,\n"] = "row 2, column 2: the cell is empty", ["1,2\n3\n4,5"] = "row 2 has 1 cell" } do
+  for text, message in pairs {
+    ["1,2\n3,\n"] = "row 2, column 2: the cell is empty",
+    ["1,2\n3\n4,5"] = "row 2 has 1 cell",
+  } do
     raises(function()
       cl.load(put("t.csv", text))
     end, message)
@@ -104,7 +122,10 @@ case("csv with a title, a header, blank rows or decimal commas", function()
 end)
 
 case("raw bytes and plain data", function()
-  equal(through("x.raw", cl.upload("int", { 1, -2 }), nil, { type = "int", shape = { 1, 2 } }), { "int", { 1, 2 }, { 1, -2 } })
+  equal(
+    through("x.raw", cl.upload("int", { 1, -2 }), nil, { type = "int", shape = { 1, 2 } }),
+    { "int", { 1, 2 }, { 1, -2 } }
+  )
   cl.save(path "x.json", { name = 'a"b', list = { 1, 2.5, true } })
   equal((get("x.json"):gsub("%s", "")), '{"list":[1,2.5,true],"name":"a\\"b"}')
 end)
@@ -114,11 +135,18 @@ case("a failed save leaves the old file, and nothing else", function()
   raises(function()
     cl.save(path "only/kept.png", cl.buffer("float", 4))
   end, "cannot save", "a picture is 2D")
-  equal({ get "only/kept.png", cl.files(path "only/*"), cl.files(path "only/.*") }, { "old", { path "only/kept.png" }, {} })
+  equal(
+    { get "only/kept.png", cl.files(path "only/*"), cl.files(path "only/.*") },
+    { "old", { path "only/kept.png" }, {} }
+  )
 end)
 
 case("a file that cannot be loaded is named, with the cause", function()
-  for name, cause in pairs { [path "none.png"] = "No such file", [put("empty.png", "")] = "empty", [put("junk.png", "junk")] = "no known format" } do
+  for name, cause in pairs {
+    [path "none.png"] = "No such file",
+    [put("empty.png", "")] = "empty",
+    [put("junk.png", "junk")] = "no known format",
+  } do
     raises(function()
       cl.load(name)
     end, name, cause)

@@ -32,6 +32,10 @@ local commands = {
     for i = 1, to.count do
       to.values[to.offset + i] = (to.values[to.offset + i] * 3 + from.values[from.offset + i] + salt) % MODULUS
     end
+    if salt % 2 == 0 then
+      program.blend(1, from.slice, to.slice, to.count, salt) -- with no event of its own, on a GPU
+      return nil, from, to
+    end
     return program.blend(1, from.slice, to.slice, to.count, salt), from, to
   end,
   function(from, to, salt, fails)
@@ -69,7 +73,13 @@ local function run(seed, injects)
   end
   local function part(buffer, count)
     local offset = pick { 0, 128, math.random(0, 128) }
-    return { buffer = buffer, values = buffer.values, offset = offset, count = count, slice = buffer.memory:slice(offset, count) }
+    return {
+      buffer = buffer,
+      values = buffer.values,
+      offset = offset,
+      count = count,
+      slice = buffer.memory:slice(offset, count),
+    }
   end
 
   for _ = 1, math.random(5, 40) do
@@ -90,7 +100,7 @@ local function run(seed, injects)
       read, written = read and read.buffer or {}, written and written.buffer or {}
       failed = failed or spoilt[queue] or read.spoilt or written.spoilt or written.read_spoilt or false
       spoilt[queue], written.spoilt, read.read_spoilt = failed, failed, read.read_spoilt or failed
-      nodes[#nodes + 1] = { event = event, result = result, failed = failed }
+      nodes[#nodes + 1] = event and { event = event, result = result, failed = failed }
     end
   end
   while #gates > 0 do
@@ -117,11 +127,14 @@ local function run(seed, injects)
 end
 
 for _, injects in ipairs { false, true } do
-  check.case(injects and "failures reach exactly what depends on them" or "graphs equal their sequential run", function()
-    for seed = FIRST, FIRST + GRAPHS // 2 - 1 do
-      run(seed, injects)
+  check.case(
+    injects and "failures reach exactly what depends on them" or "graphs equal their sequential run",
+    function()
+      for seed = FIRST, FIRST + GRAPHS // 2 - 1 do
+        run(seed, injects)
+      end
     end
-  end)
+  )
 end
 
 check.done()

@@ -2,10 +2,13 @@ local cl = require "cl"
 local check = require "check"
 local case, equal, raises = check.case, check.equal, check.raises
 
-local program = check.info.images and cl.source [[
+local program = check.info.images
+  and cl.source [[
 typedef sampler_t Lens;
 kernel void aliased(Lens lens) {}
-kernel void sample(read_only image2d_t image, sampler_t lens, float2 at, global float4 *out) { *out = read_imagef(image, lens, at); }
+kernel void sample(read_only image2d_t image, sampler_t lens, float2 at, global float4 *out) {
+  *out = read_imagef(image, lens, at);
+}
 kernel void paint(write_only image2d_t image) {
   int2 at = (int2)(get_global_id(0), get_global_id(1));
   write_imagef(image, at, (float4)(at.x, at.y, 0.2f, 1));
@@ -87,9 +90,12 @@ image_case("the wrong kind of memory is refused", function()
     cl.image("rgba32", { 2, 2 })
   end, "did you mean 'rgba32")
   for _, shape in ipairs { { 5 }, { 0, 4 }, { 1 << 24, 1 } } do
-    equal(raises(function()
-      cl.image("rgba8", shape)
-    end).name, "CL_INVALID_IMAGE_SIZE")
+    equal(
+      raises(function()
+        cl.image("rgba8", shape)
+      end).name,
+      "CL_INVALID_IMAGE_SIZE"
+    )
   end
 end)
 

@@ -15,9 +15,12 @@ case("kernel, step, kernel on zeros gives 3", function()
   program.increment(data, data)
   double(data)
   program.increment(data, data)
-  equal(data:read(), check.list(100, function()
-    return 3
-  end))
+  equal(
+    data:read(),
+    check.list(100, function()
+      return 3
+    end)
+  )
 end)
 
 case("slices arrive at their own offset, aligned or not", function()
@@ -38,7 +41,10 @@ case("each buffer is itself, in any order and however often it is given", functi
     end
     return found
   end)
-  equal({ firsts(c, a:slice(1), b, a:slice(0, 1)):result(), firsts(a, b, c, b):result() }, { { 4, 2, 3, 1 }, { 1, 3, 4, 3 } })
+  equal(
+    { firsts(c, a:slice(1), b, a:slice(0, 1)):result(), firsts(a, b, c, b):result() },
+    { { 4, 2, 3, 1 }, { 1, 3, 4, 3 } }
+  )
 end)
 
 case("overlapping arguments are the same memory", function()
@@ -66,9 +72,12 @@ end)
 
 case("cl.const lends a read-only view", function()
   local data = cl.upload("int", { 5 })
-  equal(cl.native(function(view)
-    return view[0]
-  end)(cl.const(data)):result(), 5)
+  equal(
+    cl.native(function(view)
+      return view[0]
+    end)(cl.const(data)):result(),
+    5
+  )
   raises(function()
     double(cl.const(data)):wait()
   end, "read-only")
@@ -186,22 +195,30 @@ end)
 
 case("a failure follows memory to other queues, and leaves the rest alone", function()
   local touched, untouched, other = cl.buffer("int", 1), cl.upload("int", { 7 }), cl.queue()
-  cl.with(cl.queue(), cl.native(function()
-    error(cl.error { message = "coded", code = -6 })
-  end), touched)
+  cl.with(
+    cl.queue(),
+    cl.native(function()
+      error(cl.error { message = "coded", code = -6 })
+    end),
+    touched
+  )
   equal(cl.with(other, untouched.read, untouched), { 7 })
-  equal(raises(function()
-    cl.with(other, touched.read, touched)
-  end, "coded").cause.code, -6)
+  equal(
+    raises(function()
+      cl.with(other, touched.read, touched)
+    end, "coded").cause.code,
+    -6
+  )
 end)
 
 case("a view does not outlive its step, and only plain data comes back", function()
   local stash = {}
-  local native, data = cl.native(function(view, leak)
-    local old = stash.view
-    stash.view = view
-    return leak and view or old and old[0]
-  end), cl.buffer("int", 1)
+  local native, data =
+    cl.native(function(view, leak)
+      local old = stash.view
+      stash.view = view
+      return leak and view or old and old[0]
+    end), cl.buffer("int", 1)
   native(data):wait()
   raises(function()
     native(data):wait()

@@ -8,7 +8,9 @@ kernel void where(global int4 *out) {
   size_t i = get_global_id(1) * 4 + get_global_id(0);
   out[i] = (int4)(get_global_id(0), get_global_id(1), get_local_size(0), get_work_dim());
 }
-kernel __attribute__((reqd_work_group_size(4, 2, 1))) void fixed(global int *out) { *out = get_local_size(0) * 10 + get_local_size(1); }
+kernel __attribute__((reqd_work_group_size(4, 2, 1))) void fixed(global int *out) {
+  *out = get_local_size(0) * 10 + get_local_size(1);
+}
 kernel void reverse(global int *data, local int *scratch) {
   size_t i = get_local_id(0);
   scratch[i] = data[i];

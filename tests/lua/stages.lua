@@ -46,7 +46,12 @@ case("captures, globals, metatables and string methods are inputs", function()
   local function total()
     return helper() + proxy.value + OFFSET + ("x"):extra() -- luacheck: ignore 113
   end
-  local changes = { { settings.nested, "value", 10 }, { hidden, "value", 100 }, { _G, "OFFSET", 1000 }, { string, "extra", string.byte } }
+  local changes = {
+    { settings.nested, "value", 10 },
+    { hidden, "value", 100 },
+    { _G, "OFFSET", 1000 },
+    { string, "extra", string.byte },
+  }
   rawset(_G, "OFFSET", 1)
   rawset(string, "extra", string.len)
   for _, change in ipairs(changes) do

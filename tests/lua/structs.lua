@@ -2,7 +2,8 @@ local cl = require "cl"
 local check = require "check"
 local case, equal, raises = check.case, check.equal, check.raises
 
-local program = cl.source([[
+local program = cl.source(
+  [[
 #define real float
 #define VEC(n) float##n
 #define MEMBERS(X) X(int, id) X(VEC(2), at)
@@ -39,7 +40,10 @@ typedef global float *Floats;
 kernel void named(global Point *out, Spot p, real r, word w) { *out = p * r + w; }
 kernel void moods(global Mood *out, Mood mood, enum Side side) { *out = mood + side; }
 kernel void move(global Particle *all) { all[get_global_id(0)].velocity *= all[get_global_id(0)].mass; }
-kernel void by_value(global Small *out, Small s, Particle p) { out->count = s.count + (int)p.velocity.z; out->flag = s.flag; }
+kernel void by_value(global Small *out, Small s, Particle p) {
+  out->count = s.count + (int)p.velocity.z;
+  out->flag = s.flag;
+}
 kernel void nested(global Outer *o, global long *sum) {
   *sum = o->first + o->inner[1].pair[1] + o->inner[0].last + (long)o->spot.y + (long)o->grid[1][2] + o->mood + o->big;
   o->inner[1].tag = 200;
@@ -49,7 +53,9 @@ kernel void odd(global Packed *p, global Aligned *a, global Either *e, global Li
 }
 kernel void aliases(Floats out, global const Matrix *m) { out[0] = m[1][3]; }
 kernel void tagged(global struct Inner *inner) { inner->last = 9; }
-]], { defines = { WIDE = 2 } })
+]],
+  { defines = { WIDE = 2 } }
+)
 
 local function offsets(type)
   local found = {}
@@ -80,7 +86,10 @@ end)
 
 case("two float3 and a float take 48 bytes, and round-trip by name", function()
   local particle = cl.type(program, "Particle")
-  equal({ particle.name, particle.size, offsets(particle) }, { "Particle", 48, { position = 0, velocity = 16, mass = 32 } })
+  equal(
+    { particle.name, particle.size, offsets(particle) },
+    { "Particle", 48, { position = 0, velocity = 16, mass = 32 } }
+  )
   equal(particle.fields[1].type, "float3")
   local all = cl.upload(particle, { { position = { 1, 2, 3 }, velocity = { 1, 0, -1 }, mass = 2 }, { mass = 5 } })
   program.move(all, all)
@@ -136,7 +145,10 @@ case("packed, aligned, union, macro-made and conditional members", function()
   local c = make("Conditional", { { on_device = 1, length = 2, y = 4 } })
   equal({ p.bytes, a.bytes }, { 10, 64 })
   program.odd(1, p, a, e, l, c)
-  equal({ p:get(1).b, a:get(1).b, e:get(0), l:get(0) }, { 6, 7, { value = 2, bits = 0x40000000 }, { id = 3, at = { 1, 4 } } })
+  equal(
+    { p:get(1).b, a:get(1).b, e:get(0), l:get(0) },
+    { 6, 7, { value = 2, bits = 0x40000000 }, { id = 3, at = { 1, 4 } } }
+  )
   equal(c:get(0), { on_device = 5, length = 2, x = 0, y = 4 })
   e:write(e:read())
   raises(function()

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::support::{Project, finish};
+use crate::support::{Project, device, finish, lacks};
 
 const READ_VALUE: &str = "local out = cl.buffer('int', 1) cl.program('k.cl').k(1, out) print(out:get(0))";
 
@@ -178,6 +178,9 @@ fn odd_paths_and_odd_files_work_from_any_folder() {
 fn a_clean_build_prints_nothing_and_a_warning_shows_once() {
     let project = nested();
     assert_eq!(project.command(&["main.lua"]).output().unwrap().stderr, b"");
+    if lacks(device().platform != "rusticl", "a log of warnings") {
+        return;
+    }
     project.write("main.lua", "for _ = 1, 3 do cl.program 'k.cl' end");
     project.write("k.cl", "typedef struct { int a; } S;\nkernel void k(global S *out) {\n  out->a == 1;\n}");
     for _cold_then_cached in 0..2 {

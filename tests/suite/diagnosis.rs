@@ -90,7 +90,7 @@ fn a_profile_counts_every_command_and_a_trace_places_it() {
         |name: &'static str| trace["traceEvents"].as_array().unwrap().iter().filter(move |event| event["name"] == name);
     assert_eq!([named("divide").count(), named("halve").count(), named("thread_name").count()], [4, 1, 3]);
     if !lacks(!table.contains("gives no times"), "profiling") {
-        let [nap, read] = ["nap", "read"].map(|name| named(name).next().unwrap());
+        let [nap, read] = ["nap", "read"].map(|name| named(name).next_back().unwrap());
         let time = |event: &serde_json::Value, key: &str| event[key].as_f64().unwrap();
         assert!(
             time(nap, "dur") >= 19e3 && time(read, "ts") >= time(nap, "ts") + 19e3 && nap["tid"] != read["tid"],

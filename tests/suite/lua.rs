@@ -34,7 +34,17 @@ macro_rules! lua_tests {
 }
 
 lua_tests!(arguments, structs, ranges, buffers, images, errors, files, stages, events);
-lua_tests!(stdlib_map, stdlib_reduce, stdlib_scan, stdlib_sort, stdlib_random, stdlib_filter);
+lua_tests!(
+    stdlib_filter,
+    stdlib_map,
+    stdlib_random,
+    stdlib_reduce,
+    stdlib_scan,
+    stdlib_scan_chained,
+    stdlib_scan_operations,
+    stdlib_sort,
+    stdlib_sort_options
+);
 lua_tests!(natives and natives_emulated, graphs and graphs_emulated);
 
 /// The editor annotations name exactly what the bindings have.

@@ -4,6 +4,7 @@ use std::{
     cell::Cell,
     ffi::{c_int, c_void},
     marker::PhantomData,
+    mem::MaybeUninit,
     panic::{AssertUnwindSafe, catch_unwind},
     ptr,
     rc::Rc,
@@ -78,12 +79,30 @@ impl<T: 'static> Known<T> {
     }
 }
 
-type Attempt = Box<dyn Fn(&mut dyn Iterator<Item = Slot<'_>>) -> bool>;
+type Attempt = Box<dyn Fn(&mut dyn Iterator<Item = Slot<'_>>, bool) -> bool>;
+
+/// How many results the caller of the running C function takes. Lua's API does not say, so this reads the
+/// field of its call record, whose layout is the same in every 5.4 release and is pinned by a test.
+///
+/// # Safety
+/// A C function is running in `state`.
+#[inline]
+unsafe fn results_taken(state: *mut ffi::lua_State) -> i16 {
+    let mut frame = MaybeUninit::<ffi::lua_Debug>::uninit();
+    // SAFETY: level 0 exists, and `lua_getstack` sets the last field of the frame to its call record. In that,
+    // the count follows four pointers, a union of three words and an `int`.
+    unsafe {
+        ffi::lua_getstack(state, 0, frame.as_mut_ptr());
+        let record = frame.as_ptr().add(1).cast::<*const u8>().sub(1).read();
+        record.add(7 * size_of::<usize>() + size_of::<c_int>()).cast::<i16>().read()
+    }
+}
 
 /// A function that gives what `attempt` does, or where that declines, what `slow` does with the same arguments.
+/// `attempt` is told whether its result is used.
 pub fn quick_call<R: IntoLua + 'static>(
     lua: &Lua,
-    attempt: impl Fn(&mut dyn Iterator<Item = Slot<'_>>) -> Option<R> + 'static,
+    attempt: impl Fn(&mut dyn Iterator<Item = Slot<'_>>, bool) -> Option<R> + 'static,
     slow: Function,
 ) -> mlua::Result<Function> {
     unsafe extern "C-unwind" fn call(state: *mut ffi::lua_State) -> c_int {
@@ -91,9 +110,13 @@ pub fn quick_call<R: IntoLua + 'static>(
         unsafe {
             let attempt = &*ffi::lua_touserdata(state, ffi::lua_upvalueindex(3)).cast::<Attempt>();
             let mut slots = (1..=ffi::lua_gettop(state)).map(|index| Slot { state, index, call: PhantomData });
+            let is_used = results_taken(state) != 0;
             // A panic happens again in the slow function, which knows what to do with it.
-            if !catch_unwind(AssertUnwindSafe(|| attempt(&mut slots))).unwrap_or(false) {
+            if !catch_unwind(AssertUnwindSafe(|| attempt(&mut slots, is_used))).unwrap_or(false) {
                 return pass_on(state);
+            }
+            if !is_used {
+                return 0;
             }
             ffi::lua_pushvalue(state, ffi::lua_upvalueindex(2));
             ffi::lua_call(state, 0, 1);
@@ -103,8 +126,9 @@ pub fn quick_call<R: IntoLua + 'static>(
     // The result is handed over by a function of `mlua`'s, which may allocate and raise.
     let result = Rc::new(Cell::new(None));
     let left = result.clone();
-    let attempt: Rc<Attempt> =
-        Rc::new(Box::new(move |slots| attempt(slots).map(|result| left.set(Some(result))).is_some()));
+    let attempt: Rc<Attempt> = Rc::new(Box::new(move |slots, is_used| {
+        attempt(slots, is_used).map(|result| left.set(is_used.then_some(result))).is_some()
+    }));
     let address = LightUserData(Rc::as_ptr(&attempt).cast_mut().cast());
     let hand_over = lua.create_function(move |_, ()| {
         let _kept_alive = &attempt;
@@ -112,4 +136,21 @@ pub fn quick_call<R: IntoLua + 'static>(
     })?;
     // SAFETY: the three arguments become the upvalues.
     unsafe { lua.exec_raw((slow, hand_over, address), |state| ffi::lua_pushcclosure(state, call, 3)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_knows_whether_its_result_is_used() {
+        let (lua, uses) = (Lua::new(), Rc::new(std::cell::RefCell::new(Vec::new())));
+        let seen = uses.clone();
+        let attempt = move |_: &mut dyn Iterator<Item = Slot<'_>>, is_used| Some(*seen.borrow_mut().push_mut(is_used));
+        let quick = quick_call(&lua, attempt, lua.create_function(|_, ()| Ok(())).unwrap()).unwrap();
+        let script =
+            "local f = setmetatable({}, { __call = ... }) f() local a = f() local b, c = f() f(1) pcall(f) return f()";
+        assert!(lua.load(script).call::<bool>(quick).unwrap());
+        assert_eq!(*uses.borrow(), [false, true, true, false, true, true]);
+    }
 }
