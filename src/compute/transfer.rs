@@ -14,6 +14,9 @@ use crate::{
     error::{Error, Result, code},
 };
 
+/// NVIDIA never finishes a fill of more than 2^31 patterns.
+const LARGEST_FILL: usize = 1 << 30;
+
 impl Compute {
     /// A buffer, or with `format` an image, on the current device.
     pub fn upload(&self, array: Array, format: Option<ImageFormat>) -> Result<Memory> {
@@ -113,7 +116,15 @@ impl Compute {
         let (start, bytes) = (to.offset + region.start() * element.len(), region.count() * element.len());
         if let Some(pattern) = fill_pattern(element, start, bytes) {
             return self.submit(Command::new(&queue, What::Plain("fill"), &[(&to.root, true)]).moving(bytes), |call| {
-                queue.raw.fill(Place::span(&to.root.storage().mem, start, bytes), &pattern, call.waits)
+                let storage = to.root.storage();
+                let fill = |at: usize| {
+                    queue.raw.fill(
+                        Place::span(&storage.mem, start + at, LARGEST_FILL.min(bytes - at)),
+                        &pattern,
+                        call.waits,
+                    )
+                };
+                (LARGEST_FILL..bytes).step_by(LARGEST_FILL).try_fold(fill(0)?, |_, at| fill(at))
             });
         }
         // No driver takes this pattern: write some copies, and double them until the span is full.

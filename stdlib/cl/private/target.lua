@@ -1,7 +1,9 @@
 -- Which shape of kernel suits the current device, and the programs built for it so far.
 local cl = require "cl"
-local memo = require "cl.private.memo"
 local target = {}
+
+---@type table<integer, cl.private.Path>, table<string, any>
+local chosen, made = {}, {}
 
 ---@class cl.private.Path
 ---@field name string
@@ -46,7 +48,7 @@ end
 
 ---@return cl.private.Path
 function target.path()
-  local device, chosen = cl.device(), memo "cl.paths"
+  local device = cl.device()
   chosen[device.index] = chosen[device.index] or choose(device)
   return target.forced or chosen[device.index]
 end
@@ -57,7 +59,6 @@ end
 ---@param make fun(): T
 ---@return T
 function target.once(key, make)
-  local made = memo "cl.programs"
   key = cl.device().index .. target.path().name .. key
   made[key] = made[key] or make()
   return made[key]

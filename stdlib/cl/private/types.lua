@@ -1,8 +1,10 @@
 -- Element types, and the OpenCL C that loads and stores them. Kernels take `void *`, so one text serves every type.
 local cl = require "cl"
 local expect = require "cl.private.expect"
-local memo = require "cl.private.memo"
 local types = {}
+
+---@type table<any, cl.private.Element>, table<any, string>
+local described, declared = {}, {}
 
 ---@class cl.private.Element
 ---@field name string
@@ -28,7 +30,6 @@ types.WORDS = { [1] = "uchar", [2] = "ushort", [4] = "uint", [8] = "ulong", [16]
 ---@param name cl.TypeName
 ---@return cl.private.Element
 function types.of(name)
-  local described = memo "cl.elements"
   if described[name] then
     return described[name]
   end
@@ -114,7 +115,6 @@ end
 ---@param element cl.private.Element
 ---@return string
 function types.declare(alias, element)
-  local declared = memo "cl.declarations"
   local key = not element.struct and alias .. " " .. element.name
   if declared[key] then
     return declared[key]
