@@ -14,8 +14,8 @@ use crate::{
     error::{Error, Result, code},
 };
 
-/// NVIDIA never finishes a fill of more than 2^31 patterns.
-const LARGEST_FILL: usize = 1 << 30;
+/// NVIDIA's fill faults, or never ends, past 2^31 bytes into a buffer.
+const FURTHEST_FILL: usize = 1 << 30;
 
 impl Compute {
     /// A buffer, or with `format` an image, on the current device.
@@ -114,20 +114,12 @@ impl Compute {
             return self.copy_within(&queue, to, &filled, region);
         }
         let (start, bytes) = (to.offset + region.start() * element.len(), region.count() * element.len());
-        if let Some(pattern) = fill_pattern(element, start, bytes) {
+        if let Some(pattern) = fill_pattern(element, start, bytes).filter(|_| start + bytes <= FURTHEST_FILL) {
             return self.submit(Command::new(&queue, What::Plain("fill"), &[(&to.root, true)]).moving(bytes), |call| {
-                let storage = to.root.storage();
-                let fill = |at: usize| {
-                    queue.raw.fill(
-                        Place::span(&storage.mem, start + at, LARGEST_FILL.min(bytes - at)),
-                        &pattern,
-                        call.waits,
-                    )
-                };
-                (LARGEST_FILL..bytes).step_by(LARGEST_FILL).try_fold(fill(0)?, |_, at| fill(at))
+                queue.raw.fill(Place::span(&to.root.storage().mem, start, bytes), &pattern, call.waits)
             });
         }
-        // No driver takes this pattern: write some copies, and double them until the span is full.
+        // Not every driver takes this fill: write some copies, and double them until the span is full.
         let span = to.slice(region.start(), Some(region.count()))?;
         let mut done = region.count().min(1 + (64 << 10) / element.len());
 

@@ -9,7 +9,9 @@ use crate::{
 };
 
 /// How long to poll a GPU before sleeping. Its driver's callbacks come tens of microseconds to milliseconds late.
-const SPIN: Duration = Duration::from_millis(4);
+const SPIN: Duration = Duration::from_millis(20);
+/// The longest sleep of a wait that nothing is sure to wake.
+const NAP: Duration = Duration::from_millis(4);
 /// A wait that sees nothing finish says so this often.
 const STALL: Duration = Duration::from_secs(1);
 
@@ -163,9 +165,9 @@ impl Compute {
             }
             // Only the event's own completion is sure to raise the signal, and not on a GPU.
             let watchful = spins || gated || self.callbacks.are_pending();
-            let nap = if watchful { (elapsed / 32).clamp(Duration::from_micros(50), SPIN) } else { 10 * SPIN };
+            let nap = if watchful { (elapsed / 128).clamp(Duration::from_micros(50), NAP) } else { 10 * NAP };
             self.signal.sleep(timeout.map_or(nap, |timeout| nap.min(timeout - elapsed)));
-            if elapsed > SPIN {
+            if elapsed > NAP {
                 if self.poll_all() {
                     (progressed, stalls) = (Instant::now(), 1);
                     self.update_journal();

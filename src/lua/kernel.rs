@@ -223,7 +223,9 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         class.quick_call(
             move |slots, is_watched| quick.attempt(slots, is_watched),
             move |this, args: Variadic<Value>| {
-                args.iter().chain([this.value]).try_for_each(|value| learner.learn(this.lua, value))?;
+                if !args.iter().any(Value::is_table) {
+                    args.iter().chain([this.value]).try_for_each(|value| learner.learn(this.lua, value))?;
+                }
                 class::wrap(this.lua, launch(this.env, &this.object, &args)?)
             },
         );

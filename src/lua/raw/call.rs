@@ -30,11 +30,11 @@ impl<'a> Slot<'a> {
         unsafe { number_at(self.state, self.index, ffi::lua_type(self.state, self.index)) }
     }
 
-    /// The contents of a userdata, if it is of the known type.
+    /// The contents of a userdata, if it is of the known type and has been learnt.
     #[inline]
     pub fn object<T>(self, known: &Known<T>) -> Option<&'a T> {
-        // SAFETY: only a live `T` has that metatable, which the state's registry keeps alive, and its contents lie
-        // at the offset. The call's arguments outlive `'a`, and `T` is never borrowed mutably.
+        // SAFETY: only a live `T` has that metatable, which the state's registry keeps alive, and its user value is nil
+        // or the address of its contents, which do not move. The call's arguments outlive `'a`, and `T` is never borrowed mutably.
         unsafe {
             if ffi::lua_type(self.state, self.index) != ffi::LUA_TUSERDATA
                 || ffi::lua_getmetatable(self.state, self.index) == 0
@@ -43,35 +43,32 @@ impl<'a> Slot<'a> {
             }
             let metatable = ffi::lua_topointer(self.state, -1);
             ffi::lua_pop(self.state, 1);
-            let (_, offset) = known.0.get().filter(|known| known.0 == metatable)?;
-            Some(&*ffi::lua_touserdata(self.state, self.index).byte_add(offset).cast())
+            (known.0.get() == metatable).then_some(())?;
+            ffi::lua_getiuservalue(self.state, self.index, 1);
+            let value = ffi::lua_touserdata(self.state, -1).cast::<T>();
+            ffi::lua_pop(self.state, 1);
+            value.as_ref()
         }
     }
 }
 
-/// The metatable of a type's userdata in one state, and where in the block its value lies.
-pub struct Known<T>(Cell<Option<(*const c_void, usize)>>, PhantomData<T>);
+/// The metatable of a type's userdata in one state.
+pub struct Known<T>(Cell<*const c_void>, PhantomData<T>);
 
 impl<T: 'static> Known<T> {
     pub fn new() -> Self {
-        Self(Cell::new(None), PhantomData)
+        Self(Cell::new(ptr::null()), PhantomData)
     }
 
-    /// Learns from a sample, if that is a `T`. Were `mlua` to keep values outside the block, nothing would be learnt.
+    /// If `sample` is a `T`, leaves the address of its contents in its user value, which nothing else uses.
     pub fn learn(&self, lua: &Lua, sample: &AnyUserData) -> mlua::Result<()> {
-        let Some(Ok(address)) =
-            self.0.get().is_none().then(|| sample.borrow_scoped(|value: &T| ptr::from_ref(value).addr()))
-        else {
-            return Ok(());
-        };
-        let offset = address.wrapping_sub(sample.to_pointer().addr());
+        let Ok(address) = sample.borrow_scoped(|value: &T| ptr::from_ref(value)) else { return Ok(()) };
         // SAFETY: the sample is at 1, and nothing here raises.
         unsafe {
             lua.exec_raw(sample, |state| {
-                if offset.saturating_add(size_of::<T>()) <= ffi::lua_rawlen(state, 1)
-                    && ffi::lua_getmetatable(state, 1) != 0
-                {
-                    self.0.set(Some((ffi::lua_topointer(state, -1), offset)));
+                ffi::lua_pushlightuserdata(state, address.cast_mut().cast());
+                if ffi::lua_setiuservalue(state, 1, 1) != 0 && ffi::lua_getmetatable(state, 1) != 0 {
+                    self.0.set(ffi::lua_topointer(state, -1));
                 }
                 ffi::lua_settop(state, 0);
             })
@@ -141,6 +138,17 @@ pub fn quick_call<R: IntoLua + 'static>(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_object_is_read_once_it_has_been_learnt() {
+        let (lua, known) = (Lua::new(), Rc::new(Known::<u32>::new()));
+        let (first, second) = (lua.create_any_userdata(7u32).unwrap(), lua.create_any_userdata(8u32).unwrap());
+        let other = lua.create_any_userdata(9u64).unwrap();
+        [&first, &other].into_iter().for_each(|sample| known.learn(&lua, sample).unwrap());
+        let attempt = move |slots: &mut dyn Iterator<Item = Slot<'_>>, _| slots.next()?.object(&known).copied();
+        let quick = quick_call(&lua, attempt, lua.create_function(|_, ()| Ok(0)).unwrap()).unwrap();
+        assert_eq!([first, second, other].map(|object| quick.call::<u32>(object).unwrap()), [7, 0, 0]);
+    }
 
     #[test]
     fn a_call_knows_whether_its_result_is_used() {
