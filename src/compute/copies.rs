@@ -43,6 +43,11 @@ impl Compute {
                 _ => {}
             }
         }
+        let uses = bound.iter().filter_map(|arg| match arg {
+            Bound::Memory { memory, writes } => Some((&memory.root, *writes)),
+            _ => None,
+        });
+        self.follow_conflicts(queue, &uses.collect::<Vec<_>>())?;
         let mut copies: Vec<Copy> = Vec::new();
         for (index, memory, _) in &buffers {
             let is_written = buffers.iter().any(|(_, other, writes)| *writes && same_bytes(memory, other));

@@ -100,9 +100,7 @@ impl Compute {
         let queue = command.queue;
         let mut earlier: SmallVec<[Event; 4]> = command.after.into();
         for (storage, writes) in storages {
-            let access = storage.access.borrow();
-            let conflicts = access.write.iter().chain(access.reads.iter().filter(|_| *writes));
-            earlier.extend(conflicts.filter(|event| event.0.queue != queue.id).cloned());
+            earlier.extend(storage.access.borrow().conflicts(queue.id, *writes).cloned());
         }
         let mut risks = queue.risks.borrow().clone();
         risks.absorb(&Risks::default());
@@ -150,6 +148,19 @@ impl Compute {
             storage.access.borrow_mut().record(&event, *writes);
         }
         Ok(event)
+    }
+
+    /// For an operation that takes several commands: the first already comes after all that any of them must,
+    /// so a failure spreads as it would from a single command.
+    pub(super) fn follow_conflicts(&self, queue: &Queue, uses: &[Use<'_>]) -> Result<()> {
+        let mut others = Vec::new();
+        for (root, writes) in uses {
+            others.extend(root.storage().access.borrow().conflicts(queue.id, *writes).cloned());
+        }
+        if !others.is_empty() {
+            self.mark(queue, What::Plain("wait"), &others)?;
+        }
+        Ok(())
     }
 
     /// An event of `queue`'s context that completes with one of another context.

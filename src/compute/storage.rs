@@ -53,6 +53,12 @@ impl Access {
         }
     }
 
+    /// What a command on `queue` must come after, on other queues.
+    #[inline]
+    pub fn conflicts(&self, queue: u64, writes: bool) -> impl Iterator<Item = &Event> {
+        self.write.iter().chain(self.reads.iter().filter(move |_| writes)).filter(move |event| event.0.queue != queue)
+    }
+
     pub fn pending(&self) -> impl Iterator<Item = &Event> {
         self.write.iter().chain(&self.reads).filter(|event| !event.is_done())
     }

@@ -161,6 +161,7 @@ impl Compute {
             }
         };
         if !direct {
+            self.follow_conflicts(queue, &[(&to.root, true)])?;
             let between = self.blank(queue, from.ty.clone(), from.shape, None)?;
             self.copy_within(queue, &between, from, Region::whole(from.shape))?;
             return self.copy_within(queue, to, &between, region);

@@ -137,4 +137,8 @@ for _, injects in ipairs { false, true } do
   )
 end
 
+check.case("a failure spreads through a launch on a slice that goes as a copy", function()
+  run(634, true)
+end)
+
 check.done()
