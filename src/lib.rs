@@ -27,6 +27,9 @@ mod data;
 mod driver;
 mod error;
 mod formats;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzz;
 mod host;
 mod lua;
 mod pipeline;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{test::Outcome, write_file};
+use super::{reports::write_file, test::Outcome};
 
 /// Text as XML. Control characters have no spelling there at all.
 fn escaped(text: &str) -> String {

@@ -7,13 +7,13 @@ mod junit;
 mod keys;
 mod listing;
 mod profile;
+mod reports;
 mod screen;
 mod supervisor;
 mod test;
 
-use std::{path::Path, process::ExitCode};
+use std::process::ExitCode;
 
-use anyhow::Context;
 use args::{Cli, Task};
 use clap::Parser;
 use clhost::ErrorKind;
@@ -77,12 +77,6 @@ pub fn main() -> ExitCode {
             if kind == ErrorKind::Usage { USAGE } else { FAILED }
         }
     })
-}
-
-/// Writes a report, making its folder.
-fn write_file(path: &Path, text: &str) -> anyhow::Result<()> {
-    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
-    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Ends the process without its exit handlers, which crash if a driver is compiling or running a kernel.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Mutex};
 use clhost::{Sample, SampleKind};
 use serde_json::json;
 
-use super::{args::Run, listing::table, screen, write_file};
+use super::{args::Run, listing::table, reports::write_file, screen};
 
 /// A trace holds no more than this, which is about what Perfetto opens with ease.
 const MOST_TRACED: usize = 1_000_000;

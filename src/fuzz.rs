@@ -1,0 +1,1 @@
+//! The parsers, as the targets under `fuzz/` call them.
