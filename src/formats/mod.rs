@@ -8,7 +8,7 @@ mod picture;
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, BufWriter, Read, Write},
+    io::{BufRead, BufReader, BufWriter, Cursor, Read, Seek, Write},
     path::Path,
 };
 
@@ -54,7 +54,15 @@ fn io_error(error: std::io::Error) -> Error {
 pub(crate) fn load(path: &Path, options: &LoadOptions) -> Result<Array> {
     let file = File::open(path).map_err(io_error)?;
     let size = file.metadata().map_err(io_error)?.len();
-    let mut reader = BufReader::new(file);
+    read(path, BufReader::new(file), size, options)
+}
+
+/// As [`load`], for a file that is already in memory. `path` gives only the extension.
+pub(crate) fn load_bytes(path: &Path, bytes: &[u8], options: &LoadOptions) -> Result<Array> {
+    read(path, Cursor::new(bytes), bytes.len() as u64, options)
+}
+
+fn read(path: &Path, mut reader: impl BufRead + Seek, size: u64, options: &LoadOptions) -> Result<Array> {
     let start = reader.fill_buf().map_err(io_error)?;
     let (array, meaning) = match extension(path).as_str() {
         // Raw data can begin with any bytes.
