@@ -38,8 +38,11 @@ mod watch;
 
 pub use compute::{Sample, SampleKind};
 pub use data::{Array, Element, Field, Scalar, Shape, Type, Value};
-pub use driver::{Arg, DestructorFn, DeviceInfo, DeviceKind, EventHandle, MemDestructor, NativeFn, NativeKernel, View};
+pub use driver::{
+    Arg, DestructorFn, DeviceArray, DeviceInfo, DeviceKind, EventHandle, MemDestructor, NativeFn, NativeKernel,
+    SharedContext, SharedEvent as Event, View,
+};
 pub use error::{Error, ErrorKind, Location, Result};
-pub use host::{Command, Delivery, Host, HostBuilder, Notice, Recovery, Remote, default_device, devices};
+pub use host::{Command, Delivery, Host, HostBuilder, Notice, Recovery, Remote, Status, default_device, devices};
 pub use lua::Mouse;
 pub use pipeline::{Input, InputInfo, Output, OutputData, OutputOptions, Param, ParamKind, Schema, Setting, Tolerance};

@@ -86,7 +86,7 @@ impl Builds {
             self.programs.take().iter().filter(|program| self.cache.0.is_some() && !program.kernels.is_empty())
         {
             if let Some(stored) = program.unstored.take()
-                && let Some(binary) = program.raw.binary()
+                && let Some(binary) = program.raw.binary(program.unit.device.id)
             {
                 stored_any |= self.cache.put(&program.unit.key, &stored, &binary).is_some();
             }
@@ -112,6 +112,10 @@ impl Compute {
     /// Builds for the current device, unless the same has been built before.
     pub fn build(&self, request: &Request, files: &Files) -> Result<Rc<Program>> {
         self.interrupt.check()?;
+        self.interrupt.untimed(|| self.find_or_build(request, files))
+    }
+
+    fn find_or_build(&self, request: &Request, files: &Files) -> Result<Rc<Program>> {
         let device = self.device()?;
         let options = format!("-cl-kernel-arg-info {}", request.options).trim_end().to_owned();
         let mut facts = Facts::new();

@@ -6,10 +6,10 @@ use std::{
     rc::Rc,
 };
 
-use super::{Compute, storage::Pool};
+use super::{Compute, pool::Pool};
 use crate::{
     data::Value,
-    driver::{self, DeviceId, DeviceInfo, DeviceKind, HostMemory},
+    driver::{self, DeviceId, DeviceInfo, DeviceKind, HostMemory, SharedContext},
     error::{Error, Result, code},
 };
 
@@ -22,6 +22,8 @@ pub struct Device {
     pub(super) spare_pinned: RefCell<Vec<HostMemory>>,
     /// Opened at first use: a context can take 200 ms.
     opened: OnceCell<Opened>,
+    /// The tool's context, in place of one of our own.
+    shared: Option<SharedContext>,
 }
 
 pub(super) struct Opened {
@@ -35,7 +37,10 @@ impl Device {
         if let Some(opened) = self.opened.get() {
             return Ok(opened);
         }
-        let context = driver::Context::new(self.id).map_err(|error| error.within(&self.info.name))?;
+        let context = match &self.shared {
+            Some(shared) => shared.context.clone(),
+            None => driver::Context::new(self.id).map_err(|error| error.within(&self.info.name))?,
+        };
         let aside = driver::Queue::new(&context, self.id, false)?;
         Ok(self.opened.get_or_init(|| Opened { aside, context }))
     }
@@ -85,11 +90,13 @@ pub fn choose_device(devices: &[&DeviceInfo], selector: Option<&str>) -> Result<
 impl Compute {
     pub fn devices(&self) -> Result<&[Rc<Device>]> {
         let found = self.devices.get_or_init(|| {
+            let shared = &self.settings.context;
             let device = |(index, (id, info))| {
                 let (pool, spare_pinned, opened) = Default::default();
-                Rc::new(Device { index, info, id, pool, spare_pinned, opened })
+                Rc::new(Device { index, info, id, pool, spare_pinned, opened, shared: shared.clone() })
             };
-            Ok(driver::list_devices()?.into_iter().enumerate().map(device).collect())
+            let all = shared.as_ref().map_or_else(driver::list_devices, |shared| Ok(vec![shared.device()]))?;
+            Ok(all.into_iter().enumerate().map(device).collect())
         });
         found.as_deref().map_err(Clone::clone)
     }

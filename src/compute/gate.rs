@@ -58,6 +58,8 @@ pub struct Call<'a> {
 pub struct Trial {
     /// Allocations made before this command number belong to the old version.
     started: u64,
+    /// The bytes that those held.
+    pub inherited: usize,
     /// Each one that has been written, with a copy from before.
     backups: Vec<(Rc<Root>, Rc<Root>)>,
 }
@@ -227,7 +229,7 @@ impl Compute {
 
     /// From here on, the first write to anything that exists now takes a backup.
     pub fn begin_trial(&self) {
-        self.trial.replace(Some(Trial { started: self.tick(), backups: Vec::new() }));
+        self.trial.replace(Some(Trial { started: self.tick(), inherited: self.live_bytes(), backups: Vec::new() }));
     }
 
     pub fn accept_trial(&self) {
@@ -238,7 +240,14 @@ impl Compute {
     pub fn roll_back(&self) -> Result<()> {
         self.abandon();
         let _uninterrupted = self.interrupt.suspend();
-        let backups = self.trial.take().map(|trial| trial.backups).unwrap_or_default();
+        self.is_rolling_back.set(true);
+        let restored = self.restore(self.trial.take().map(|trial| trial.backups).unwrap_or_default());
+        self.is_rolling_back.set(false);
+        self.abandon();
+        restored
+    }
+
+    fn restore(&self, backups: Vec<(Rc<Root>, Rc<Root>)>) -> Result<()> {
         for (root, backup) in backups {
             // Nobody else holds it, or the write that took the backup never happened.
             if Rc::strong_count(&root) == 1 || Rc::ptr_eq(&root.storage(), &backup.storage()) {
@@ -251,7 +260,6 @@ impl Compute {
             self.copy_storage(&queue, backup.storage(), root.storage())?;
             root.version.set(backup.version.get());
         }
-        self.abandon();
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Asking the script's thread, and the steps that it has queued, to stop.
+//! Asking the script's thread, and the steps that it has queued, to stop; and stopping them when their time is up.
 
 use std::{
     sync::{
@@ -20,6 +20,8 @@ pub struct Interrupt {
     pub signal: Arc<Signal>,
     requested: AtomicBool,
     abandoning: AtomicBool,
+    /// Whether there is an allowance, for a check that takes no lock.
+    timed: AtomicBool,
     timing: Mutex<Timing>,
 }
 
@@ -27,6 +29,13 @@ pub struct Interrupt {
 struct Timing {
     requested_at: Option<Instant>,
     grace: Duration,
+    allowance: Option<Allowance>,
+}
+
+struct Allowance {
+    what: &'static str,
+    limit: Duration,
+    started: Instant,
 }
 
 impl Interrupt {
@@ -45,6 +54,28 @@ impl Interrupt {
     /// How long what is running may go on after a request.
     pub fn set_grace(&self, grace: Duration) {
         self.timing.lock().grace = grace;
+    }
+
+    /// Runs `what`, whose checks fail once it has taken longer than `limit`.
+    pub fn timed<T>(&self, what: &'static str, limit: Option<Duration>, run: impl FnOnce() -> T) -> T {
+        let Some(limit) = limit else { return run() };
+        self.timing.lock().allowance = Some(Allowance { what, limit, started: Instant::now() });
+        self.timed.store(true, SeqCst);
+        let result = run();
+        self.timed.store(false, SeqCst);
+        self.timing.lock().allowance = None;
+        result
+    }
+
+    /// Runs something whose time is not the script's doing.
+    pub fn untimed<T>(&self, run: impl FnOnce() -> T) -> T {
+        let (began, was_timed) = (Instant::now(), self.timed.swap(false, SeqCst));
+        let result = run();
+        if let Some(allowance) = self.timing.lock().allowance.as_mut().filter(|_| was_timed) {
+            allowance.started += began.elapsed();
+            self.timed.store(true, SeqCst);
+        }
+        result
     }
 
     /// Requests have no effect until the result is dropped.
@@ -72,6 +103,15 @@ impl Interrupt {
         if self.abandoning.load(SeqCst) || (self.requested.load(SeqCst) && overdue()) {
             return Err(Error::cancelled());
         }
-        Ok(())
+        if self.timed.load(SeqCst) { self.check_time() } else { Ok(()) }
+    }
+
+    fn check_time(&self) -> Result<()> {
+        match self.timing.lock().allowance {
+            Some(Allowance { what, limit, started }) if started.elapsed() > limit => {
+                Err(Error::limit(format!("{what} ran for longer than the limit of {limit:?}")))
+            }
+            _ => Ok(()),
+        }
     }
 }

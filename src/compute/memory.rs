@@ -30,6 +30,11 @@ pub struct Memory {
 }
 
 impl Memory {
+    /// All of an allocation.
+    pub(super) fn new(root: Rc<Root>, ty: Type, shape: Shape, format: Option<ImageFormat>) -> Self {
+        Self { root, offset: 0, ty, shape, format, read_only: false, label: None, exposed_part: OnceCell::new() }
+    }
+
     #[inline]
     pub fn bytes(&self) -> usize {
         self.shape.count() * self.ty.size()
@@ -98,7 +103,11 @@ impl Memory {
 
     /// This view of the allocation of `other`, which has the same size.
     pub fn moved_to(&self, other: &Self) -> Self {
-        Self { root: other.root.clone(), exposed_part: OnceCell::new(), ..self.clone() }
+        self.with_root(other.root.clone())
+    }
+
+    pub(super) fn with_root(&self, root: Rc<Root>) -> Self {
+        Self { root, exposed_part: OnceCell::new(), ..self.clone() }
     }
 
     /// Says what the allocation's present contents stand for, in place of a hash of them.
@@ -196,13 +205,12 @@ impl Compute {
         }
         // Drivers have no empty buffers.
         let recipe = Recipe { bytes: shape.bytes(ty.size())?.max(1), image: format.map(|format| (format, shape)) };
-        let root = Root::new(self.allocate(queue, recipe)?, self.tick());
-        Ok(Memory { root, offset: 0, ty, shape, format, read_only: false, label: None, exposed_part: OnceCell::new() })
+        Ok(Memory::new(Root::new(self.allocate(queue, recipe)?, self.tick()), ty, shape, format))
     }
 
     /// The contents as they are now, whatever happens to `memory` later. Nothing is copied until one is written.
     pub fn snapshot(&self, memory: &Memory) -> Result<Memory> {
-        let mut twin = Memory { root: memory.root.share(self.tick()), exposed_part: OnceCell::new(), ..memory.clone() };
+        let mut twin = memory.with_root(memory.root.share(self.tick()));
         // Whoever has the handle, or the mapping, can write without our knowing.
         if memory.root.storage().exposed.get() || memory.root.is_mapped.get() {
             twin = twin.moved_to(&self.duplicate(&memory.whole())?);
@@ -230,14 +238,17 @@ impl Compute {
     /// The `cl_mem`, which from now on stays the same.
     pub fn handle(&self, memory: &Memory) -> Result<usize> {
         let (root, device) = (&memory.root, memory.device());
-        if root.is_shared() {
-            self.unshare(&*self.queue_for(&device)?, root)?;
+        // An input that the tool lent has the tool's own handle, and never moves.
+        if !(memory.read_only && root.storage().lender.is_some()) {
+            if root.is_shared() && !root.is_shared_only_with_outputs() {
+                self.unshare(&*self.queue_for(&device)?, root)?;
+            }
+            if !root.keeps_storage() {
+                root.settle_in(&root.storage());
+            }
+            root.storage().exposed.set(true);
         }
         let storage = root.storage();
-        if !root.keeps_storage() {
-            root.settle_in(&storage);
-        }
-        storage.exposed.set(true);
         // A slice that the driver cannot align has no object of its own, so it goes by its allocation's.
         if memory.bytes() == 0
             || memory.bytes() == storage.recipe.bytes

@@ -20,9 +20,11 @@ mod layout;
 mod map;
 mod memory;
 mod native;
+mod pool;
 mod profile;
 mod queue;
 mod range;
+mod sharing;
 mod source;
 mod staging;
 mod storage;
@@ -51,7 +53,7 @@ pub use range::Range;
 pub use source::{Origin, Request};
 
 use crate::{
-    driver::{Signal, UserEvent},
+    driver::{SharedContext, Signal, UserEvent},
     error::{Error, Result},
 };
 
@@ -69,6 +71,14 @@ pub struct Settings {
     pub check: bool,
     /// Time every command.
     pub profile: bool,
+    /// Time each stage, which waits for the device before and after it.
+    pub time_stages: bool,
+    /// The tool's context, whose device is then the only one.
+    pub context: Option<SharedContext>,
+    /// Outputs go to the tool as device memory.
+    pub device_outputs: bool,
+    /// The most bytes that buffers and images may take.
+    pub memory_limit: Option<usize>,
 }
 
 /// What [`Compute`] has to say to the user.
@@ -79,6 +89,8 @@ pub enum Report {
     /// A wait has seen no command finish for this long.
     Stalled(f64),
     Timed(Sample),
+    /// A stage ran, and took the device this many seconds.
+    Staged(String, f64),
 }
 
 /// The OpenCL side of one host.
@@ -99,6 +111,8 @@ pub struct Compute {
     orphans: RefCell<Vec<Arc<failure::Failure>>>,
     callbacks: callbacks::Callbacks,
     trial: RefCell<Option<gate::Trial>>,
+    /// Putting kept state back may not fail for a limit's sake.
+    is_rolling_back: Cell<bool>,
     builds: build::Builds,
     journal: journal::Journal,
     profile: Option<profile::Profile>,
@@ -127,6 +141,7 @@ impl Compute {
             orphans: RefCell::default(),
             callbacks: callbacks::Callbacks::default(),
             trial: RefCell::default(),
+            is_rolling_back: Cell::default(),
             journal: journal::Journal::default(),
             printing: RefCell::default(),
             debt: Cell::default(),
@@ -150,7 +165,11 @@ impl Drop for Compute {
             let _ = queue.raw.finish();
         }
         // Memory goes before the queues that have used it.
-        queues.iter().for_each(|queue| queue.device.pool.borrow_mut().trim(0));
+        for queue in &queues {
+            let mut pool = queue.device.pool.borrow_mut();
+            pool.trim(0);
+            pool.sweep();
+        }
         if self.lost.get().is_none() {
             self.builds.store_binaries();
         }

@@ -170,7 +170,9 @@ impl Compute {
                 let loans: Vec<_> = spans.iter().map(loan).collect();
                 let (unrun, upstream) = (Unrun(fate.clone(), driver_call.number), driver_call.risks.fates().to_vec());
                 let job = job(call, unrun, upstream, self.interrupt.clone(), native.was_brief.clone());
-                if info.native_kernels && !self.settings.emulate_native {
+                // The age of a tool's memory, which the driver's own way needs, is not known.
+                let has_loans = spans.iter().any(|(memory, _)| memory.root.storage().lender.is_some());
+                if info.native_kernels && !self.settings.emulate_native && !has_loans {
                     return queue.raw.native(&loans, job, driver_call.waits);
                 }
                 let likely_soon = info.kind != DeviceKind::Cpu

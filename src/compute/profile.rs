@@ -5,6 +5,7 @@ use std::{cell::RefCell, collections::BTreeMap, time::Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{Compute, Event, Queue, Report, event::What};
+use crate::error::Result;
 
 /// What a [`Sample`] is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -98,7 +99,20 @@ impl Compute {
     }
 
     /// Runs a stage's function, and puts what it queues down to it.
-    pub fn in_stage<T>(&self, name: &str, run: impl FnOnce() -> T) -> T {
+    pub fn in_stage<T>(&self, name: &str, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !self.settings.time_stages {
+            return self.sampled(name, run);
+        }
+        let catch_up = || self.latest().map_or(Ok(()), |last| self.pace(&last));
+        catch_up()?;
+        let started = Instant::now();
+        let results = self.sampled(name, run)?;
+        catch_up()?;
+        (self.report)(Report::Staged(name.into(), started.elapsed().as_secs_f64()));
+        Ok(results)
+    }
+
+    fn sampled<T>(&self, name: &str, run: impl FnOnce() -> T) -> T {
         let Some(profile) = &self.profile else { return run() };
         let sample = profile.sample(SampleKind::Stage, name, "script".into(), 0);
         profile.stages.borrow_mut().push(name.into());

@@ -1,28 +1,22 @@
-//! Allocations, the device memory under them, and the pool that it goes back to.
+//! Allocations, and the device memory under them.
 //!
 //! A [`Root`] is an allocation as a script knows it. Several can share one [`Storage`] until one is written:
 //! that is how outputs, stage results and a trial's backups cost nothing unless they come to differ.
 
 use std::{
     cell::{Cell, RefCell},
-    collections::VecDeque,
     rc::{Rc, Weak},
 };
 
 use smallvec::SmallVec;
 
-use super::{Compute, Device, Event, Queue};
+use super::{Device, Event, pool::Block};
 use crate::{
     data::{Digest, Shape},
-    driver::{ImageFormat, Mem, SubBuffer},
-    error::{Error, Result, code, sized},
+    driver::{DeviceArray, ImageFormat, Mem, SubBuffer},
+    error::Result,
 };
 
-/// Lua's collector cannot see device memory, so it is run whenever this much more has been allocated.
-const COLLECT_EVERY: usize = 64 << 20;
-/// Allocation waits while more than this has been released but is still in use by queued work.
-const MOST_DYING: usize = 64 << 20;
-const MOST_POOLED_BLOCKS: usize = 256;
 const MOST_PARTS: usize = 64;
 
 /// What to allocate.
@@ -65,7 +59,7 @@ impl Access {
 }
 
 /// Sub-buffers by offset and size. They are released only when their parent has no command in flight.
-type Parts = Vec<(usize, usize, Rc<SubBuffer>)>;
+pub type Parts = Vec<(usize, usize, Rc<SubBuffer>)>;
 
 pub struct Storage {
     pub mem: Mem,
@@ -75,6 +69,10 @@ pub struct Storage {
     pub access: RefCell<Access>,
     /// Whether the script has its handle or a destructor on it. Such memory never moves or is reused.
     pub exposed: Cell<bool>,
+    /// Whether the embedding tool holds it. Such memory is never written again, or reused.
+    pub frozen: Cell<bool>,
+    /// What the tool gave, if the memory is the tool's own.
+    pub lender: Option<DeviceArray>,
     /// Something that stands for the contents, and the version that it is good for.
     pub identity: Cell<Option<(u64, Digest)>>,
     parts: RefCell<Parts>,
@@ -83,6 +81,18 @@ pub struct Storage {
 }
 
 impl Storage {
+    pub fn new(device: Rc<Device>, block: Block) -> Rc<Self> {
+        let Block { parts, mem, age, recipe, access, lender } = block;
+        let ((exposed, identity, holders), frozen) = (Default::default(), lender.is_some().into());
+        let (parts, access) = (parts.into(), access.into());
+        Rc::new(Self { mem, age, recipe, access, exposed, frozen, lender, identity, parts, holders, device })
+    }
+
+    pub fn lent(device: Rc<Device>, array: DeviceArray, recipe: Recipe, age: u64) -> Rc<Self> {
+        let block = Block::new(array.mem.clone(), age, recipe);
+        Self::new(device, Block { lender: Some(array), ..block })
+    }
+
     /// The sub-buffer for an aligned run of bytes.
     pub fn part(&self, offset: usize, bytes: usize) -> Result<Rc<SubBuffer>> {
         let mut parts = self.parts.borrow_mut();
@@ -100,28 +110,16 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        let mut pool = self.device.pool.borrow_mut();
         let block = Block {
             mem: self.mem.clone(),
             age: self.age,
             recipe: self.recipe,
             access: self.access.take(),
             parts: self.parts.take(),
+            lender: self.lender.take(),
         };
-        pool.live -= self.recipe.bytes;
-        if self.exposed.get() {
-            pool.release(block, true);
-            return;
-        }
-        pool.spare_bytes += self.recipe.bytes;
-        pool.spare.push_back(block);
-        let room = match self.device.info.shares_host_memory {
-            true => (64 << 20).max(pool.live),
-            false => {
-                usize::try_from(self.device.info.memory / 8).unwrap_or(usize::MAX).min((128 << 20).max(2 * pool.live))
-            }
-        };
-        pool.trim(room);
+        let is_reusable = !self.exposed.get() && !self.frozen.get();
+        self.device.pool.borrow_mut().take_back(block, is_reusable, &self.device.info);
     }
 }
 
@@ -134,6 +132,8 @@ pub struct Root {
     /// When it was made, or last backed up for a trial.
     pub backed_up_at: Cell<u64>,
     pub is_mapped: Cell<bool>,
+    /// Whether it is an output on its way to the tool as device memory.
+    pub is_published: Cell<bool>,
 }
 
 impl Root {
@@ -144,6 +144,7 @@ impl Root {
             version: now.into(),
             backed_up_at: now.into(),
             is_mapped: false.into(),
+            is_published: false.into(),
         })
     }
 
@@ -171,7 +172,23 @@ impl Root {
 
     #[inline]
     pub fn is_shared(&self) -> bool {
-        Rc::strong_count(&self.storage.borrow()) > 1
+        let storage = self.storage.borrow();
+        Rc::strong_count(&storage) > 1 || storage.frozen.get()
+    }
+
+    /// Whether it can stay where it is, with none but outputs for the tool to see a write through its handle.
+    pub fn is_shared_only_with_outputs(&self) -> bool {
+        let storage = self.storage.borrow();
+        let are_outputs =
+            || storage.holders.borrow().iter().filter_map(Weak::upgrade).all(|root| root.is_published.get());
+        self.keeps_storage.get() && !storage.frozen.get() && are_outputs()
+    }
+
+    /// Whether some allocation that shares its storage will keep that when it is written.
+    pub fn has_keeper(&self) -> bool {
+        let storage = self.storage.borrow();
+        let holders = storage.holders.borrow().iter().filter(|holder| holder.strong_count() > 0).count();
+        Rc::strong_count(&storage) > holders
     }
 
     pub fn keeps_storage(&self) -> bool {
@@ -182,7 +199,7 @@ impl Root {
     pub fn part_from_others(self: &Rc<Self>, copy: Rc<Storage>) {
         let storage = self.storage();
         copy.identity.set(storage.identity.get());
-        if self.keeps_storage.get() {
+        if self.keeps_storage.get() && !storage.frozen.get() {
             for holder in storage.holders.take().iter().filter_map(Weak::upgrade) {
                 holder.storage.replace(copy.clone());
                 copy.holders.borrow_mut().push(Rc::downgrade(&holder));
@@ -197,145 +214,5 @@ impl Root {
     pub fn settle_in(self: &Rc<Self>, old: &Storage) {
         old.holders.borrow_mut().retain(|holder| holder.as_ptr() != Rc::as_ptr(self));
         self.keeps_storage.set(true);
-    }
-}
-
-struct Block {
-    parts: Parts,
-    mem: Mem,
-    age: u64,
-    recipe: Recipe,
-    access: Access,
-}
-
-#[derive(Default)]
-pub struct Pool {
-    /// Bytes that allocations hold.
-    live: usize,
-    spare: VecDeque<Block>,
-    spare_bytes: usize,
-    /// Released memory that the driver holds until these commands are done.
-    dying: VecDeque<(Event, usize)>,
-    /// Released memory that the driver is told of when its commands are done.
-    lingering: Vec<Block>,
-}
-
-impl Pool {
-    /// With `lingers`, only once its commands are done: rusticl would call its destructors before that.
-    fn release(&mut self, block: Block, lingers: bool) {
-        let last = block.access.pending().max_by_key(|event| event.0.number);
-        self.dying.extend(last.map(|event| (event.clone(), block.recipe.bytes)));
-        self.lingering.extend((lingers || !block.parts.is_empty()).then_some(block));
-        self.sweep();
-    }
-
-    /// Lets go of finished commands, which on rusticl hold their buffers.
-    pub fn sweep(&mut self) {
-        self.dying.retain(|(event, _)| !event.is_done());
-        self.lingering.retain(|block| block.access.pending().next().is_some());
-    }
-
-    /// As `sweep`, and for the spare blocks too.
-    pub fn sweep_all(&mut self) {
-        self.sweep();
-        for block in self.spare.iter_mut().filter(|block| block.access.pending().next().is_none()) {
-            block.access = Access::default();
-        }
-    }
-
-    pub fn trim(&mut self, room: usize) {
-        while (self.spare_bytes > room || self.spare.len() > MOST_POOLED_BLOCKS)
-            && let Some(block) = self.spare.pop_front()
-        {
-            self.spare_bytes -= block.recipe.bytes;
-            self.release(block, false);
-        }
-    }
-
-    /// A block that `queue` can use without waiting for any other.
-    fn take(&mut self, queue: &Queue, recipe: Recipe) -> Option<Block> {
-        let fits = |block: &Block| block.recipe == recipe && block.access.pending().all(|e| e.0.queue == queue.id);
-        let mut block = self.spare.remove(self.spare.iter().rposition(fits)?)?;
-        self.spare_bytes -= recipe.bytes;
-        let last = block.access.pending().max_by_key(|event| event.0.number).cloned();
-        block.access = Access { write: last, reads: SmallVec::new() };
-        Some(block)
-    }
-
-    /// The command to wait for, if too much released memory is still in use.
-    fn backlog(&mut self) -> Option<Event> {
-        self.sweep();
-        let mut newer = 0;
-        let oldest_allowed = self.dying.iter().rev().find(|(_, bytes)| {
-            newer += bytes;
-            newer > MOST_DYING
-        });
-        oldest_allowed.map(|(event, _)| event.clone())
-    }
-}
-
-impl Compute {
-    /// Memory with undefined contents, for first use on `queue`.
-    pub(super) fn allocate(&self, queue: &Queue, recipe: Recipe) -> Result<Rc<Storage>> {
-        let device = &queue.device;
-        if recipe.bytes > device.info.max_allocation {
-            let (size, most) = (sized(recipe.bytes), sized(device.info.max_allocation));
-            let message = format!("{size} is more than the {most} that {} allows in one piece", device.info.name);
-            return Err(Error::coded(code::INVALID_BUFFER_SIZE, message));
-        }
-        let take = || device.pool.borrow_mut().take(queue, recipe);
-        let pooled = take().or_else(|| self.collect_if_due(device, recipe.bytes).then(take).flatten());
-        let block = match pooled {
-            Some(block) => block,
-            None => Block {
-                mem: self.allocate_anew(device, recipe)?,
-                age: self.tick(),
-                recipe,
-                access: Access::default(),
-                parts: Parts::new(),
-            },
-        };
-        device.pool.borrow_mut().live += recipe.bytes;
-        let ((exposed, identity, holders), parts) = (Default::default(), block.parts.into());
-        let (mem, access, device) = (block.mem, block.access.into(), device.clone());
-        Ok(Rc::new(Storage { mem, age: block.age, recipe, access, exposed, identity, parts, holders, device }))
-    }
-
-    fn collect_if_due(&self, device: &Device, bytes: usize) -> bool {
-        self.debt.set(self.debt.get() + bytes);
-        // In proportion to what is alive, so that building up a large set of buffers is not quadratic.
-        let due = self.debt.get() > COLLECT_EVERY.max(device.pool.borrow().live / 2);
-        if due {
-            self.debt.set(0);
-            self.callbacks.collect();
-        }
-        due
-    }
-
-    fn allocate_anew(&self, device: &Device, recipe: Recipe) -> Result<Mem> {
-        let backlog = device.pool.borrow_mut().backlog();
-        backlog.map_or(Ok(()), |event| self.pace(&event))?;
-        let attempt = || {
-            // Drivers allocate lazily, and would fail, or be killed, only at first use.
-            let pool = device.pool.borrow();
-            if (pool.live + pool.spare_bytes + recipe.bytes) as u64 > device.info.memory {
-                return Err(Error::from_code(code::MEM_OBJECT_ALLOCATION_FAILURE));
-            }
-            match recipe.image {
-                Some((format, shape)) => Mem::image(device.context()?, format, shape),
-                None => Mem::buffer(device.context()?, recipe.bytes),
-            }
-        };
-        attempt().or_else(|_| {
-            self.callbacks.collect();
-            device.pool.borrow_mut().trim(0);
-            self.all_queues().iter().filter_map(|queue| queue.last()).try_for_each(|last| self.pace(&last))?;
-            attempt().map_err(|cause| {
-                let (live, total) = (sized(device.pool.borrow().live), sized(device.info.memory as usize));
-                let message = format!("no room for {} on {}", sized(recipe.bytes), device.info.name);
-                Error::coded(cause.code().unwrap_or(code::MEM_OBJECT_ALLOCATION_FAILURE), message)
-                    .with_note(format!("the script holds {live} of the device's {total}"))
-            })
-        })
     }
 }

@@ -97,6 +97,8 @@ pub struct DeviceId(pub(super) cl::cl_device_id);
 
 // SAFETY: a root device's id is a constant of the driver.
 unsafe impl Send for DeviceId {}
+// SAFETY: as above.
+unsafe impl Sync for DeviceId {}
 
 const INSTALL: &str = if cfg!(target_os = "linux") {
     "install your GPU's OpenCL driver, or PoCL to run on the CPU: `apt install pocl-opencl-icd`, \
@@ -105,15 +107,20 @@ const INSTALL: &str = if cfg!(target_os = "linux") {
     "install your GPU's current driver, which includes OpenCL, or a CPU runtime such as PoCL"
 };
 
+fn missing(what: &str) -> Error {
+    Error::coded(code::PLATFORM_NOT_FOUND_KHR, what).with_note(INSTALL)
+}
+
+pub(super) fn load_library() -> Result<()> {
+    if cl3::is_opencl_runtime_available() { Ok(()) } else { Err(missing("no OpenCL library is installed")) }
+}
+
 /// Every device of every platform that answers. An error says what to install.
 pub fn list_devices() -> Result<Vec<(DeviceId, DeviceInfo)>> {
     // Loaders and drivers set themselves up in these calls, and not all of them do so under a lock.
     static SETUP: Mutex<()> = Mutex::new(());
     let _one_at_a_time = SETUP.lock();
-    let missing = |what: &str| Error::coded(code::PLATFORM_NOT_FOUND_KHR, what).with_note(INSTALL);
-    if !cl3::is_opencl_runtime_available() {
-        return Err(missing("no OpenCL library is installed"));
-    }
+    load_library()?;
     let mut found = Vec::new();
     for platform in platform::get_platform_ids().unwrap_or_default() {
         for id in cl::get_device_ids(platform, cl::CL_DEVICE_TYPE_ALL).unwrap_or_default() {
@@ -123,7 +130,7 @@ pub fn list_devices() -> Result<Vec<(DeviceId, DeviceInfo)>> {
     if found.is_empty() { Err(missing("no OpenCL driver offers a device")) } else { Ok(found) }
 }
 
-fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_id) -> DeviceInfo {
+pub(super) fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_id) -> DeviceInfo {
     let ask = |what| cl::get_device_data(id, what);
     let size = |what| usize::try_from(number(ask(what))).unwrap_or(usize::MAX);
     let platform = text(platform::get_platform_data(platform_id, platform::CL_PLATFORM_NAME));

@@ -18,6 +18,7 @@ mod image_format;
 mod memory;
 mod program;
 mod queue;
+mod shared;
 mod step;
 mod view;
 
@@ -32,6 +33,7 @@ pub(crate) use image_format::ImageFormat;
 pub(crate) use memory::{Mem, Sampler, SamplerOptions, SubBuffer};
 pub(crate) use program::{ArgInfo, Kernel, KernelLimits, Program, Space};
 pub(crate) use queue::{Grid, Place, Queue};
+pub use shared::{DeviceArray, SharedContext, SharedEvent};
 pub(crate) use step::{Job, Loan, Window};
 pub use view::{Arg, View};
 

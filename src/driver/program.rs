@@ -38,7 +38,10 @@ impl Program {
         text(program::get_program_build_data(self.0, device.0, program::CL_PROGRAM_BUILD_LOG))
     }
 
-    pub fn binary(&self) -> Option<Vec<u8>> {
+    /// None in a tool's context of several devices, where the others have no binaries to fetch.
+    pub fn binary(&self, device: DeviceId) -> Option<Vec<u8>> {
+        let devices = program::get_program_data(self.0, program::CL_PROGRAM_DEVICES).ok()?;
+        (bytemuck::pod_collect_to_vec::<u8, usize>(&devices) == [device.0 as usize]).then_some(())?;
         let binaries = program::get_program_info(self.0, program::CL_PROGRAM_BINARIES).ok()?;
         binaries.to_vec_vec_uchar().pop().filter(|binary| !binary.is_empty())
     }

@@ -54,6 +54,8 @@ pub enum ErrorKind {
     DeviceLost,
     /// The script called `os.exit` with this status.
     Exit(i32),
+    /// The script went past a limit on time or memory, or asked for what a restricted host does not allow.
+    Limit,
 }
 
 /// A place in a Lua or OpenCL C file.
@@ -190,6 +192,10 @@ impl Error {
     /// A bad value, which a driver would refuse with `CL_INVALID_VALUE`.
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::coded(code::INVALID_VALUE, message)
+    }
+
+    pub(crate) fn limit(message: impl Into<String>) -> Self {
+        Self::new(message).with_kind(ErrorKind::Limit)
     }
 
     pub(crate) fn cancelled() -> Self {

@@ -14,7 +14,7 @@ impl Worker {
         self.with_script(false, |worker, script| {
             match worker.run_through(script, &actions) {
                 Err(error) if error.kind() != ErrorKind::Exit(0) => return Err(error),
-                _ => worker.compute().conclude()?,
+                _ => worker.timed("the script", || worker.compute().conclude())?,
             }
             worker.take_outputs(script);
             worker.deliver()
@@ -22,7 +22,7 @@ impl Worker {
     }
 
     pub fn describe(&mut self) -> Result<()> {
-        self.with_script(true, |worker, script| script.run(&worker.config.script))
+        self.with_script(true, |worker, script| worker.timed("the script", || script.run(&worker.config.script)))
     }
 
     fn with_script(&mut self, describing: bool, run: impl FnOnce(&mut Self, &Script) -> Result<()>) -> Result<()> {
@@ -34,32 +34,32 @@ impl Worker {
         self.drop_undelivered();
         self.compute().abandon();
         // Even after a failure, each callback gets its one call.
-        let retired = self.compute().dispatch().and_then(|_| script.retire());
+        let retired = self.timed("a callback", || self.compute().dispatch().and_then(|_| script.retire()));
         self.pipeline.forget_before(script.files().version());
         self.compute().set_client(None, None);
         drop(script);
+        self.pipeline.return_loans();
         result.and(retired)
     }
 
     fn run_through(&mut self, script: &Script, actions: &[String]) -> Result<()> {
-        script.run(&self.config.script)?;
-        self.complete(script)?;
+        let path = self.config.script.clone();
+        self.complete(script, "the script", || script.run(&path))?;
         for name in actions {
             script.action_index(name).map_err(|error| error.with_kind(ErrorKind::Usage))?;
         }
         let frames = self.config.frames.or(script.frame_count()).unwrap_or(u64::MAX);
         for index in (0..frames).take_while(|_| script.wants_frames()) {
             self.compute().interrupt.check()?;
-            script.frame(&Frame { index, time: index as f64 / 60.0, dt: Frame::FIXED_DT, ..Frame::default() })?;
-            self.complete(script)?;
+            let frame = Frame { index, time: index as f64 / 60.0, dt: Frame::FIXED_DT, ..Frame::default() };
+            self.complete(script, "a frame", || script.frame(&frame))?;
             // As early as can be, but a frame or an action may be the first to ask for a name.
             if index == 0 && actions.is_empty() {
                 self.check_names(script)?;
             }
         }
         for name in actions {
-            script.action(name)?;
-            self.complete(script)?;
+            self.complete(script, "an action", || script.action(name))?;
         }
         self.check_names(script)
     }

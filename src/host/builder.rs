@@ -1,15 +1,21 @@
 //! Setting a host up.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use etcetera::BaseStrategy;
 
 use super::{Delivery, Host, Notice, Recovery};
 use crate::{
     compute::Settings,
-    driver::{MemDestructor, NativeKernel},
+    driver::{MemDestructor, NativeKernel, SharedContext},
     error::{Error, ErrorKind, Result},
-    watch::normalize,
+    watch::Store,
 };
 
 /// The settings of a [`Host`] that is yet to be built.
@@ -20,6 +26,12 @@ pub struct HostBuilder {
     pub(super) args: Vec<String>,
     pub(super) natives: BTreeMap<String, NativeKernel>,
     pub(super) destructors: BTreeMap<String, MemDestructor>,
+    pub(super) functions: BTreeMap<String, BTreeMap<String, NativeKernel>>,
+    modules: BTreeMap<String, Vec<u8>>,
+    pub(super) store: Store,
+    pub(super) time_limit: Option<Duration>,
+    pub(super) lua_memory_limit: Option<usize>,
+    pub(super) standard_streams: bool,
     pub(super) watch: bool,
     pub(super) poll: Option<Duration>,
     pub(super) frames: Option<u64>,
@@ -44,6 +56,7 @@ impl HostBuilder {
     pub(super) fn new(script: PathBuf) -> Self {
         let usual_cache = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("clhost"));
         Self {
+            store: Store::new(&script),
             script,
             compute: Settings {
                 selector: default_selector(),
@@ -54,6 +67,11 @@ impl HostBuilder {
             args: Vec::new(),
             natives: BTreeMap::new(),
             destructors: BTreeMap::new(),
+            functions: BTreeMap::new(),
+            modules: BTreeMap::new(),
+            time_limit: None,
+            lua_memory_limit: None,
+            standard_streams: false,
             watch: false,
             poll: None,
             frames: None,
@@ -69,6 +87,74 @@ impl HostBuilder {
     /// Chooses the device: an index, `"gpu"`, `"cpu"` or part of a name. The default is `CLHOST_DEVICE`, else the best.
     pub fn device(mut self, selector: impl Into<String>) -> Self {
         self.compute.selector = Some(selector.into());
+        self
+    }
+
+    /// Works in the tool's own context, whose device is then the only one that the script sees.
+    pub fn context(mut self, context: SharedContext) -> Self {
+        self.compute.context = Some(context);
+        self
+    }
+
+    /// Puts a script, kernel, header or data file in memory, where it hides any on disk. The main script can be one.
+    ///
+    /// If the main script's path is relative, `name` is in the same style: beside `fx/main.lua` is `fx/blur.cl`.
+    /// Otherwise it is relative to the main script's folder.
+    pub fn file(self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Self {
+        self.store.set(name.as_ref(), Some(contents.as_ref().into()));
+        self
+    }
+
+    /// Asks the tool for each file that is not in memory, on any thread. `read` gets a name as for
+    /// [`file`](Self::file), with `/` on every system, and gives `None` to leave it to the disk.
+    /// Send [`Command::Reload`](super::Command::Reload) when an asset changes.
+    pub fn assets(mut self, read: impl Fn(&str) -> io::Result<Option<Vec<u8>>> + Send + Sync + 'static) -> Self {
+        self.store.assets = Some(Box::new(read));
+        self
+    }
+
+    /// Offers Lua source as `require(name)`, ahead of any file of that name.
+    pub fn module(mut self, name: impl Into<String>, source: impl Into<Vec<u8>>) -> Self {
+        self.modules.insert(name.into(), source.into());
+        self
+    }
+
+    /// Offers a function as `require(module).name`. Unlike a native kernel it runs at once, on the script's thread.
+    pub fn function(mut self, module: impl Into<String>, name: impl Into<String>, function: NativeKernel) -> Self {
+        self.functions.entry(module.into()).or_default().insert(name.into(), function);
+        self
+    }
+
+    /// Takes away `io`, `os`, `debug`, native pointers and libraries, and every file on disk outside `project`.
+    /// This guards against accidents, not attacks: kernels are native code.
+    pub fn restrict(mut self, project: impl Into<PathBuf>) -> Self {
+        self.store.project = Some(project.into());
+        self
+    }
+
+    /// The longest that the top level, a frame or an action may take, with its work on the device but not its builds.
+    /// A kernel that has begun cannot be stopped, so the error waits for it.
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.time_limit = Some(limit);
+        self
+    }
+
+    /// The most bytes that a Lua state may hold. Each version of the script has one, as has each Lua native kernel.
+    pub fn lua_memory_limit(mut self, bytes: usize) -> Self {
+        self.lua_memory_limit = Some(bytes);
+        self
+    }
+
+    /// The most bytes that the script's buffers and images may take. A version on trial may take as much again.
+    pub fn device_memory_limit(mut self, bytes: usize) -> Self {
+        self.compute.memory_limit = Some(bytes);
+        self
+    }
+
+    /// Whether `io` reaches the process's standard streams and `os` its locale. By default it does not:
+    /// what a script writes there is a [`Notice::Printed`], and there is nothing to read.
+    pub fn standard_streams(mut self, shared: bool) -> Self {
+        self.standard_streams = shared;
         self
     }
 
@@ -112,6 +198,12 @@ impl HostBuilder {
     /// Whether every command and stage is timed, and told as [`Notice::Timed`].
     pub fn profile(mut self, profile: bool) -> Self {
         self.compute.profile = profile;
+        self
+    }
+
+    /// Whether each stage that runs is told as [`Notice::Staged`]. The script then waits for the device around it.
+    pub fn time_stages(mut self, time: bool) -> Self {
+        self.compute.time_stages = time;
         self
     }
 
@@ -171,14 +263,34 @@ impl HostBuilder {
         self
     }
 
-    /// Starts the host's thread. The script does not run until [`Host::run`] or [`Host::start`].
+    /// Starts the host's thread. The script does not run until [`Host::run`], [`Host::tick`] or [`Host::start`].
     pub fn build(mut self) -> Result<Host> {
-        let path = std::path::absolute(&self.script).map(|path| normalize(&path)).ok().filter(|path| path.is_file());
-        // A host that is recovering may come upon the script in the middle of a save.
-        let path = path.or_else(|| self.recovery.as_ref().and_then(|_| std::path::absolute(&self.script).ok()));
-        self.script = path.ok_or_else(|| {
-            Error::new(format!("there is no script {}", self.script.display())).with_kind(ErrorKind::Usage)
-        })?;
+        self.resolve().map_err(|error| error.with_kind(ErrorKind::Usage))?;
         Host::spawn(self)
+    }
+
+    fn resolve(&mut self) -> Result<()> {
+        let path = self.store.path(&self.script);
+        let stored = self.store.read(&path).map_err(|cause| Error::new("cannot read the script").with_cause(cause))?;
+        // A host that is recovering may come upon the script in the middle of a save.
+        if stored.is_none() && !path.is_file() && self.recovery.is_none() {
+            return Err(Error::new(format!("there is no script {}", self.script.display())));
+        }
+        if let Some(project) = &mut self.store.project {
+            let real = project.canonicalize().ok().filter(|real| real.is_dir());
+            *project =
+                real.ok_or_else(|| Error::new(format!("there is no folder {} to restrict to", project.display())))?;
+        }
+        for (name, source) in std::mem::take(&mut self.modules) {
+            if self.functions.contains_key(&name) {
+                return Err(Error::new(format!("the module '{name}' is given both as Lua source and as functions")));
+            }
+            self.store.set(&Store::module_path(path.parent().unwrap_or(&path), &name), Some(source.into()));
+        }
+        self.script = path;
+        self.compute.selector.take_if(|_| self.compute.context.is_some());
+        self.compute.device_outputs = self.delivery == Delivery::OnDevice;
+        self.interruptible |= self.time_limit.is_some();
+        Ok(())
     }
 }

@@ -1,4 +1,5 @@
-//! What passes between a host and its client. All of it can be serialised, so the two can be in different processes.
+//! What passes between a host and its client. All of it but device memory can be serialised, so the two can be
+//! in different processes.
 
 use std::{collections::BTreeSet, path::PathBuf, time::SystemTime};
 
@@ -17,6 +18,8 @@ use crate::{
 pub enum Command {
     /// Sets a param by name.
     SetParam(String, Setting),
+    /// Lets a param follow the script's default again.
+    UnsetParam(String),
     /// Supplies an input by name.
     SetInput(String, Input),
     /// Runs an action by name, between frames.
@@ -31,10 +34,13 @@ pub enum Command {
     Reload,
     /// Gives up on what is running. A version on trial is taken back; frames pause.
     Cancel,
-    /// Sets what the next frames see of the mouse.
+    /// Sets what the next frames see of the mouse. A click between two frames is down for the second.
     Mouse(Mouse),
-    /// Sets the keys that the next frames see as down.
+    /// Sets the keys that the next frames see as down. As with a click, no press is lost.
     Keys(BTreeSet<String>),
+    /// Gives new contents to a file in memory (see [`HostBuilder::file`](super::HostBuilder::file)), or with `None`
+    /// leaves it to the disk again. A live host reloads, as after a save.
+    SetFile(PathBuf, Option<Vec<u8>>),
 }
 
 /// Something that has happened in a host.
@@ -42,7 +48,7 @@ pub enum Command {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum Notice {
-    /// The script called `print`. The text ends with a newline.
+    /// The script called `print`, whose text ends with a newline, or `io.write`.
     Printed(String),
     /// Something for the user to read, such as a compiler's warnings.
     Warning(String),
@@ -69,6 +75,9 @@ pub enum Notice {
     Paused(u64),
     /// The frames have resumed.
     Resumed,
+    /// With [stage timing](super::HostBuilder::time_stages) on: a stage has run, and the device has finished it.
+    #[non_exhaustive]
+    Staged { name: String, seconds: f64 },
     /// With profiling on: this has finished.
     Timed(Sample),
     /// With checkpoints on: the script has used this file, or tried to.
@@ -77,6 +86,20 @@ pub enum Notice {
     InFlight(Vec<String>),
     /// With checkpoints on: the script is waiting, and the device has finished nothing for this many seconds.
     Stalled(f64),
+}
+
+/// How a live host stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// The index of the next frame. The outputs of those before it have been delivered.
+    pub frame: u64,
+    /// Whether the client has paused the frames.
+    pub paused: bool,
+    /// Whether an error has stopped the frames, until the next change.
+    pub halted: bool,
+    /// Whether a reload, an action or another command is under way or waiting.
+    pub busy: bool,
 }
 
 /// When a live host reads its outputs back from the device. [`Host::run`](super::Host::run) does so once, at its end.
@@ -90,6 +113,8 @@ pub enum Delivery {
     WhenStill,
     /// Never, and not at the end of a run either.
     Never,
+    /// As `Always`, but buffers and images are not read: each is given as an [`OutputData::Device`](crate::OutputData).
+    OnDevice,
 }
 
 /// How a host takes over from one that crashed or hung; see [`HostBuilder::recover`](super::HostBuilder::recover).

@@ -3,22 +3,28 @@
 mod batch;
 mod builder;
 mod live;
+mod mailbox;
 mod messages;
 mod worker;
 
 use std::{
-    collections::{BTreeMap, VecDeque},
     path::PathBuf,
-    sync::{Arc, mpsc},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+        mpsc,
+    },
     thread::JoinHandle,
+    time::Duration,
 };
 
 pub use builder::HostBuilder;
-pub use messages::{Command, Delivery, Notice, Recovery};
-use parking_lot::Mutex;
+pub use mailbox::Remote;
+use mailbox::{MOST_UNREAD, Request, Shared};
+pub use messages::{Command, Delivery, Notice, Recovery, Status};
 
 use crate::{
-    compute::{Interrupt, choose_device},
+    compute::choose_device,
     data::Value,
     driver::{DeviceInfo, list_devices},
     error::{Error, ErrorKind, Result},
@@ -35,76 +41,9 @@ pub fn default_device(devices: &[DeviceInfo]) -> Result<usize> {
     choose_device(&devices.iter().collect::<Vec<_>>(), builder::default_selector().as_deref())
 }
 
-enum Request {
-    Run(mpsc::Sender<Result<()>>),
-    Describe(mpsc::Sender<Result<()>>),
-    Start,
-    Command(Command),
-    Changed(Vec<PathBuf>),
-    Quit,
-}
-
-/// What the script's thread and the client's share.
-struct Shared {
-    requests: Mutex<VecDeque<Request>>,
-    interrupt: Arc<Interrupt>,
-    schema: Mutex<Option<Schema>>,
-    outputs: Mutex<BTreeMap<String, Arc<Output>>>,
-    notify: Arc<dyn Fn(Notice) + Send + Sync>,
-}
-
-impl Shared {
-    /// Interrupts are raised and cleared under the lock, so that none outlives its request.
-    fn post(&self, request: Request, interrupts: bool) {
-        let mut requests = self.requests.lock();
-        requests.push_back(request);
-        if interrupts {
-            self.interrupt.request();
-        }
-        self.interrupt.signal.raise();
-    }
-
-    /// The waiting requests up to and including the first that runs the script: what follows that may interrupt it.
-    fn take(&self) -> Vec<Request> {
-        let mut requests = self.requests.lock();
-        let run = requests.iter().position(|request| matches!(request, Request::Run(_) | Request::Describe(_)));
-        let count = run.map_or(requests.len(), |at| at + 1);
-        let taken = requests.drain(..count).collect();
-        if requests.is_empty() {
-            self.interrupt.clear();
-        }
-        taken
-    }
-}
-
-/// Sends commands to a [`Host`] from any thread. It does not keep the host alive.
-#[derive(Clone)]
-pub struct Remote {
-    shared: Arc<Shared>,
-    is_live: Arc<std::sync::atomic::AtomicBool>,
-}
-
-impl Remote {
-    /// Never blocks. A command that is refused comes back as [`Notice::Failed`].
-    pub fn send(&self, command: Command) {
-        let is_live = self.is_live.load(std::sync::atomic::Ordering::SeqCst);
-        let interrupts = match &command {
-            Command::Cancel => true,
-            Command::Reset | Command::Reload => is_live,
-            Command::SetParam(name, _) => {
-                let schema = self.shared.schema.lock();
-                is_live
-                    && !schema.iter().flat_map(|schema| &schema.params).any(|param| param.name == *name && param.live)
-            }
-            _ => false,
-        };
-        self.shared.post(Request::Command(command), interrupts);
-    }
-}
-
 /// Runs one script. Dropping it cancels what is running, and waits for the device to finish what it has begun.
 pub struct Host {
-    remote: Remote,
+    shared: Arc<Shared>,
     notices: mpsc::Receiver<Notice>,
     thread: Option<JoinHandle<()>>,
 }
@@ -117,24 +56,28 @@ impl Host {
 
     fn spawn(mut config: HostBuilder) -> Result<Self> {
         let (sender, notices) = mpsc::channel();
-        let notify = config.listener.take().unwrap_or_else(|| Arc::new(move |notice| drop(sender.send(notice))));
-        let (requests, interrupt, schema, outputs) = Default::default();
-        let shared = Arc::new(Shared { requests, interrupt, schema, outputs, notify });
+        let unread = Arc::new(AtomicUsize::new(0));
+        let count = unread.clone();
+        let enqueue = move |notice| {
+            count.fetch_add(1, SeqCst);
+            let _ = sender.send(notice);
+        };
+        let shared = Arc::new(Shared::new(config.listener.take().unwrap_or_else(|| Arc::new(enqueue)), unread));
         // Drivers run their compilers on the calling thread.
         let thread = std::thread::Builder::new().name("clhost-script".into()).stack_size(16 << 20).spawn({
             let shared = shared.clone();
             move || worker::serve(config, &shared)
         });
         let thread = thread.map_err(|cause| Error::new("cannot start the script's thread").with_cause(cause))?;
-        Ok(Self { remote: Remote { shared, is_live: Arc::default() }, notices, thread: Some(thread) })
+        Ok(Self { shared, notices, thread: Some(thread) })
     }
 
     fn ask(&self, request: fn(mpsc::Sender<Result<()>>) -> Request) -> Result<()> {
-        if self.remote.is_live.load(std::sync::atomic::Ordering::SeqCst) {
+        if self.shared.is_live.load(SeqCst) {
             return Err(Error::new("the host is live; use Command::Reload").with_kind(ErrorKind::Usage));
         }
         let (reply, answer) = mpsc::channel();
-        self.remote.shared.post(request(reply), false);
+        self.shared.post(request(reply), false);
         answer.recv().unwrap_or_else(|_| Err(Error::new("the script's thread has stopped")))
     }
 
@@ -152,15 +95,40 @@ impl Host {
 
     /// Makes the host live, and returns at once. From now on it runs frames by itself, and the script again on any change.
     pub fn start(&mut self) {
-        if !self.remote.is_live.swap(true, std::sync::atomic::Ordering::SeqCst) {
-            self.remote.shared.post(Request::Start, false);
+        self.go_live(false);
+    }
+
+    fn go_live(&self, ticked: bool) {
+        if !self.shared.is_live.swap(true, SeqCst) {
+            self.shared.is_ticked.store(ticked, SeqCst);
+            self.shared.post(Request::Start { ticked }, false);
         }
+    }
+
+    /// Call once in each of the tool's frames, with the time since the last. It never blocks, and gives what has
+    /// happened since.
+    ///
+    /// The first call makes the host live, and each lets the script run one frame. Ticks that come while the script
+    /// is busy make one longer frame, of up to a tenth of a second. After [`start`](Self::start), frames keep their
+    /// own pace, and this only collects the notices.
+    pub fn tick(&mut self, dt: Duration) -> Vec<Notice> {
+        self.go_live(true);
+        if self.shared.is_ticked.load(SeqCst) {
+            self.shared.post(Request::Tick(dt), false);
+        }
+        self.shared.unread.store(0, SeqCst);
+        self.notices.try_iter().take(4 * MOST_UNREAD).collect()
+    }
+
+    /// How a live host stands.
+    pub fn status(&self) -> Status {
+        *self.shared.status.lock()
     }
 
     /// Sets a param. Once the script has run, a wrong name or value is refused here; before, when it runs.
     pub fn set_param(&self, name: &str, value: impl Into<Value>) -> Result<()> {
         let setting = Setting::Value(value.into());
-        if let Some(Schema { params, .. }) = &*self.remote.shared.schema.lock() {
+        if let Some(Schema { params, .. }) = &*self.shared.schema.lock() {
             let unknown = || Error::unknown("the script", "param", name, params.iter().map(|param| &param.name));
             let accepted =
                 params.iter().find(|param| param.name == name).ok_or_else(unknown).and_then(|p| p.accept(&setting));
@@ -170,52 +138,53 @@ impl Host {
         Ok(())
     }
 
-    /// Supplies an input.
-    pub fn set_input(&self, name: &str, input: Input) {
-        self.send(Command::SetInput(name.into(), input));
+    /// Supplies an input: an [`Array`](crate::Array), a [`DeviceArray`](crate::DeviceArray) or an [`Input::File`].
+    /// If the script has yet to take up the last one of this name, that is dropped.
+    pub fn set_input(&self, name: &str, input: impl Into<Input>) {
+        self.send(Command::SetInput(name.into(), input.into()));
     }
 
     /// See [`Remote::send`].
     pub fn send(&self, command: Command) {
-        self.remote.send(command);
+        self.remote().send(command);
     }
 
     /// A handle for other threads.
     pub fn remote(&self) -> Remote {
-        self.remote.clone()
+        Remote { shared: Arc::downgrade(&self.shared) }
     }
 
-    /// What has happened, unless [`HostBuilder::on_notice`] takes it. `try_iter` never blocks.
+    /// What has happened, unless [`tick`](Self::tick) or [`HostBuilder::on_notice`] takes it. `try_iter` never blocks.
     pub fn notices(&self) -> &mpsc::Receiver<Notice> {
         &self.notices
     }
 
     /// What the script declares, once it has run.
     pub fn schema(&self) -> Option<Schema> {
-        self.remote.shared.schema.lock().clone()
+        self.shared.schema.lock().clone()
     }
 
     /// The last finished version of an output.
     pub fn output(&self, name: &str) -> Option<Arc<Output>> {
-        self.remote.shared.outputs.lock().get(name).cloned()
+        self.shared.outputs.lock().get(name).cloned()
     }
 
     /// The last finished version of every output, by name.
     pub fn outputs(&self) -> Vec<Arc<Output>> {
-        self.remote.shared.outputs.lock().values().cloned().collect()
+        self.shared.outputs.lock().values().cloned().collect()
     }
 
     /// Ends the host as dropping it does, and gives its outputs as they finally were.
     pub fn finish(self) -> Vec<Arc<Output>> {
-        let shared = self.remote.shared.clone();
+        let shared = self.shared.clone();
         drop(self);
-        shared.outputs.lock().values().cloned().collect()
+        std::mem::take(&mut *shared.outputs.lock()).into_values().collect()
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.remote.shared.post(Request::Quit, true);
+        self.shared.post(Request::Quit, true);
         if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }

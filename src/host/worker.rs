@@ -16,7 +16,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     lua::{Base, Script, Services},
     pipeline::{Kept, Output, OutputOptions, Pipeline, Published},
-    watch::{Files, Ledger, Sources},
+    watch::{Files, Ledger, Sources, Store},
 };
 
 /// Progress is told no more often than this.
@@ -31,6 +31,7 @@ pub struct Worker {
     /// Actions that have been asked for and have not run.
     pub actions: Vec<String>,
     pub config: HostBuilder,
+    pub store: Arc<Store>,
     pub shared: Arc<Shared>,
     pub pipeline: Rc<Pipeline>,
 }
@@ -48,7 +49,7 @@ pub fn serve(config: HostBuilder, shared: &Arc<Shared>) {
 }
 
 impl Worker {
-    fn new(config: HostBuilder, shared: Arc<Shared>) -> Self {
+    fn new(mut config: HostBuilder, shared: Arc<Shared>) -> Self {
         let notify = shared.notify.clone();
         let compute = Compute::new(config.compute.clone(), shared.interrupt.clone(), move |report| {
             notify(match report {
@@ -56,11 +57,13 @@ impl Worker {
                 Report::InFlight(kernels) => Notice::InFlight(kernels),
                 Report::Stalled(seconds) => Notice::Stalled(seconds),
                 Report::Timed(sample) => Notice::Timed(sample),
+                Report::Staged(name, seconds) => Notice::Staged { name, seconds },
             });
         });
         let pipeline = Rc::new(Pipeline::new(compute));
         let (undelivered, publications, versions, actions) = Default::default();
-        Self { undelivered, publications, versions, epoch: Instant::now(), actions, config, shared, pipeline }
+        let (store, epoch) = (Arc::new(std::mem::take(&mut config.store)), Instant::now());
+        Self { undelivered, publications, versions, epoch, actions, config, store, shared, pipeline }
     }
 
     fn serve(mut self) {
@@ -73,13 +76,19 @@ impl Worker {
                 match request {
                     Request::Run(reply) => drop(reply.send(self.run())),
                     Request::Describe(reply) => drop(reply.send(self.describe())),
-                    Request::Start => return Live::serve(self, requests.collect()),
+                    Request::Start { ticked } => return Live::serve(self, ticked, requests.collect()),
                     Request::Command(Command::SetParam(name, setting)) => {
                         drop(self.pipeline.settings.borrow_mut().insert(name, setting))
                     }
+                    Request::Command(Command::UnsetParam(name)) => {
+                        drop(self.pipeline.settings.borrow_mut().remove(&name))
+                    }
                     Request::Command(Command::SetInput(name, input)) => self.pipeline.set_input(name, input),
                     Request::Command(Command::Action(name)) => self.actions.push(name),
-                    Request::Command(_) | Request::Changed(_) => {}
+                    Request::Command(Command::SetFile(name, contents)) => {
+                        self.store.set(&name, contents.map(Into::into));
+                    }
+                    Request::Command(_) | Request::Changed(_) | Request::Tick(_) => {}
                     Request::Quit => return,
                 }
             }
@@ -92,6 +101,15 @@ impl Worker {
 
     pub fn notify(&self, notice: Notice) {
         (self.shared.notify)(notice);
+    }
+
+    /// Runs some of the script and waits for its work, within the time limit. False if work stays behind a user event.
+    pub fn perform(&self, what: &'static str, run: impl FnOnce() -> Result<()>) -> Result<bool> {
+        self.timed(what, || run().and_then(|()| self.compute().settle(None)))
+    }
+
+    pub fn timed<T>(&self, what: &'static str, run: impl FnOnce() -> T) -> T {
+        self.shared.interrupt.timed(what, self.config.time_limit, run)
     }
 
     pub fn root(&self) -> &Path {
@@ -108,13 +126,17 @@ impl Worker {
     ) -> Result<Script> {
         self.versions += 1;
         let notify = if describing { Arc::new(drop) } else { self.shared.notify.clone() };
-        let (on_print, last_progress) = (notify.clone(), Cell::new(None::<Instant>));
+        let (shared, last_progress) = (self.shared.clone(), Cell::new(None::<Instant>));
         let base = Base {
-            files: Arc::new(Files::new(self.root().into(), self.versions, frozen, ledger)),
-            print: Arc::new(move |text| on_print(Notice::Printed(text))),
+            files: Arc::new(
+                Files::new(self.root().into(), self.versions, frozen, ledger).with_store(self.store.clone()),
+            ),
+            print: if describing { Arc::new(drop) } else { Arc::new(move |text| shared.print(text)) },
             interrupt: self.shared.interrupt.clone(),
             interruptible: self.config.interruptible,
             epoch: self.epoch,
+            standard_streams: self.config.standard_streams && !describing,
+            memory_limit: self.config.lua_memory_limit,
         };
         let progress = move |(done, total, label): (f64, f64, _)| {
             if done >= total || last_progress.get().is_none_or(|last| last.elapsed() > PROGRESS_INTERVAL) {
@@ -122,9 +144,14 @@ impl Worker {
                 notify(Notice::Progress { done, total, label });
             }
         };
-        let HostBuilder { args, natives, destructors, .. } = &self.config;
-        let (args, natives, destructors) = (args.clone(), natives.clone(), destructors.clone());
-        let services = Services { args, natives, destructors, describing, progress: Box::new(progress) };
+        let services = Services {
+            args: self.config.args.clone(),
+            natives: self.config.natives.clone(),
+            destructors: self.config.destructors.clone(),
+            functions: self.config.functions.clone(),
+            describing,
+            progress: Box::new(progress),
+        };
         Script::new(base, Rc::new(services), self.pipeline.clone(), kept)
     }
 
@@ -135,10 +162,10 @@ impl Worker {
         self.compute().select(Some(selector)).map(drop).map_err(|error| error.with_kind(ErrorKind::Usage))
     }
 
-    /// Waits for the end of a run, frame or action, and if all of it has succeeded takes its outputs.
+    /// Performs a run, frame or action, and if all of it has succeeded takes its outputs.
     /// While some work is behind a user event they stay with the script.
-    pub fn complete(&mut self, script: &Script) -> Result<()> {
-        if self.compute().settle(None)? {
+    pub fn complete(&mut self, script: &Script, what: &'static str, run: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.perform(what, run)? {
             self.take_outputs(script);
         }
         Ok(())
@@ -160,13 +187,17 @@ impl Worker {
         }
         let mut outputs = Vec::new();
         for (name, (published, options, version)) in &self.undelivered {
-            let data = published.fetch(self.compute())?;
+            let data = published.fetch(self.compute(), self.config.delivery == Delivery::OnDevice)?;
             outputs.push((
                 name.clone(),
                 Arc::new(Output { name: name.clone(), version: *version, data, options: options.clone() }),
             ));
         }
-        self.shared.outputs.lock().extend(outputs);
+        // Freeing a large array takes a while, and the client may be waiting for the lock.
+        let mut shown = self.shared.outputs.lock();
+        let replaced: Vec<_> = outputs.into_iter().map(|(name, output)| shown.insert(name, output)).collect();
+        drop(shown);
+        drop(replaced);
         let names = std::mem::take(&mut self.undelivered).into_keys().collect();
         self.notify(Notice::Published(names));
         Ok(())

@@ -24,9 +24,17 @@ pub struct Base {
     pub interruptible: bool,
     /// The zero of `cl.now`.
     pub epoch: Instant,
+    /// Whether `io` reaches the process's own standard streams.
+    pub standard_streams: bool,
+    /// The most bytes that each state may hold.
+    pub memory_limit: Option<usize>,
 }
 
 impl Base {
+    pub(super) fn is_restricted(&self) -> bool {
+        self.files.store.project.is_some()
+    }
+
     /// Wraps a binding so that its errors get the script's line.
     pub(super) fn located<A, R, F: Fn(&Lua, A) -> mlua::Result<R>>(
         &self,
@@ -73,10 +81,12 @@ impl Base {
             Err(exit.borrow_mut().insert(error).clone().into())
         };
         host.set("exit", self.function(lua, leave)?)?;
-        let print = self.print.clone();
+        let (print, shares_streams) = (self.print.clone(), self.standard_streams);
         let emit = move |_: &Lua, text: LuaString| {
             // `io.write` and kernels print through C, and must not fall behind.
-            flush_c_streams();
+            if shares_streams {
+                flush_c_streams();
+            }
             print(text.to_string_lossy());
             Ok(())
         };
@@ -93,7 +103,10 @@ impl Base {
         };
         host.set("opening", lua.create_function(opening)?)?;
         lua.set_named_registry_value("barrier", raw::barrier(lua)?)?;
-        lua.load(include_str!("base.lua")).set_name("=clhost").call::<()>(host)?;
+        lua.load(include_str!("base.lua")).set_name("=clhost").call::<()>(&host)?;
+        if !self.standard_streams {
+            lua.load(include_str!("guest.lua")).set_name("=clhost").call::<()>(host)?;
+        }
 
         if self.interruptible {
             let (interrupt, every) =

@@ -29,6 +29,8 @@ pub struct Services {
     pub args: Vec<String>,
     pub natives: BTreeMap<String, NativeKernel>,
     pub destructors: BTreeMap<String, MemDestructor>,
+    /// The tool's functions, by module and name.
+    pub functions: BTreeMap<String, BTreeMap<String, NativeKernel>>,
     /// The script is run only to learn what it declares: nothing is saved, and no input is needed.
     pub describing: bool,
     pub progress: Box<dyn Fn(Progress)>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mlua::{Function, IntoLua, IntoLuaMulti, Lua, MultiValue, Table, Value};
 
 use super::{
-    Base,
+    Base, confine,
     convert::{Options, describe},
 };
 use crate::{
@@ -94,6 +94,10 @@ fn split_place<'a>(message: &'a str, files: &Files) -> Option<(Location, &'a str
 
 /// Calls into Lua. Whatever is raised comes back with the line that raised it.
 pub fn call(lua: &Lua, function: &Function, args: impl IntoLuaMulti) -> Result<MultiValue> {
+    protected(lua, function, args).map_err(|error| confine::explain(lua, error))
+}
+
+fn protected(lua: &Lua, function: &Function, args: impl IntoLuaMulti) -> Result<MultiValue> {
     let attempt = || -> mlua::Result<MultiValue> {
         let (xpcall, handler): (Function, Function) =
             (lua.named_registry_value("xpcall")?, lua.named_registry_value("handler")?);

@@ -7,6 +7,7 @@ mod base;
 mod buffer;
 mod bytecode;
 mod class;
+mod confine;
 mod convert;
 mod device;
 mod elements;

@@ -10,7 +10,7 @@ use mlua::{Function, Lua, Table, Value, chunk::ChunkMode};
 use super::{Base, convert::arg, errors};
 use crate::{
     error::{Error, Result},
-    watch::{Files, normalize, stdlib},
+    watch::{Files, Store, normalize, stdlib},
 };
 
 /// Compiles a file's text. Its name in Lua's own messages is the one that `Files` gives it.
@@ -105,6 +105,10 @@ impl Loader {
         {
             let module = if known.is_nil() { load_standard(lua, name, &text)? } else { known };
             return loaded.set(name, &module).map(|()| module);
+        }
+        let tools_own = Store::module_path(self.files.root(), name);
+        if self.files.store.holds(&tools_own) {
+            return Ok(self.load(lua, name, &[tools_own])?.unwrap_or_default());
         }
         let mut tried = Vec::new();
         for place in code_paths(lua, &self.files, Path::new(&stem)) {

@@ -7,7 +7,7 @@ use mlua::{AnyUserData, Lua, MetaMethod, MultiValue, Value};
 use super::{
     class::{self, Object, Of},
     convert::{arg, expected},
-    env::Api,
+    env::{Api, Env},
     fingerprint::fingerprint,
     graph::{self, Treat},
     kernel::Token,
@@ -94,7 +94,30 @@ fn foreign(lua: &Lua, kernel: NativeKernel, name: &str) -> mlua::Result<AnyUserD
     class::wrap(lua, Step { native: Rc::new(Native::new(Body::Foreign(kernel), name)), digest: None })
 }
 
+fn invoke(lua: &Lua, env: &Env, native: &Native, args: MultiValue) -> mlua::Result<MultiValue> {
+    graph::restore_plain(lua, &env.compute().invoke_native(native, &arguments(lua, native, args)?)?)
+}
+
+/// Makes the tool's functions into modules for `require`.
+fn preload_functions(api: &Api<'_>) -> mlua::Result<()> {
+    for (module, functions) in &api.env.services.functions {
+        let table = api.lua.create_table()?;
+        for (name, function) in functions {
+            let native = Native::new(Body::Foreign(function.clone()), &format!("{module}.{name}"));
+            table.raw_set(name.as_str(), api.make(move |lua, env, args| invoke(lua, env, &native, args))?)?;
+        }
+        let (owner, names) = (format!("the module '{module}'"), functions.keys().cloned().collect::<Vec<_>>());
+        let unknown = api.make(move |_, _, (_, name): (Value, Value)| -> mlua::Result<()> {
+            Err(Error::unknown(&owner, "function", &name.to_string()?, &names).into())
+        })?;
+        table.set_metatable(Some(api.lua.create_table_from([("__index", unknown)])?))?;
+        api.lua.preload_module(module, api.lua.create_function(move |_, ()| Ok(table.clone()))?)?;
+    }
+    Ok(())
+}
+
 pub fn install(api: &Api<'_>) -> mlua::Result<()> {
+    preload_functions(api)?;
     class::register::<Step>(api.lua, api.env, |class| {
         class.field("address", |this| {
             Ok(if let Body::Foreign(kernel) = &this.object.native.body { kernel.address() as i64 } else { 0 })
@@ -103,13 +126,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
             let native = &this.object.native;
             class::wrap(this.lua, this.env.compute().enqueue_native(native, &arguments(this.lua, native, args)?)?)
         });
-        class.method("invoke", |this, args| {
-            let native = &this.object.native;
-            graph::restore_plain(
-                this.lua,
-                &this.env.compute().invoke_native(native, &arguments(this.lua, native, args)?)?,
-            )
-        });
+        class.method("invoke", |this, args| invoke(this.lua, this.env, &this.object.native, args));
     })?;
     class::register::<Lent>(api.lua, api.env, |_| {})?;
     class::register::<MemDestructor>(api.lua, api.env, |class| {

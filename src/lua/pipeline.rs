@@ -107,7 +107,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
             view: options.get("view")?,
         };
         let published = match class::unwrap::<Rc<Memory>>(&value) {
-            Some(memory) => Published::Memory(env.compute().snapshot(&*memory?)?),
+            Some(memory) => Published::Memory(env.compute().publish(&*memory?)?),
             None if value.is_nil() => {
                 return Err(expected("a buffer, an image or plain data", &value).within("cl.output").into());
             }

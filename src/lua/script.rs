@@ -7,7 +7,7 @@ use mlua::{Lua, Table, Value};
 use super::{
     Base, Frame, Services,
     base::{builtins, name_builtins},
-    buffer, device,
+    buffer, confine, device,
     env::{Api, Env},
     errors::{self, lift},
     event, files, image, keep, kernel, modules, native, pipeline, program, raw, stage, types,
@@ -54,15 +54,21 @@ impl Script {
                 Err(Error::unknown("cl", "member", &name.to_string()?, known).into())
             })?;
             cl.set_metatable(Some(lua.create_table_from([("__index", &unknown)])?))?;
+            confine::restrict(&lua, &base)?;
             name_builtins(&lua)?;
             // These raise and do nothing else, so a stage may reach them.
             builtins(&lua)?.raw_set(unknown, "cl.(unknown)")?;
             builtins(&lua)?
                 .raw_set(lua.named_registry_value::<Table>("params")?.get::<Value>("__index")?, "cl.(params)")?;
-            Ok(env)
+            confine::limit_memory(&lua, &base).map(|()| env)
         };
         let env = set_up().map_err(|error| lift(&error))?;
         Ok(Self { lua, env })
+    }
+
+    /// Does the host's own work in the state, which has to succeed even if the script has used up its memory.
+    fn aside<T>(&self, work: impl FnOnce(&Lua) -> mlua::Result<T>) -> Result<T> {
+        confine::without_limit(&self.lua, || work(&self.lua)).map_err(|error| lift(&error))
     }
 
     pub fn files(&self) -> &Arc<Files> {
@@ -77,15 +83,11 @@ impl Script {
     /// Runs the top level.
     pub fn run(&self, path: &Path) -> Result<()> {
         let (files, args) = (self.files(), &self.env.services.args);
-        let text = files
-            .source(path)
-            .map_err(|cause| Error::new(format!("cannot read {}", path.display())).with_cause(cause))?;
-        let chunk = modules::compile(&self.lua, files, path, &text)?;
+        let text = files.source(path)?.ok_or_else(|| Error::new(format!("there is no script {}", path.display())))?;
+        let chunk =
+            modules::compile(&self.lua, files, path, &text).map_err(|error| confine::explain(&self.lua, error))?;
         let all = (0..).zip([path.display().to_string()].iter().chain(args).cloned()).collect::<Vec<(i64, String)>>();
-        self.lua
-            .create_table_from(all)
-            .and_then(|arg| self.lua.globals().set("arg", arg))
-            .map_err(|error| lift(&error))?;
+        self.aside(|lua| lua.globals().set("arg", lua.create_table_from(all)?))?;
         let ran = errors::call(&self.lua, &chunk, mlua::Variadic::from(args.clone()));
         self.env.declared.past_top_level.set(true);
         ran.and_then(|_| pipeline::report_progress(&self.env))
@@ -103,7 +105,7 @@ impl Script {
 
     pub fn frame(&self, frame: &Frame) -> Result<()> {
         let Some((function, _)) = self.env.declared.on_frame.borrow().clone() else { return Ok(()) };
-        let table = pipeline::frame_table(&self.lua, &self.env, frame).map_err(|error| lift(&error))?;
+        let table = self.aside(|lua| pipeline::frame_table(lua, &self.env, frame))?;
         errors::call(&self.lua, &function, table).and_then(|_| pipeline::report_progress(&self.env))
     }
 
@@ -122,17 +124,19 @@ impl Script {
         self.env.declared.schema.borrow().clone()
     }
 
-    /// Checks a setting against the param that it is for, and applies it if that is live.
+    /// Checks a setting, or with none the default, against the param that it is for, and applies it if that is live.
     /// Says whether the script has to run again for it; `None` if it has no such param.
-    pub fn offer(&self, name: &str, setting: &Setting) -> Option<Result<bool>> {
+    pub fn offer(&self, name: &str, setting: Option<&Setting>) -> Option<Result<bool>> {
         let mut schema = self.env.declared.schema.borrow_mut();
         let param = schema.params.iter_mut().find(|param| param.name == name)?;
-        Some(param.accept(setting).map(|value| match param.live {
-            true => {
-                param.value = value;
-                false
+        Some(setting.map_or_else(|| Ok(param.default.clone()), |setting| param.accept(setting)).map(|value| {
+            match param.live {
+                true => {
+                    param.value = value;
+                    false
+                }
+                false => value != param.value,
             }
-            false => value != param.value,
         }))
     }
 
@@ -152,7 +156,7 @@ impl Script {
 
     /// The kept state as it is now, and an error if some of it could not be taken.
     pub fn kept(&self) -> Result<(Kept, Result<()>)> {
-        let (kept, refused) = self.env.kept.capture(&self.lua).map_err(|error| lift(&error))?;
+        let (kept, refused) = self.aside(|lua| self.env.kept.capture(lua))?;
         Ok((kept, keep::refuse_any(&refused)))
     }
 
@@ -163,7 +167,7 @@ impl Script {
         }
         self.take_outputs();
         self.env.kept.forget();
-        self.env.release_memories().map_err(|error| lift(&error))?;
+        self.aside(|_| self.env.release_memories())?;
         self.env.compute().settle(None).map(drop)
     }
 }

@@ -8,6 +8,7 @@ use super::{
     Base,
     base::{builtins, name_builtins, upvalues},
     bytecode::analyze,
+    confine,
     convert::describe,
     errors::{self, lift},
     graph::{self, Treat},
@@ -87,6 +88,7 @@ fn take_apart(lua: &Lua, builtins: &Table, function: &Function) -> mlua::Result<
 
 fn assemble(lua: &Lua, base: &Arc<Base>, graph: &Graph<Captured>) -> mlua::Result<Function> {
     let cl = base.install(lua)?;
+    confine::restrict(lua, base)?;
     name_builtins(lua)?;
     let refuse = |what: &'static str| {
         let raise = move |_: &Lua, (_, name): (Value, Value)| -> mlua::Result<()> {
@@ -119,6 +121,7 @@ fn assemble(lua: &Lua, base: &Arc<Base>, graph: &Graph<Captured>) -> mlua::Resul
             set_upvalue.call::<()>((&function, slot as i64, values.raw_get::<Value>(name.as_str())?))?;
         }
     }
+    confine::limit_memory(lua, base)?;
     lua.unpack(roots.pop_front().unwrap_or_default())
 }
 

@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 use super::Pipeline;
 use crate::{
     compute::Memory,
-    data::{Array, Digest, Number, Scalar, Type, digest},
-    driver::ImageFormat,
+    data::{Array, Digest, Number, Part, Scalar, Type, digest},
+    driver::{DeviceArray, ImageFormat},
     error::{Error, Result, code},
     formats::{self, LoadOptions, Meaning},
     watch::{Files, normalize},
 };
+
+/// A script may hold an input for a frame or two after it has been replaced, as "the one before".
+const COLLECTIONS_PER_LOAN: u8 = 3;
 
 /// What a client supplies for `cl.input`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +25,22 @@ pub enum Input {
     File(PathBuf),
     /// Data. If it is 2D and of `uchar` or `ushort` it converts as pixels do; otherwise exactly.
     Array(Array),
+    /// Memory in the tool's [context](crate::HostBuilder::context). The script reads it in place if it is
+    /// what the script asks for; otherwise it is converted as an array is, by way of host memory.
+    #[serde(skip)]
+    Device(DeviceArray),
+}
+
+impl From<Array> for Input {
+    fn from(array: Array) -> Self {
+        Self::Array(array)
+    }
+}
+
+impl From<DeviceArray> for Input {
+    fn from(array: DeviceArray) -> Self {
+        Self::Device(array)
+    }
 }
 
 /// An input as the script declared it.
@@ -53,29 +72,60 @@ impl Pipeline {
                 let contents = digest(&[format!("{array:?}").as_bytes(), array.bytes()]);
                 (Input::Array(array), contents)
             }
+            // The same memory may well have new contents.
+            Input::Device(array) => {
+                (Input::Device(array), digest(&[b"loan", &self.loans.replace(self.loans.get() + 1).to_le_bytes()]))
+            }
         };
-        self.inputs.borrow_mut().insert(name, (input, contents));
+        let replaced = self.inputs.borrow_mut().insert(name, (input, contents));
+        if matches!(replaced, Some((Input::Device(_), _))) {
+            self.collections_owed.set(COLLECTIONS_PER_LOAN);
+        }
+    }
+
+    /// Call after a run, frame or action: memory that the tool has replaced goes back without waiting for Lua's collector.
+    pub fn return_loans(&self) {
+        if let Some(owed) = self.collections_owed.get().checked_sub(1) {
+            self.collections_owed.set(owed);
+            self.compute.return_loans();
+        }
     }
 
     /// The input that the client has supplied under `name`, on the current device.
     pub fn input(&self, files: &Files, name: &str, options: &LoadOptions, as_image: bool) -> Result<Option<Memory>> {
         let memory = match self.inputs.borrow().get(name) {
             None => return Ok(None),
-            Some((Input::File(path), _)) => self.load(files, path, options, as_image),
+            Some((Input::File(path), _)) => self.load_from_disk(files, path, options, as_image),
             Some((Input::Array(array), contents)) => {
                 self.memoized(Path::new(name), Some(*contents), files.version(), options, as_image, || {
-                    let is_small = matches!(array.ty().scalar(), Some(Scalar::UChar | Scalar::UShort));
-                    let is_picture = is_small && array.shape().extents().len() == 2;
-                    let meaning = if is_picture { Meaning::Pixels } else { Meaning::Numbers };
-                    formats::convert(array.clone(), meaning, options.ty.as_ref(), options.srgb)
+                    convert(array.clone(), options)
                 })
             }
+            Some((Input::Device(array), loan)) => self.compute.adopt(array).and_then(|memory| {
+                let is_as_wanted = options.ty.as_ref().is_none_or(|ty| ty == array.ty()) && !options.srgb;
+                if is_as_wanted && array.is_image() == as_image {
+                    memory.set_identity(*loan);
+                    return Ok(memory);
+                }
+                let read = || convert(self.compute.read(&memory, Part::Whole)?, options);
+                self.memoized(Path::new(name), Some(*loan), files.version(), options, as_image, read)
+            }),
         };
         memory.map(Some).map_err(|error| error.within(format_args!("input '{name}'")))
     }
 
-    /// A file as a buffer or an image on the current device.
+    /// A file that the script names, as a buffer or an image on the current device.
     pub fn load(&self, files: &Files, path: &Path, options: &LoadOptions, as_image: bool) -> Result<Memory> {
+        let blame = |error: Error| error.within(format_args!("cannot load {}", files.name(path)));
+        let Some(bytes) = files.store.read(path).map_err(|cause| blame(Error::copy_of(&cause)))? else {
+            files.store.admit(path)?;
+            return self.load_from_disk(files, path, options, as_image);
+        };
+        let read = || formats::load_bytes(path, &bytes, options);
+        self.memoized(path, Some(digest(&[&bytes])), files.version(), options, as_image, read).map_err(blame)
+    }
+
+    fn load_from_disk(&self, files: &Files, path: &Path, options: &LoadOptions, as_image: bool) -> Result<Memory> {
         let loaded =
             self.memoized(path, files.track(path), files.version(), options, as_image, || formats::load(path, options));
         loaded.map_err(|error| error.within(format_args!("cannot load {}", files.name(path))))
@@ -115,6 +165,12 @@ impl Pipeline {
         }
         Ok(memory)
     }
+}
+
+fn convert(array: Array, options: &LoadOptions) -> Result<Array> {
+    let is_small = matches!(array.ty().scalar(), Some(Scalar::UChar | Scalar::UShort));
+    let meaning = if is_small && array.shape().extents().len() == 2 { Meaning::Pixels } else { Meaning::Numbers };
+    formats::convert(array, meaning, options.ty.as_ref(), options.srgb)
 }
 
 /// Images have no three-lane formats, so RGB gets an opaque alpha.

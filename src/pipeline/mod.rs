@@ -45,6 +45,9 @@ pub(crate) struct Pipeline {
     pub inputs: RefCell<BTreeMap<String, (Input, Digest)>>,
     pub stages: Stages,
     loads: RefCell<BTreeMap<PathBuf, Vec<inputs::Loaded>>>,
+    /// How many inputs the tool has lent as device memory.
+    loans: Cell<u64>,
+    collections_owed: Cell<u8>,
     /// Whether the script may run again, so that results are worth keeping.
     pub is_live: Cell<bool>,
     pub compute: Compute,
@@ -52,8 +55,8 @@ pub(crate) struct Pipeline {
 
 impl Pipeline {
     pub fn new(compute: Compute) -> Self {
-        let (settings, inputs, stages, loads, is_live) = Default::default();
-        Self { settings, inputs, stages, loads, is_live, compute }
+        let (settings, inputs, stages, loads, loans, collections_owed, is_live) = Default::default();
+        Self { settings, inputs, stages, loads, loans, collections_owed, is_live, compute }
     }
 
     /// Lets go of what only versions before `version` used.

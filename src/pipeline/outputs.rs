@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     compute::{Compute, Memory},
-    data::{Array, Part, Scalar, Type, Value},
-    error::{Error, Result},
+    data::{Array, Element, Part, Scalar, Type, Value},
+    driver::DeviceArray,
+    error::{Error, ErrorKind, Result},
     formats::{self, SaveOptions},
 };
 
@@ -45,6 +46,9 @@ pub enum OutputData {
     Array(Array),
     /// From plain data.
     Value(Value),
+    /// From a buffer or an image, under [`Delivery::OnDevice`](crate::Delivery::OnDevice).
+    #[serde(skip)]
+    Device(DeviceArray),
 }
 
 /// What a script published with `cl.output`, in a run or frame that succeeded.
@@ -71,8 +75,9 @@ pub enum Published {
 pub type Pending = BTreeMap<String, (Published, OutputOptions)>;
 
 impl Published {
-    pub fn fetch(&self, compute: &Compute) -> Result<OutputData> {
+    pub fn fetch(&self, compute: &Compute, on_device: bool) -> Result<OutputData> {
         match self {
+            Self::Memory(memory) if on_device => compute.hand_over(memory).map(OutputData::Device),
             Self::Memory(memory) => compute.read(memory, Part::Whole).map(OutputData::Array),
             Self::Value(value) => Ok(OutputData::Value(value.clone())),
         }
@@ -80,14 +85,41 @@ impl Published {
 }
 
 impl Output {
-    /// The array, unless this is plain data.
+    /// The array, if this is one in host memory.
     pub fn array(&self) -> Option<&Array> {
         if let OutputData::Array(array) = &self.data { Some(array) } else { None }
     }
 
-    /// The plain data, unless this is an array.
+    /// The plain data, if that is what this is.
     pub fn value(&self) -> Option<&Value> {
         if let OutputData::Value(value) = &self.data { Some(value) } else { None }
+    }
+
+    /// The device memory, if this was left on the device.
+    pub fn device_array(&self) -> Option<&DeviceArray> {
+        if let OutputData::Device(array) = &self.data { Some(array) } else { None }
+    }
+
+    /// Copies the array into `elements`, which must have its size. Vectors can be read as their scalars;
+    /// 3 lanes take the room of 4.
+    pub fn read_into<T: Element>(&self, elements: &mut [T]) -> Result<()> {
+        let array = self.array().ok_or_else(|| self.refusal("it is not an array in host memory"))?;
+        array.ty().check_seen_as::<T>().map_err(|error| self.refusal(error.message()))?;
+        let needed = array.bytes().len() / size_of::<T>();
+        if needed != elements.len() {
+            let (shape, given) = (array.shape(), elements.len());
+            return Err(self.refusal(&format!("{shape} of {} needs room for {needed}, not {given}", array.ty())));
+        }
+        bytemuck::cast_slice_mut(elements).copy_from_slice(array.bytes());
+        Ok(())
+    }
+
+    pub(crate) fn left_on_device(&self) -> Error {
+        self.refusal("it was left on the device")
+    }
+
+    fn refusal(&self, why: &str) -> Error {
+        Error::invalid(format!("output '{}': {why}", self.name)).with_kind(ErrorKind::Usage)
     }
 
     /// The name as a file's, on any system. Characters that cannot be in one are written as `%XX`.
@@ -118,6 +150,7 @@ impl Output {
             Ok::<(), Error>(())
         };
         match &self.data {
+            OutputData::Device(_) => return Err(self.left_on_device()),
             OutputData::Value(value) => write("json", &|path| formats::save_value(path, value))?,
             OutputData::Array(array) => {
                 write("npy", &|path| formats::save(path, array, SaveOptions::default()))?;

@@ -120,8 +120,8 @@ impl Param {
         Ok(param)
     }
 
-    /// The value that a setting gives this param.
-    pub(crate) fn accept(&self, setting: &Setting) -> Result<Value> {
+    /// The value that a setting would give this param, or why it is refused.
+    pub fn accept(&self, setting: &Setting) -> Result<Value> {
         match setting {
             Setting::Value(value) => self.check(value),
             Setting::Typed(text) => self.parse(text).and_then(|value| self.check(&value)),

@@ -137,6 +137,7 @@ impl Case {
         };
         for output in host.outputs() {
             let recorded = match &output.data {
+                OutputData::Device(_) => return Err(output.left_on_device()),
                 OutputData::Value(value) => Recorded::Value { json: format!("{:#}", value.to_json()) },
                 OutputData::Array(array) => {
                     let mut bytes = Vec::new();
@@ -190,6 +191,7 @@ impl Case {
             if let Some(folder) = evidence {
                 let path = |suffix: &str| folder.join(format!("{}.{suffix}", Output::file_stem(&output.name)));
                 match &output.data {
+                    OutputData::Device(_) => Ok(()),
                     OutputData::Array(array) => {
                         formats::save(files.push_mut(path("actual.npy")), array, SaveOptions::default())
                     }

@@ -29,6 +29,7 @@ use crate::{Output, OutputData};
 pub fn outline(outputs: &[Arc<Output>]) -> String {
     let line = |output: &Arc<Output>| match &output.data {
         OutputData::Array(array) => format!("{}: {} of {}\n", output.name, array.shape(), array.ty()),
+        OutputData::Device(array) => format!("{}: {} of {}\n", output.name, array.shape(), array.ty()),
         OutputData::Value(_) => format!("{}: plain data\n", output.name),
     };
     outputs.iter().map(line).collect()

@@ -10,7 +10,8 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
-    ledger::{Ledger, Subject, list},
+    Store,
+    ledger::{Ledger, MATCHING, Subject, list},
     stdlib,
 };
 use crate::{
@@ -29,11 +30,16 @@ pub struct Files {
     /// Sources that stand in for what is on disk: the last good ones, after a crash.
     frozen: Sources,
     ledger: Option<Arc<Ledger>>,
+    pub store: Arc<Store>,
 }
 
 impl Files {
     pub fn new(root: PathBuf, version: u64, frozen: Sources, ledger: Option<Arc<Ledger>>) -> Self {
-        Self { root, version, read: Mutex::default(), frozen, ledger }
+        Self { root, version, read: Mutex::default(), frozen, ledger, store: Arc::default() }
+    }
+
+    pub fn with_store(self, store: Arc<Store>) -> Self {
+        Self { store, ..self }
     }
 
     /// Counts the runs of a host's script, from 1.
@@ -51,32 +57,34 @@ impl Files {
         normalize(&self.root.join(path))
     }
 
-    /// The text of a source file. It is watched whether or not it exists.
-    pub fn source(&self, path: &Path) -> io::Result<Arc<[u8]>> {
+    /// The text of a source file, if there is one. It is watched whether or not it exists.
+    pub fn source(&self, path: &Path) -> Result<Option<Arc<[u8]>>> {
         if let Ok(name) = path.strip_prefix(stdlib::FOLDER) {
-            return stdlib::read(name).ok_or_else(|| io::ErrorKind::NotFound.into());
+            return Ok(stdlib::read(name));
         }
-        let text = match self.frozen.get(path) {
-            Some(text) => text.clone(),
-            None => {
-                self.track(path);
-                decode_text(&std::fs::read(path)?).into()
+        let unreadable = |cause: io::Error| Error::new(format!("cannot read {}", self.name(path))).with_cause(cause);
+        let text = if let Some(text) = self.frozen.get(path) {
+            text.clone()
+        } else if let Some(bytes) = self.store.read(path).map_err(unreadable)? {
+            decode_text(&bytes).into()
+        } else {
+            self.track(path);
+            if !path.is_file() {
+                return Ok(None);
             }
+            self.store.admit(path)?;
+            decode_text(&std::fs::read(path).map_err(unreadable)?).into()
         };
         self.read.lock().insert(path.into(), text.clone());
-        Ok(text)
+        Ok(Some(text))
     }
 
     /// The first of `candidates` that exists, with its text.
     pub fn find_source(&self, candidates: &[PathBuf]) -> Result<Option<(PathBuf, Arc<[u8]>)>> {
-        for path in candidates {
-            match self.source(path) {
-                Ok(text) => return Ok(Some((path.clone(), text))),
-                Err(_) if !path.is_file() => {}
-                Err(cause) => return Err(Error::new(format!("cannot read {}", self.name(path))).with_cause(cause)),
-            }
-        }
-        Ok(None)
+        candidates
+            .iter()
+            .find_map(|path| Some(self.source(path).transpose()?.map(|text| (path.clone(), text))))
+            .transpose()
     }
 
     /// Call before reading a file. When files are being watched, gives something that changes when it does.
@@ -90,19 +98,31 @@ impl Files {
         let full = Path::new(&glob::Pattern::escape(&self.root.to_string_lossy())).join(pattern);
         let full = full.to_string_lossy().into_owned();
         glob::Pattern::new(pattern).map_err(|e| Error::invalid(format!("'{pattern}' is not a pattern: {}", e.msg)))?;
-        if let Some(ledger) = &self.ledger {
-            let fixed = Path::new(pattern)
-                .components()
-                .take_while(|part| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']));
-            let folder = self.data_path(&fixed.collect::<PathBuf>());
-            ledger.track(Subject::Listing { pattern: full.clone(), folder }, self.version);
+        let fixed = Path::new(pattern)
+            .components()
+            .take_while(|part| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']));
+        let folder = self.data_path(&fixed.collect::<PathBuf>());
+        let (mut paths, matcher) = (self.store.paths(), glob::Pattern::new(&full).unwrap_or_default());
+        paths.retain(|path| matcher.matches_path_with(path, MATCHING));
+        match self.store.admit(&folder) {
+            Ok(()) => {
+                if let Some(ledger) = &self.ledger {
+                    ledger.track(Subject::Listing { pattern: full.clone(), folder }, self.version);
+                }
+                paths.extend(list(&full).into_iter().filter(|path| self.store.admit(path).is_ok()));
+            }
+            Err(refusal) if paths.is_empty() => return Err(refusal),
+            Err(_) => {}
         }
+        paths.sort();
+        paths.dedup();
         let shorten = |path: PathBuf| path.strip_prefix(&self.root).ok().filter(|_| relative).unwrap_or(&path).into();
-        Ok(list(&full).into_iter().map(shorten).collect())
+        Ok(paths.into_iter().map(shorten).collect())
     }
 
     /// Runs `write`, which changes `path`, without that counting as an edit.
-    pub fn writing<T>(&self, path: &Path, write: impl FnOnce() -> T) -> T {
+    pub fn writing(&self, path: &Path, write: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.store.admit(path)?;
         match &self.ledger {
             Some(ledger) => ledger.writing(path, write),
             None => write(),

@@ -165,14 +165,13 @@ fn look_at_file(path: &Path, before: Option<Stamp>) -> Option<Stamp> {
     Some(Stamp { contents: Some(contents), empty, settled: old.then_some((size, modified)) })
 }
 
-/// The sorted matches of a full pattern, in any letter case, without hidden files.
+/// Patterns match in any letter case, and leave out hidden files.
+pub const MATCHING: glob::MatchOptions =
+    glob::MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: true };
+
+/// The sorted matches of a full pattern.
 pub fn list(pattern: &str) -> Vec<PathBuf> {
-    let options = glob::MatchOptions {
-        case_sensitive: false,
-        require_literal_separator: true,
-        require_literal_leading_dot: true,
-    };
-    let mut paths: Vec<_> = glob::glob_with(pattern, options).into_iter().flatten().flatten().collect();
+    let mut paths: Vec<_> = glob::glob_with(pattern, MATCHING).into_iter().flatten().flatten().collect();
     // A pattern that begins with a dot matches the folder itself, and its parent.
     paths.retain(|path| {
         path.file_name().is_some_and(|name| path.as_os_str().as_encoded_bytes().ends_with(name.as_encoded_bytes()))

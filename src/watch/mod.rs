@@ -3,8 +3,10 @@
 mod files;
 mod ledger;
 pub mod stdlib;
+mod store;
 mod watcher;
 
 pub use files::{Files, Sources, normalize};
 pub use ledger::Ledger;
+pub use store::Store;
 pub use watcher::Watcher;

@@ -1,23 +1,26 @@
 //! Running a script live: frames, commands, and reloads that can be taken back.
 
+mod pace;
 mod reload;
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
-use super::{Command, Delivery, Notice, Request, worker::Worker};
+use super::{Command, Delivery, Notice, Request, Status, worker::Worker};
 use crate::{
     error::{Error, ErrorKind, Result},
     lua::{Frame, Script},
     pipeline::Setting,
     watch::Watcher,
 };
+use pace::Pace;
 use reload::{Inheritance, Reason, Version};
 
 /// A frame that is cut short leaves the kept state half changed, so a change lets it finish if it can:
 /// it gets this long, or three times its slowest so far.
 const FRAME_GRACE: Duration = Duration::from_millis(500);
-/// A frame is not told of longer gaps than this, which would throw a simulation.
-const LONGEST_DT: f64 = 0.1;
 
 pub struct Live {
     running: Option<Version>,
@@ -27,8 +30,9 @@ pub struct Live {
     wanted: Option<Reason>,
     /// What the next frame will be told.
     frame: Frame,
-    last_frame: Option<Instant>,
-    due: Instant,
+    /// The buttons and keys that have been down since the last frame.
+    pressed: Frame,
+    pace: Pace,
     paused: bool,
     steps: usize,
     /// Whether the client was last told that frames are running.
@@ -39,15 +43,15 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn serve(worker: Worker, mut requests: Vec<Request>) {
+    pub fn serve(worker: Worker, ticked: bool, mut requests: Vec<Request>) {
         worker.pipeline.is_live.set(true);
         let mut live = Self {
             running: None,
             inheritance: None,
             wanted: Some(Reason::default()),
             frame: Frame::default(),
-            last_frame: None,
-            due: Instant::now(),
+            pressed: Frame::default(),
+            pace: Pace::new((!ticked).then_some(worker.config.frame_time)),
             paused: false,
             steps: 0,
             moving: true,
@@ -69,8 +73,9 @@ impl Live {
                             .map(|path| path.strip_prefix(live.worker.root()).unwrap_or(path).display().to_string());
                         names.collect::<Vec<_>>().into_iter().for_each(|name| live.want(name));
                     }
+                    Request::Tick(dt) => live.pace.tick(dt),
                     Request::Quit => return live.end(),
-                    Request::Run(_) | Request::Describe(_) | Request::Start => {}
+                    Request::Run(_) | Request::Describe(_) | Request::Start { .. } => {}
                 }
             }
             live.advance();
@@ -111,7 +116,8 @@ impl Live {
 
     fn obey(&mut self, command: Command) {
         match command {
-            Command::SetParam(name, setting) => self.set_param(name, setting),
+            Command::SetParam(name, setting) => self.set_param(name, Some(setting)),
+            Command::UnsetParam(name) => self.set_param(name, None),
             Command::SetInput(name, input) => {
                 if self.script().is_none_or(|script| script.read_input_at_top_level(&name)) {
                     self.want(name.clone());
@@ -127,13 +133,30 @@ impl Live {
             }
             Command::Reload => self.want("reload".into()),
             Command::Cancel => (self.wanted, self.paused, self.steps) = (None, true, 0),
-            Command::Mouse(mouse) => self.frame.mouse = mouse,
-            Command::Keys(keys) => self.frame.keys = keys,
+            Command::Mouse(mouse) => {
+                self.pressed.mouse.left |= mouse.left;
+                self.pressed.mouse.right |= mouse.right;
+                self.frame.mouse = mouse;
+            }
+            Command::Keys(keys) => {
+                self.pressed.keys.extend(keys.iter().cloned());
+                self.frame.keys = keys;
+            }
+            Command::SetFile(name, contents) => {
+                if self.worker.store.set(&name, contents.map(Into::into)) {
+                    self.want(name.display().to_string());
+                }
+            }
         }
     }
 
-    fn set_param(&mut self, name: String, setting: Setting) {
-        let runs_again = match self.script().and_then(|script| script.offer(&name, &setting)) {
+    /// With no setting, the param goes back to its default.
+    fn set_param(&mut self, name: String, setting: Option<Setting>) {
+        let apply = |settings: &mut BTreeMap<String, Setting>| match &setting {
+            Some(setting) => settings.insert(name.clone(), setting.clone()),
+            None => settings.remove(&name),
+        };
+        let runs_again = match self.script().and_then(|script| script.offer(&name, setting.as_ref())) {
             Some(Err(error)) => return self.refuse(error.with_kind(ErrorKind::Usage)),
             Some(Ok(runs_again)) => runs_again,
             // The next version may be the first to have it.
@@ -142,12 +165,12 @@ impl Live {
         if runs_again {
             self.want(name.clone());
         } else if let Some(version) = &mut self.running {
-            version.settings.insert(name.clone(), setting.clone());
+            apply(&mut version.settings);
             // A live param may be the cure for the error that stopped the frames.
             version.halted = false;
             self.worker.shared.schema.lock().replace(version.script.schema());
         }
-        self.worker.pipeline.settings.borrow_mut().insert(name, setting);
+        apply(&mut self.worker.pipeline.settings.borrow_mut());
     }
 
     fn has_next_frame(&self) -> bool {
@@ -158,6 +181,15 @@ impl Live {
 
     /// Does the next thing that there is to do, or sleeps until there is one.
     fn advance(&mut self) {
+        self.worker.pipeline.return_loans();
+        self.worker.shared.set_status(Status {
+            frame: self.frame.index,
+            paused: self.paused,
+            halted: self.running.as_ref().is_some_and(|version| version.halted),
+            busy: self.wanted.is_some()
+                || (self.running.is_some() && !self.worker.actions.is_empty())
+                || (self.steps > 0 && self.has_next_frame()),
+        });
         if let Some(reason) = self.wanted.take() {
             return self.reload(reason);
         }
@@ -165,7 +197,7 @@ impl Live {
             match script.action_index(&self.worker.actions[0]) {
                 Ok(_) => {
                     let name = self.worker.actions.remove(0);
-                    self.on_running(true, |_, script| script.action(&name));
+                    self.on_running("an action", true, |script| script.action(&name));
                 }
                 Err(error) => {
                     self.worker.actions.remove(0);
@@ -180,45 +212,51 @@ impl Live {
         if has_frames && std::mem::replace(&mut self.moving, moving) != moving {
             self.worker.notify(if moving { Notice::Resumed } else { Notice::Paused(self.frame.index) });
         }
-        if has_next && Instant::now() >= self.due {
+        let wait = self.pace.wait(self.steps > 0).filter(|_| has_next);
+        if wait == Some(Duration::ZERO) {
             self.steps = self.steps.saturating_sub(1);
-            return self.on_running(self.worker.config.delivery == Delivery::Always, Self::run_frame);
+            let (frame, delivers) = (self.next_frame(), self.worker.config.delivery != Delivery::WhenStill);
+            let mut has_run = false;
+            self.on_running("a frame", delivers, |script| script.frame(&frame).map(|()| has_run = true));
+            if has_run {
+                self.count(&frame);
+            }
+            return;
         }
         if !has_next {
-            self.last_frame = None;
+            self.pace.rest();
             self.deliver();
         }
-        self.worker.shared.interrupt.signal.sleep(if has_next {
-            self.due.saturating_duration_since(Instant::now())
-        } else {
-            Duration::from_secs(3600)
-        });
-        if let Err(error) = self.worker.compute().dispatch() {
+        self.worker.shared.interrupt.signal.sleep(wait.unwrap_or(Duration::from_secs(3600)));
+        if let Err(error) = self.worker.timed("a callback", || self.worker.compute().dispatch()) {
             self.halt(error);
         }
     }
 
-    fn run_frame(&mut self, script: &Script) -> Result<()> {
-        let (now, pace) = (Instant::now(), self.worker.config.frame_time);
-        // Frames keep to their beat, but do not hurry to catch up on ones that were missed.
-        self.due = if now < self.due + pace { self.due.min(now) } else { now } + pace;
-        let gap = self.last_frame.replace(now).filter(|_| !self.paused).map(|last| (now - last).as_secs_f64());
-        self.frame.dt = gap.map_or(Frame::FIXED_DT, |gap| gap.min(LONGEST_DT));
-        script.frame(&self.frame)?;
-        self.frame.index += 1;
-        self.frame.time += self.frame.dt;
-        Ok(())
+    fn next_frame(&mut self) -> Frame {
+        let dt = self.pace.begin_frame().filter(|_| !self.paused);
+        let mut frame = Frame { dt: dt.map_or(Frame::FIXED_DT, |dt| dt.as_secs_f64()), ..self.frame.clone() };
+        let pressed = std::mem::take(&mut self.pressed);
+        frame.mouse.left |= pressed.mouse.left;
+        frame.mouse.right |= pressed.mouse.right;
+        frame.keys.extend(pressed.keys);
+        frame
+    }
+
+    /// Moves the clock past a frame that has run.
+    fn count(&mut self, frame: &Frame) {
+        (self.frame.index, self.frame.time) = (frame.index + 1, frame.time + frame.dt);
     }
 
     /// Runs a frame or an action of the running version.
-    fn on_running(&mut self, delivers: bool, run: impl FnOnce(&mut Self, &Script) -> Result<()>) {
+    fn on_running(&mut self, what: &'static str, delivers: bool, run: impl FnOnce(&Script) -> Result<()>) {
         let Some((script, slowest)) = self.running.as_ref().map(|version| (version.script.clone(), version.slowest))
         else {
             return;
         };
         self.worker.shared.interrupt.set_grace(FRAME_GRACE.max(3 * slowest));
         let started = Instant::now();
-        match run(self, &script).and_then(|()| self.worker.complete(&script)) {
+        match self.worker.complete(&script, what, || run(&script)) {
             Ok(()) => {
                 self.running.iter_mut().for_each(|version| version.slowest = slowest.max(started.elapsed()));
                 if delivers {
@@ -268,7 +306,7 @@ impl Live {
     fn dismiss(&self, script: &Script) {
         let compute = self.worker.compute();
         script.activate(self.script());
-        match compute.dispatch().and_then(|_| script.retire()) {
+        match self.worker.timed("a callback", || compute.dispatch().and_then(|_| script.retire())) {
             Err(error) if error.kind() != ErrorKind::Cancelled => self.refuse(error),
             _ => {}
         }

@@ -78,8 +78,9 @@ impl Live {
         let (started, clock) = (Instant::now(), (self.frame.index, self.frame.time));
         self.worker.shared.interrupt.set_grace(Duration::ZERO);
         let mut script = None;
-        let Err(mut error) = self.try_version(&reason, &mut script) else {
-            return script.into_iter().for_each(|script| self.accept(script, &reason, started));
+        let mut error = match self.try_version(&reason, &mut script) {
+            Ok(slowest) => return script.into_iter().for_each(|script| self.accept(script, &reason, started, slowest)),
+            Err(error) => error,
         };
         (self.frame.index, self.frame.time) = clock;
 
@@ -107,7 +108,8 @@ impl Live {
     }
 
     /// Runs the top level and first frame of a new version. It is left in `slot` whatever happens.
-    fn try_version(&mut self, reason: &Reason, slot: &mut Option<Rc<Script>>) -> Result<()> {
+    /// Gives how long the frame took.
+    fn try_version(&mut self, reason: &Reason, slot: &mut Option<Rc<Script>>) -> Result<Duration> {
         let (kept, is_held) = self.bequeath()?;
         self.worker.notify(Notice::Loading { restored: reason.restored, at_risk: !is_held });
         self.worker.check_device()?;
@@ -121,14 +123,16 @@ impl Live {
         let script = slot.insert(Rc::new(self.worker.new_script(kept, frozen.unwrap_or_default(), ledger, false)?));
         script.activate(self.script());
         self.worker.compute().begin_trial();
-        script.run(&self.worker.config.script)?;
-        self.worker.compute().settle(None)?;
+        self.worker.perform("the script", || script.run(&self.worker.config.script))?;
+        let started = Instant::now();
         if script.wants_frames() && self.worker.config.frames != Some(0) {
-            self.last_frame = None;
-            self.run_frame(script)?;
+            self.pace.rest();
+            let frame = self.next_frame();
+            self.worker.perform("a frame", || script.frame(&frame))?;
+            self.count(&frame);
         }
-        self.worker.compute().settle(None)?;
-        script.kept()?.1
+        let slowest = started.elapsed();
+        script.kept()?.1.map(|()| slowest)
     }
 
     /// Brings the running version to rest, and gives its kept state, and whether a checkpoint holds all of that.
@@ -141,7 +145,7 @@ impl Live {
         };
         // Work behind its open user events would hold up the trial's, on the same queues.
         self.worker.compute().abandon();
-        if let Err(error) = self.worker.compute().settle(None) {
+        if let Err(error) = self.worker.perform("a callback", || Ok(())) {
             self.halt(error);
         }
         let (kept, whole) = script.kept()?;
@@ -182,7 +186,7 @@ impl Live {
         Ok(bytes <= *limit)
     }
 
-    fn accept(&mut self, script: Rc<Script>, reason: &Reason, started: Instant) {
+    fn accept(&mut self, script: Rc<Script>, reason: &Reason, started: Instant, slowest: Duration) {
         let (schema, number) = (script.schema(), script.files().version());
         self.worker.compute().accept_trial();
         self.inheritance = None;
@@ -194,7 +198,7 @@ impl Live {
             settings: self.worker.pipeline.settings.borrow().clone(),
             has_frames: schema.has_frames,
             halted: false,
-            slowest: self.last_frame.map_or(Duration::ZERO, |frame| frame.elapsed()),
+            slowest,
         };
         let replaced = self.running.replace(version);
         self.worker.shared.schema.lock().replace(schema.clone());

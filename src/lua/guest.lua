@@ -1,0 +1,89 @@
+-- Keeps a script out of the process's standard streams and locale, which belong to the tool that embeds the host.
+
+---@class (exact) clhost.GuestHost
+---@field print fun(text: string)
+
+---@type clhost.GuestHost
+local host = ...
+---@type table<string, any>, table<string, any>, table<string, any>
+local io, os, debug = io, os, debug
+local select, tostring, type, error, concat = select, tostring, type, error, table.concat
+
+---@return nil
+local function nothing() end
+
+--- Stands in for all three streams: what is written is printed, and there is nothing to read.
+---@type table<string, function>
+local console = { read = nothing, seek = nothing }
+
+---@param ... string|number
+---@return table console
+function console.write(_, ...)
+  local parts = { ... }
+  for i = 1, select("#", ...) do
+    if type(parts[i]) ~= "string" and type(parts[i]) ~= "number" then
+      error(("bad argument #%d to 'write' (string expected, got %s)"):format(i, type(parts[i])), 2)
+    end
+    parts[i] = tostring(parts[i])
+  end
+  host.print(concat(parts))
+  return console
+end
+
+---@return function
+function console.lines()
+  return nothing
+end
+
+for _, name in ipairs { "flush", "setvbuf", "close" } do
+  console[name] = function()
+    return console
+  end
+end
+
+local real = { [io.stdin] = true, [io.stdout] = true, [io.stderr] = true }
+io.stdin, io.stdout, io.stderr = console, console, console
+
+--- Wraps `io.input` or `io.output`, so that the console is the default in place of a real stream.
+---@param name string
+---@return function
+local function default_stream(name)
+  local original = io[name]
+  local stream = original()
+  io[name] = function(file)
+    local current = original(file == console and stream or file)
+    return real[current] and console or current
+  end
+  return io[name]
+end
+
+local input, output, lines, close = default_stream "input", default_stream "output", io.lines, io.close
+
+for name, default in pairs { read = input, write = output, flush = output } do
+  io[name] = function(...)
+    local file = default()
+    return file[name](file, ...)
+  end
+end
+
+io.lines = function(path, ...)
+  if path == nil then
+    return input():lines(...)
+  end
+  return lines(path, ...)
+end
+
+io.close = function(file)
+  file = file or output()
+  if file == console then
+    return console
+  end
+  return close(file)
+end
+
+local setlocale = os.setlocale
+
+os.setlocale = function(locale, category)
+  return locale == nil and setlocale(nil, category) or nil
+end
+debug.debug = nothing
