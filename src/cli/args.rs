@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueHint};
 use clhost::{Delivery, HostBuilder, snapshot::Recipe};
 
 /// Runs OpenCL pipelines written in Lua.
@@ -40,9 +40,18 @@ pub enum Task {
         #[arg(long, value_name = "SELECTOR")]
         device: Option<String>,
     },
+    /// Write a small project: a script, a kernel, a recorded case and editor settings
+    Init {
+        /// The project's folder; no file that is there is overwritten
+        #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+        folder: PathBuf,
+    },
+    /// Print a script that makes a shell complete clhost's commands and options
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("live").args(["watch", "preview"]).multiple(true))]
 pub struct Run {
     /// The Lua script
     #[arg(required = true)]
@@ -69,17 +78,26 @@ pub struct Run {
     /// Keep running, and reload when any file that the script uses is saved
     #[arg(long, help_heading = "Live editing")]
     pub watch: bool,
+    /// As --watch, and show the outputs and params in a browser
+    #[arg(long, help_heading = "Live editing")]
+    pub preview: bool,
+    /// The preview's port on 127.0.0.1, in place of any free one
+    #[arg(long, help_heading = "Live editing", requires = "preview", value_name = "N")]
+    pub port: Option<u16>,
+    /// Only print the preview's address
+    #[arg(long, help_heading = "Live editing", requires = "preview")]
+    pub no_open: bool,
     /// Frames a second; 0 for as fast as they run
-    #[arg(long, help_heading = "Live editing", requires = "watch", value_name = "N", default_value = "60", value_parser = rate)]
+    #[arg(long, help_heading = "Live editing", requires = "live", value_name = "N", default_value = "60", value_parser = rate)]
     pub fps: Duration,
     /// Look for edits on a timer, for mounts that send no events
-    #[arg(long, help_heading = "Live editing", requires = "watch")]
+    #[arg(long, help_heading = "Live editing", requires = "live")]
     pub poll: bool,
     /// The most kept state to hold against a crash
-    #[arg(long, help_heading = "Live editing", requires = "watch", value_name = "MIB", default_value_t = 1024)]
+    #[arg(long, help_heading = "Live editing", requires = "live", value_name = "MIB", default_value_t = 1024)]
     pub keep_limit: usize,
     /// How long a kernel may run before it counts as hung
-    #[arg(long, help_heading = "Live editing", requires = "watch", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    #[arg(long, help_heading = "Live editing", requires = "live", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     pub hang_timeout: Duration,
 }
 

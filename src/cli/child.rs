@@ -4,16 +4,19 @@
 //! on stderr, among whatever the driver says there. Stdout is the user's own.
 
 use std::{
+    collections::BTreeSet,
     io::{BufRead, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, mpsc},
     time::Duration,
 };
 
-use clhost::{ErrorKind, HostBuilder, Notice, Recovery};
+use anyhow::Context;
+use clhost::{Delivery, ErrorKind, HostBuilder, Notice, Recovery};
 use serde::{Deserialize, Serialize};
 
 use super::{FAILED, args::Run, bake, exit_now, profile::Profile, screen};
+use crate::preview::feed;
 
 pub const BRIEFING: &str = "CLHOST_CHILD";
 /// Begins a notice on stderr.
@@ -21,6 +24,8 @@ pub const MARK: char = '\u{1e}';
 /// How long an orderly end may take once stdin has closed. The parent may be gone, so nothing else will end it.
 pub const PATIENCE: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(100);
+/// How often the preview is told of frames that publish nothing.
+const HEARTBEAT: Duration = Duration::from_millis(250);
 
 /// What the parent tells a child as it starts it.
 #[derive(Serialize, Deserialize)]
@@ -28,12 +33,12 @@ pub struct Briefing {
     /// The parent's folder for checkpoints.
     pub folder: PathBuf,
     pub recovery: Option<Recovery>,
+    /// Where to send outputs, under `--preview`.
+    pub feed: Option<feed::Address>,
 }
 
-impl Briefing {
-    pub fn checkpoint(&self) -> PathBuf {
-        self.folder.join("checkpoint")
-    }
+pub fn checkpoint(folder: &Path) -> PathBuf {
+    folder.join("checkpoint")
 }
 
 /// The briefing, the first line of stdin, if this process is a child.
@@ -51,7 +56,10 @@ fn tell(notice: &Notice) {
 }
 
 enum Chore {
-    Save(Vec<String>),
+    Published(Vec<String>),
+    /// With whether the version has frames.
+    Loaded(bool),
+    Paused(bool),
     Leave,
 }
 
@@ -61,13 +69,24 @@ pub fn run(run: &Run, briefing: Briefing) -> anyhow::Result<()> {
     let (chores, inbox) = mpsc::channel();
     let profile = Arc::new(Profile::new(run));
     let on_notice = {
-        let (chores, profile) = (chores.clone(), profile.clone());
+        let (chores, profile, has_page) = (chores.clone(), profile.clone(), run.preview);
         move |notice| match notice {
-            Notice::Printed(text) => screen::print(&text),
+            Notice::Printed(ref text) => {
+                screen::print(text);
+                if has_page {
+                    tell(&notice);
+                }
+            }
             Notice::Timed(sample) => profile.add(sample),
-            Notice::Published(names) => drop(chores.send(Chore::Save(names))),
+            Notice::Published(names) => drop(chores.send(Chore::Published(names))),
             notice => {
                 tell(&notice);
+                let _ = match &notice {
+                    Notice::Loaded { schema, .. } => chores.send(Chore::Loaded(schema.has_frames)),
+                    Notice::Paused(_) => chores.send(Chore::Paused(true)),
+                    Notice::Resumed => chores.send(Chore::Paused(false)),
+                    _ => Ok(()),
+                };
                 // The context is dead, and on some drivers the process with it.
                 if matches!(notice, Notice::Failed { error, .. } if error.kind() == ErrorKind::DeviceLost) {
                     exit_now(FAILED);
@@ -75,12 +94,14 @@ pub fn run(run: &Run, briefing: Briefing) -> anyhow::Result<()> {
             }
         }
     };
-    let (checkpoint, mut recipe) = (briefing.checkpoint(), run.given.recipe(run.script()));
-    let Briefing { folder, recovery } = briefing;
+    let Briefing { folder, recovery, feed } = briefing;
+    let mut feed = feed.as_ref().map(feed::Sender::connect).transpose().context("cannot reach the preview's server")?;
+    let (checkpoint, mut recipe) = (checkpoint(&folder), run.given.recipe(run.script()));
     // The parent sends these, so that a new child does not do them again.
     recipe.actions.clear();
     let mut host = recipe.host(|builder| {
         let builder = run.adjust(builder).watch(true).frame_time(run.fps).on_notice(on_notice);
+        let builder = if run.preview { builder.delivery(Delivery::Always).time_stages(true) } else { builder };
         let builder = builder.checkpoints(checkpoint, run.keep_limit.saturating_mul(1 << 20));
         recovery.into_iter().fold(if run.poll { builder.poll(POLL) } else { builder }, HostBuilder::recover)
     })?;
@@ -102,12 +123,35 @@ pub fn run(run: &Run, briefing: Briefing) -> anyhow::Result<()> {
             tell(&Notice::Warning(format!("warning: {error:#}")));
         }
     };
-    while let Ok(Chore::Save(names)) = inbox.recv() {
-        save(&names.iter().filter_map(|name| host.output(name)).collect::<Vec<_>>());
+    let (mut unsaved, mut has_frames, mut paused, mut leaving) = (BTreeSet::new(), false, false, false);
+    while !leaving {
+        let first = match feed.is_some() && has_frames && !paused {
+            true => inbox.recv_timeout(HEARTBEAT).ok(),
+            false => Some(inbox.recv().unwrap_or(Chore::Leave)),
+        };
+        // The preview has the outputs of every frame, and files are not to be written that often.
+        let mut is_due = feed.is_none();
+        for chore in first.into_iter().chain(inbox.try_iter()) {
+            match chore {
+                Chore::Published(names) => unsaved.extend(names),
+                Chore::Loaded(frames) => (has_frames, is_due) = (frames, true),
+                Chore::Paused(now) => paused = now,
+                Chore::Leave => leaving = true,
+            }
+        }
+        let is_moving = has_frames && !paused;
+        // It fails only when the server has gone, and with it the parent.
+        feed.take_if(|feed| feed.send(host.outputs(), host.status().frame, is_moving).is_err());
+        if is_due || !is_moving {
+            save(&std::mem::take(&mut unsaved).iter().filter_map(|name| host.output(name)).collect::<Vec<_>>());
+        }
     }
     let mut outputs = host.finish();
-    let unsaved: Vec<_> =
-        inbox.try_iter().flat_map(|chore| if let Chore::Save(names) = chore { names } else { vec![] }).collect();
+    for chore in inbox.try_iter() {
+        if let Chore::Published(names) = chore {
+            unsaved.extend(names);
+        }
+    }
     outputs.retain(|output| unsaved.contains(&output.name));
     save(&outputs);
     profile.report(run)

@@ -1,10 +1,11 @@
-//! `clhost devices` and `clhost params`.
+//! `clhost devices`, `clhost params` and `clhost completions`.
 
 use std::path::Path;
 
+use clap::CommandFactory;
 use clhost::{Delivery, Host, Param, Value};
 
-use super::screen;
+use super::{args::Cli, screen};
 
 pub fn devices() -> anyhow::Result<()> {
     let devices = clhost::devices()?;
@@ -20,6 +21,14 @@ pub fn devices() -> anyhow::Result<()> {
         ]
     };
     screen::print(&table(&devices.iter().enumerate().map(row).collect::<Vec<_>>()));
+    Ok(())
+}
+
+pub fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // Written straight to stdout, a closed pipe would be a panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "clhost", &mut script);
+    screen::print(&String::from_utf8(script)?);
     Ok(())
 }
 

@@ -2,7 +2,9 @@
 
 mod args;
 mod bake;
+mod browser;
 mod child;
+mod init;
 mod junit;
 mod keys;
 mod listing;
@@ -11,6 +13,7 @@ mod reports;
 mod screen;
 mod supervisor;
 mod test;
+mod ward;
 
 use std::process::ExitCode;
 
@@ -52,8 +55,10 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse() {
         Cli { task: Some(Task::Devices), .. } => listing::devices(),
         Cli { task: Some(Task::Params { script, device }), .. } => listing::params(&script, device),
+        Cli { task: Some(Task::Init { folder }), .. } => init::run(&folder),
+        Cli { task: Some(Task::Completions { shell }), .. } => listing::completions(shell),
         Cli { task: Some(Task::Test(options)), .. } => test::run(&options),
-        Cli { run, .. } if run.watch => match child::briefing() {
+        Cli { run, .. } if run.watch || run.preview => match child::briefing() {
             Some(briefing) => child::run(&run, briefing),
             None => supervisor::run(&run),
         },

@@ -3,9 +3,8 @@
 
 use std::{
     collections::BTreeSet,
-    io::{BufRead, BufReader, IsTerminal, Write},
+    io::IsTerminal,
     path::PathBuf,
-    process::{Child, ChildStdin, ExitStatus, Stdio},
     sync::mpsc::{self, RecvTimeoutError},
     time::{Duration, Instant, SystemTime},
 };
@@ -16,55 +15,19 @@ use clhost::{Command, ErrorKind, Host, Notice, Recovery};
 use super::{
     INTERRUPTED,
     args::Run,
+    browser,
     child::{self, Briefing},
     keys::Keys,
     screen,
+    ward::{Event, Ward, fate},
 };
+use crate::preview::{Preview, Request};
 
-/// How long a version on trial has to give way to a newer save. Ending it loses nothing: its checkpoint is fresh.
-const TRIAL_PATIENCE: Duration = Duration::from_millis(1500);
 /// When a launch is first said to be slow.
 const SLOW: f64 = 2.0;
 /// How long Ctrl-C waits for the child to leave by itself.
 const INTERRUPT_PATIENCE: Duration = Duration::from_millis(600);
 const TERMINATED: u8 = 143;
-
-enum Event {
-    /// From the child with this number.
-    Notice(u64, Notice),
-    Noise(String),
-    Gone(u64),
-    Key(char),
-    Signal(u8),
-}
-
-/// One child.
-struct Ward {
-    number: u64,
-    process: Child,
-    commands: Option<ChildStdin>,
-    known: Known,
-}
-
-/// What a child has said of itself.
-#[derive(Default)]
-struct Known {
-    on_trial: bool,
-    /// Whether ending it during its trial would lose kept state.
-    at_risk: bool,
-    /// When it last said that the device was finishing nothing.
-    last_stall: Option<Instant>,
-    /// Whether a version has passed its trial in it.
-    has_version: bool,
-    /// Whether the last version that it began is the checkpoint's.
-    restored: bool,
-    in_flight: Vec<String>,
-    last_launched: Vec<String>,
-    /// When it was told of a change that it has yet to begin on.
-    changed_at: Option<Instant>,
-    /// When the device last finished anything, once that is said to be slow.
-    stalled_at: Option<Instant>,
-}
 
 struct Supervisor<'a> {
     run: &'a Run,
@@ -77,6 +40,7 @@ struct Supervisor<'a> {
     deaths: usize,
     paused: bool,
     actions: Vec<String>,
+    preview: Option<Preview>,
 }
 
 pub fn run(run: &Run) -> anyhow::Result<()> {
@@ -84,17 +48,24 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
     drop(Host::builder(run.script()).build()?);
     let (events, inbox) = mpsc::channel();
     listen_for_signals(&events)?;
+    let on_request = {
+        let events = events.clone();
+        move |request| drop(events.send(Event::Page(request)))
+    };
+    let start = || Preview::start(run.port, run.given.recipe(run.script()), run.device.clone(), on_request);
+    let preview = run.preview.then(start).transpose()?;
     let keys = Keys::listen({
         let events = events.clone();
         move |key| drop(events.send(Event::Key(key)))
     });
     let hint = if std::io::stdin().is_terminal() { " (space: pause, s: step, r: reset, q: quit)" } else { "" };
     screen::say(&format!("watching {}{hint}", run.script().display()));
+    preview.iter().for_each(|preview| browser::invite(&preview.url(), preview.port(), !run.no_open));
     let folder =
         tempfile::Builder::new().prefix("clhost-").tempdir().context("cannot make a folder for checkpoints")?;
     let (files, tried_at, actions) = (BTreeSet::new(), SystemTime::now(), run.given.actions.clone());
-    let status =
-        Supervisor { run, folder, events, files, tried_at, deaths: 0, paused: false, actions }.supervise(&inbox)?;
+    let status = Supervisor { run, folder, events, files, tried_at, deaths: 0, paused: false, actions, preview }
+        .supervise(&inbox)?;
     screen::end_progress();
     drop(keys);
     if status != 0 {
@@ -120,7 +91,7 @@ impl Supervisor<'_> {
     fn supervise(mut self, inbox: &mpsc::Receiver<Event>) -> anyhow::Result<u8> {
         let mut ward = self.spawn(1, None)?;
         loop {
-            let event = match self.deadline(&ward) {
+            let event = match ward.deadline(self.run.hang_timeout) {
                 Some(deadline) => inbox.recv_timeout(deadline.saturating_duration_since(Instant::now())),
                 None => inbox.recv().map_err(Into::into),
             };
@@ -135,7 +106,8 @@ impl Supervisor<'_> {
                     ward = self.replace(ward, &format!("the script's process {}", fate(status)))?;
                 }
                 Ok(Event::Notice(..) | Event::Gone(_)) => {}
-                Ok(Event::Noise(line)) => screen::say(&line),
+                Ok(Event::Noise(line)) => self.say(&line),
+                Ok(Event::Page(request)) => self.obey(&mut ward, request),
                 Ok(Event::Key('q' | 'Q')) => return Ok(ward.dismiss(inbox, child::PATIENCE).unwrap_or(0)),
                 Ok(Event::Key(key)) => self.press(&mut ward, key),
                 Ok(Event::Signal(status)) => return Ok(ward.dismiss(inbox, INTERRUPT_PATIENCE).unwrap_or(status)),
@@ -154,55 +126,10 @@ impl Supervisor<'_> {
         }
     }
 
-    /// When to give up on the child. One whose version has passed its trial has state to lose, and gets longer.
-    fn deadline(&self, ward: &Ward) -> Option<Instant> {
-        let hung_at = |since: Instant| since.checked_add(self.run.hang_timeout);
-        // Launches that are still finishing will be done soon, and waiting for them keeps the stages' results.
-        let is_draining = !ward.known.in_flight.is_empty()
-            && ward.known.last_stall.is_none_or(|said| said.elapsed() > TRIAL_PATIENCE);
-        match (ward.known.changed_at, ward.known.stalled_at) {
-            (Some(changed), _) if ward.known.on_trial && !ward.known.at_risk && !is_draining => {
-                Some(changed + TRIAL_PATIENCE)
-            }
-            (Some(changed), stalled) => {
-                hung_at(stalled.unwrap_or(changed)).map(|hung| hung.max(changed + TRIAL_PATIENCE))
-            }
-            // With no good version to go back to, a slow kernel may as well finish.
-            (None, Some(stalled)) if ward.known.on_trial && ward.known.has_version && !ward.known.at_risk => {
-                hung_at(stalled)
-            }
-            (None, _) => None,
-        }
-    }
-
     fn spawn(&mut self, number: u64, recovery: Option<Recovery>) -> anyhow::Result<Ward> {
-        let mut command = std::process::Command::new(std::env::current_exe()?);
-        command
-            .args(std::env::args_os().skip(1))
-            .env(child::BRIEFING, "1")
-            .stdin(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut process = command.spawn().context("cannot start a process for the script")?;
-        let (mut commands, notices) = (process.stdin.take(), process.stderr.take().context("the child has no stderr")?);
-        let briefing = serde_json::to_string(&Briefing { folder: self.folder.path().into(), recovery })?;
-        commands.iter_mut().try_for_each(|commands| writeln!(commands, "{briefing}"))?;
-        let events = self.events.clone();
-        std::thread::spawn(move || {
-            for line in BufReader::new(notices).split(b'\n').map_while(Result::ok) {
-                let line = String::from_utf8_lossy(&line);
-                let (noise, notice) = line.split_once(child::MARK).unwrap_or((&line, ""));
-                // The compiler counts its complaints aloud.
-                let noise = Some(noise).filter(|noise| !noise.is_empty() && !noise.ends_with(" generated."));
-                let notice = serde_json::from_str(notice).ok().map(|notice| Event::Notice(number, notice));
-                noise
-                    .map(|noise| Event::Noise(noise.into()))
-                    .into_iter()
-                    .chain(notice)
-                    .for_each(|event| drop(events.send(event)));
-            }
-            let _ = events.send(Event::Gone(number));
-        });
-        let mut ward = Ward { number, process, commands, known: Known::default() };
+        let feed = self.preview.as_ref().map(Preview::feed);
+        let briefing = Briefing { folder: self.folder.path().into(), recovery, feed };
+        let mut ward = Ward::spawn(number, &briefing, self.events.clone())?;
         if self.paused {
             ward.send(&Command::Pause(true));
         }
@@ -218,8 +145,7 @@ impl Supervisor<'_> {
         };
         drop(ward);
         self.deaths += 1;
-        let run_last_good =
-            !restored && Briefing { folder: self.folder.path().into(), recovery: None }.checkpoint().exists();
+        let run_last_good = !restored && child::checkpoint(self.folder.path()).exists();
         let next = match run_last_good {
             _ if edited => "trying the change, with the kept state from before the last edit",
             true => "going back to the last good version, with the kept state from before the edit",
@@ -227,6 +153,7 @@ impl Supervisor<'_> {
         };
         screen::end_progress();
         screen::say(&format!("\x1b[1;91merror\x1b[0m: {why}{suspects}\n{next}"));
+        self.preview.iter_mut().for_each(|preview| preview.crashed(&format!("error: {why}{suspects}\n{next}")));
         // A script that writes one of its own inputs and then crashes looks edited every time.
         let since = match self.deaths {
             _ if edited => SystemTime::UNIX_EPOCH,
@@ -238,20 +165,37 @@ impl Supervisor<'_> {
 
     fn press(&mut self, ward: &mut Ward, key: char) {
         match key.to_ascii_lowercase() {
-            ' ' | 'p' => {
-                self.paused = !self.paused;
-                ward.send(&Command::Pause(self.paused));
-            }
-            's' | '.' => {
-                self.paused = true;
-                ward.send(&Command::Step);
-            }
-            'r' => ward.send(&Command::Reset),
+            ' ' | 'p' => self.command(ward, &Command::Pause(!self.paused)),
+            's' | '.' => self.command(ward, &Command::Step),
+            'r' => self.command(ward, &Command::Reset),
             _ => {}
         }
     }
 
+    fn obey(&mut self, ward: &mut Ward, request: Request) {
+        let commands = self.preview.as_mut().map(|preview| preview.obey(request));
+        commands.iter().flatten().for_each(|command| self.command(ward, command));
+    }
+
+    /// The terminal and the page share one pause.
+    fn command(&mut self, ward: &mut Ward, command: &Command) {
+        match command {
+            Command::Pause(paused) => self.paused = *paused,
+            Command::Step => self.paused = true,
+            _ => {}
+        }
+        self.preview.iter_mut().for_each(|preview| preview.set_paused(self.paused));
+        ward.send(command);
+    }
+
+    /// In the terminal and in the page.
+    fn say(&self, text: &str) {
+        screen::say(text);
+        self.preview.iter().for_each(|preview| preview.say(text));
+    }
+
     fn hear(&mut self, ward: &mut Ward, notice: Notice) -> anyhow::Result<()> {
+        self.preview.iter_mut().flat_map(|preview| preview.hear(&notice)).for_each(|command| ward.send(&command));
         if !matches!(notice, Notice::Stalled(_) | Notice::Changed(_) | Notice::Using(_)) {
             ward.known.stalled_at = None;
         }
@@ -271,7 +215,7 @@ impl Supervisor<'_> {
             }
             Notice::Loaded { cause, seconds, stages, spared, .. } => {
                 screen::end_progress();
-                screen::say(&summary(ward, &cause, seconds, &stages, spared));
+                self.say(&summary(ward, &cause, seconds, &stages, spared));
                 (ward.known.on_trial, ward.known.has_version) = (false, true);
                 self.actions.drain(..).for_each(|action| ward.send(&Command::Action(action)));
             }
@@ -307,7 +251,7 @@ impl Supervisor<'_> {
                     && !ward.known.in_flight.is_empty()
                     && ward.known.stalled_at.is_none()
                 {
-                    screen::say(&format!("still running after {seconds:.0} s: {}", ward.known.in_flight.join(", ")));
+                    self.say(&format!("still running after {seconds:.0} s: {}", ward.known.in_flight.join(", ")));
                     ward.known.stalled_at = Instant::now().checked_sub(Duration::from_secs_f64(seconds));
                 }
                 // A count that has started again means that something finished.
@@ -336,43 +280,4 @@ fn summary(ward: &Ward, cause: &[String], seconds: f64, stages: &[String], spare
         (ran, _) => format!("; ran {} ({spared} unchanged)", ran.join(", ")),
     };
     format!("{what} in {time}{stages}")
-}
-
-fn fate(status: ExitStatus) -> String {
-    #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        return format!("crashed ({})", signal_hook::low_level::signal_name(signal).unwrap_or("a signal"));
-    }
-    format!("ended ({status})")
-}
-
-impl Ward {
-    /// A child that cannot be written to is about to be reported as gone.
-    fn send(&mut self, command: &Command) {
-        if let (Some(commands), Ok(json)) = (&mut self.commands, serde_json::to_string(command)) {
-            let _ = writeln!(commands, "{json}");
-        }
-    }
-
-    /// Asks the child to leave, and waits a while for it. Gives the status of a signal that cut that short.
-    fn dismiss(mut self, inbox: &mpsc::Receiver<Event>, patience: Duration) -> Option<u8> {
-        self.commands = None;
-        let deadline = Instant::now() + patience;
-        loop {
-            match inbox.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()? {
-                Event::Gone(number) if number == self.number => return None,
-                Event::Signal(status) => return Some(status),
-                Event::Notice(_, Notice::Warning(text)) | Event::Noise(text) => screen::say(&text),
-                Event::Notice(_, Notice::Failed { error, .. }) => screen::error(&error),
-                _ => {}
-            }
-        }
-    }
-}
-
-impl Drop for Ward {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
 }

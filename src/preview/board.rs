@@ -1,0 +1,100 @@
+//! The latest of everything that a page shows. Posting replaces, so a reader that is slow misses news and holds nobody up.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use clhost::Output;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+const LOG_LINES: usize = 500;
+const LINE_BYTES: usize = 4000;
+
+/// Something, and when it was posted on the board's own clock.
+pub struct Dated<T> {
+    pub revision: u64,
+    pub item: T,
+}
+
+#[derive(Default)]
+pub struct Posts {
+    /// Of the last post.
+    pub revision: u64,
+    pub topics: BTreeMap<&'static str, Dated<Json>>,
+    pub log: VecDeque<Dated<Json>>,
+    /// In the order that they first came. None is ever removed, so an index names one for good.
+    pub outputs: Vec<Dated<Arc<Output>>>,
+}
+
+#[derive(Default)]
+pub struct Board {
+    posts: Mutex<Posts>,
+    pub changed: Condvar,
+}
+
+impl Posts {
+    fn date<T>(&mut self, item: T) -> Dated<T> {
+        self.revision += 1;
+        Dated { revision: self.revision, item }
+    }
+
+    /// Says whether it is news.
+    fn post(&mut self, topic: &'static str, item: Json) -> bool {
+        let is_news = self.topics.get(topic).is_none_or(|old| old.item != item);
+        if is_news {
+            let dated = self.date(item);
+            self.topics.insert(topic, dated);
+        }
+        is_news
+    }
+}
+
+impl Board {
+    pub fn read(&self) -> MutexGuard<'_, Posts> {
+        self.posts.lock()
+    }
+
+    pub fn post(&self, topic: &'static str, item: &impl Serialize) {
+        if self.posts.lock().post(topic, json!(item)) {
+            self.changed.notify_all();
+        }
+    }
+
+    pub fn log(&self, kind: &str, text: &str) {
+        let text = text.strip_suffix('\n').unwrap_or(text);
+        let kept = &text[..text.floor_char_boundary(LINE_BYTES)];
+        let line =
+            json!({ "kind": kind, "text": if kept.len() < text.len() { format!("{kept}…") } else { kept.into() } });
+        let mut posts = self.posts.lock();
+        let line = posts.date(line);
+        posts.log.push_back(line);
+        if posts.log.len() > LOG_LINES {
+            posts.log.pop_front();
+        }
+        self.changed.notify_all();
+    }
+
+    /// The outputs of one run or frame, together.
+    pub fn publish(&self, outputs: Vec<Output>) {
+        let mut posts = self.posts.lock();
+        for output in outputs {
+            let output = posts.date(Arc::new(output));
+            match posts.outputs.iter_mut().find(|old| old.item.name == output.item.name) {
+                Some(old) => *old = output,
+                None => posts.outputs.push(output),
+            }
+        }
+        let list = posts.outputs.iter().map(|output| super::packet::describe(&output.item)).collect();
+        posts.post("outputs", list);
+        self.changed.notify_all();
+    }
+
+    /// Wakes the readers for something that is not on the board. The lock keeps one from missing it.
+    pub fn nudge(&self) {
+        let _posts = self.posts.lock();
+        self.changed.notify_all();
+    }
+}

@@ -1,0 +1,232 @@
+// An output as it has arrived, and the numbers in it.
+
+/**
+ * @typedef {{Vector: [Scalar, number]} | {Array: [Layout, number]} |
+ *   {Record: {size: number, fields: {name: string, ty: Layout, offset: number}[]}}} Layout
+ * @typedef {keyof typeof SCALARS} Scalar
+ * @typedef {{name: string, scalar: Scalar, offset: number}} Channel One number of each element.
+ * @typedef {{values: ArrayLike<number>, first: number, step: number}} Lane Element i is at first + i * step.
+ * @typedef {{low: number, high: number, flaws: number, places: number[]}} Extent Flaws are NaNs and infinities.
+ *
+ * @typedef {object} Output All but the name is null for plain data.
+ * @property {string} name
+ * @property {string | null} type
+ * @property {Layout | null} layout
+ * @property {number | null} stride
+ * @property {number[] | null} shape
+ * @property {[number, number] | null} range
+ * @property {string | null} view
+ */
+
+const MOST_CHANNELS = 256;
+const MOST_PLACES = 100;
+
+/** @param {number} bits */
+function fromHalf(bits) {
+  const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
+  const finite = exponent === 0 ? fraction * 2 ** -14 : (1 + fraction) * 2 ** (exponent - 15);
+  return (bits >> 15 ? -1 : 1) * (exponent < 31 ? finite : fraction ? NaN : Infinity);
+}
+
+const HALVES = Float32Array.from({ length: 1 << 16 }, (_, bits) => fromHalf(bits));
+
+/**
+ * @param {number} size
+ * @param {(view: DataView, at: number) => number | bigint} get
+ * @param {new (buffer: ArrayBuffer, offset: number, length: number) => ArrayLike<number>} [InPlace]
+ */
+const scalar = (size, get, InPlace) => ({ size, get, InPlace });
+
+const SCALARS = {
+  Char: scalar(1, (view, at) => view.getInt8(at), Int8Array),
+  UChar: scalar(1, (view, at) => view.getUint8(at), Uint8Array),
+  Short: scalar(2, (view, at) => view.getInt16(at, true), Int16Array),
+  UShort: scalar(2, (view, at) => view.getUint16(at, true), Uint16Array),
+  Int: scalar(4, (view, at) => view.getInt32(at, true), Int32Array),
+  UInt: scalar(4, (view, at) => view.getUint32(at, true), Uint32Array),
+  Long: scalar(8, (view, at) => view.getBigInt64(at, true)),
+  ULong: scalar(8, (view, at) => view.getBigUint64(at, true)),
+  Half: scalar(2, (view, at) => HALVES[view.getUint16(at, true)]),
+  Float: scalar(4, (view, at) => view.getFloat32(at, true), Float32Array),
+  Double: scalar(8, (view, at) => view.getFloat64(at, true), Float64Array),
+};
+
+/** @param {Channel} channel */
+export function isFloat(channel) {
+  return ["Half", "Float", "Double"].includes(channel.scalar);
+}
+
+/**
+ * @param {Layout} layout
+ * @returns {number}
+ */
+function sizeOf(layout) {
+  if ("Vector" in layout) return SCALARS[layout.Vector[0]].size * (layout.Vector[1] === 3 ? 4 : layout.Vector[1]);
+  if ("Array" in layout) return sizeOf(layout.Array[0]) * layout.Array[1];
+  return layout.Record.size;
+}
+
+/**
+ * The scalars of an element, named as a kernel would name them.
+ * @param {Layout | null} layout
+ * @returns {Channel[]}
+ */
+export function channelsOf(layout, name = "", offset = 0) {
+  /** @param {string} part */
+  const below = (part) => (name ? `${name}.${part}` : part);
+  if (!layout) return [];
+  if ("Vector" in layout) {
+    const [kind, lanes] = layout.Vector;
+    return Array.from({ length: lanes }, (_, lane) => ({
+      name: lanes === 1 ? name || "value" : below(lanes <= 4 ? "xyzw"[lane] : `s${lane.toString(16)}`),
+      scalar: kind,
+      offset: offset + lane * SCALARS[kind].size,
+    }));
+  }
+  const parts =
+    "Array" in layout
+      ? Array.from({ length: Math.min(layout.Array[1], MOST_CHANNELS) }, (_, i) =>
+          channelsOf(layout.Array[0], `${name}[${i}]`, offset + i * sizeOf(layout.Array[0])),
+        )
+      : layout.Record.fields.map((field) => channelsOf(field.ty, below(field.name), offset + field.offset));
+  return parts.flat().slice(0, MOST_CHANNELS);
+}
+
+/**
+ * The shortest text that reads back as the same number.
+ * @param {number | bigint} value
+ * @param {Scalar} kind
+ */
+function exactly(value, kind) {
+  if (Object.is(value, -0)) return "-0";
+  for (let digits = 1; kind === "Float" && digits <= 9; digits++) {
+    const short = Number(Number(value).toPrecision(digits));
+    if (Math.fround(short) === value) return `${short}`;
+  }
+  return `${value}`;
+}
+
+/** One version of an output: all of it, a slice of it, or a thumbnail's sample. */
+export class Sheet {
+  /** @type {Map<number, Lane>} */
+  #lanes = new Map();
+  /** @type {Map<string, Extent>} */
+  #extents = new Map();
+
+  /** @param {ArrayBuffer} packet */
+  constructor(packet) {
+    const length = new DataView(packet).getUint32(0, true);
+    /**
+     * @type {{index: number, revision: number, ticket: number, thumbnail: boolean, output: Output,
+     *   size: [number, number] | null, slice: [number, number] | null, text: string}}
+     */
+    const header = JSON.parse(new TextDecoder().decode(new Uint8Array(packet, 4, length)));
+    this.header = header;
+    this.output = header.output;
+    this.bytes = new DataView(packet, 4 + length);
+    this.stride = this.output.stride ?? 0;
+    this.width = header.size?.[0] ?? 0;
+    this.height = header.size?.[1] ?? 0;
+    this.count = this.width * this.height;
+    this.channels = channelsOf(this.output.layout);
+  }
+
+  /**
+   * A channel by its index; the one after the last is the vector's length.
+   * @param {number} index
+   * @returns {Lane}
+   */
+  lane(index) {
+    const lane = this.#lanes.get(index) ?? (index < this.channels.length ? this.#read(index) : this.#lengths());
+    this.#lanes.set(index, lane);
+    return lane;
+  }
+
+  /** @param {number} index */
+  #read(index) {
+    const { bytes, stride, count } = this;
+    const { offset, scalar: kind } = this.channels[index];
+    const { size, get, InPlace } = SCALARS[kind];
+    // A packed struct's members may lie anywhere.
+    if (InPlace && offset % size === 0 && stride % size === 0) {
+      const values = new InPlace(bytes.buffer, bytes.byteOffset, bytes.byteLength / size);
+      return { values, first: offset / size, step: stride / size };
+    }
+    const values = new Float64Array(count);
+    for (let i = 0; i < count; i++) values[i] = Number(get(bytes, i * stride + offset));
+    return { values, first: 0, step: 1 };
+  }
+
+  #lengths() {
+    const sums = new Float64Array(this.count);
+    for (const { values, first, step } of this.channels.map((_, index) => this.lane(index))) {
+      for (let i = 0; i < sums.length; i++) sums[i] += values[first + i * step] ** 2;
+    }
+    return { values: sums.map(Math.sqrt), first: 0, step: 1 };
+  }
+
+  /**
+   * The least and greatest finite values of some channels, and what is not finite in them.
+   * @param {number[]} indices
+   */
+  extent(indices) {
+    const known = this.#extents.get(`${indices}`);
+    if (known) return known;
+    let [low, high, flaws] = [Infinity, -Infinity, 0];
+    const [count, places] = [this.count, /** @type {number[]} */ ([])];
+    for (const { values, first, step } of indices.map((index) => this.lane(index))) {
+      for (let i = 0; i < count; i++) {
+        const value = values[first + i * step];
+        if (!Number.isFinite(value)) {
+          if (flaws++ < MOST_PLACES) places.push(i);
+          continue;
+        }
+        if (value < low) low = value;
+        if (value > high) high = value;
+      }
+    }
+    const extent = low > high ? { low: 0, high: 0, flaws, places } : { low, high, flaws, places };
+    this.#extents.set(`${indices}`, extent);
+    return extent;
+  }
+
+  /**
+   * The NaNs and infinities of every channel, on show or not.
+   * @returns {Extent}
+   */
+  flaws() {
+    return this.extent(this.channels.flatMap((channel, index) => (isFloat(channel) ? [index] : [])));
+  }
+
+  /**
+   * An element, exactly.
+   * @param {number} element
+   */
+  text(element) {
+    const isStruct = !this.output.layout || !("Vector" in this.output.layout);
+    const parts = this.channels.map(({ name, scalar: kind, offset }) => {
+      const value = exactly(SCALARS[kind].get(this.bytes, element * this.stride + offset), kind);
+      return isStruct ? `${name} ${value}` : value;
+    });
+    return parts.join(", ");
+  }
+
+  /**
+   * Where an element is in the whole output.
+   * @param {number} element
+   */
+  coordinates(element) {
+    if (this.output.shape?.length === 1) return [element];
+    const place = [element % this.width, Math.floor(element / this.width)];
+    if (this.header.slice) place.splice(this.header.slice[0], 0, this.header.slice[1]);
+    return place;
+  }
+
+  /**
+   * Its place and its value.
+   * @param {number} element
+   */
+  readout(element) {
+    return `[${this.coordinates(element).join(", ")}]  ${this.text(element)}`;
+  }
+}

@@ -1,0 +1,153 @@
+// Making elements. Strings only ever become text nodes, so nothing that a script says can be markup.
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {(Node | string)[]} children
+ */
+export function make(tag, properties = {}, ...children) {
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
+  element.append(...children);
+  return element;
+}
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * Leaves text that is the same alone, so that it can be selected while frames run.
+ * @param {Element} element
+ * @param {string} text
+ */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/**
+ * @param {string} label
+ * @param {string[]} choices
+ * @param {string} value
+ * @param {(value: string, index: number) => void} choose
+ */
+export function menu(label, choices, value, choose) {
+  const options = choices.map((choice) => make("option", { value: choice }, choice));
+  const select = make("select", { ariaLabel: label }, ...options);
+  select.value = value;
+  select.onchange = () => choose(select.value, select.selectedIndex);
+  return select;
+}
+
+/**
+ * A text box that news does not overwrite while something is half typed in it.
+ * @param {string} label
+ * @param {(text: string) => void} commit
+ */
+export function box(label, commit) {
+  const input = make("input", { type: "text", ariaLabel: label, spellcheck: false, autocomplete: "off" });
+  let isEdited = false;
+  input.oninput = () => (isEdited = true);
+  input.onblur = () => (isEdited = false);
+  input.onchange = () => {
+    isEdited = false;
+    commit(input.value);
+  };
+  /** @param {string} text */
+  const show = (text) => {
+    if (!isEdited && input.value !== text) input.value = text;
+  };
+  return { input, show };
+}
+
+/**
+ * A slider that news does not move while it is held.
+ * @param {string} label
+ * @param {{min: number, max: number, step: number}} scale
+ * @param {(value: number, dragging: boolean) => void} slide
+ */
+export function slider(label, { min, max, step }, slide) {
+  const input = make("input", { type: "range", ariaLabel: label, min: `${min}`, max: `${max}`, step: `${step}` });
+  let isHeld = false;
+  const fill = () => input.style.setProperty("--fill", `${(100 * (input.valueAsNumber - min)) / (max - min || 1)}%`);
+  input.onpointerdown = () => (isHeld = true);
+  // A drag that ends where it began has no change event.
+  input.onpointerup =
+    input.onpointercancel =
+    input.onchange =
+      () => {
+        if (isHeld) slide(input.valueAsNumber, false);
+        isHeld = false;
+      };
+  input.oninput = () => {
+    fill();
+    slide(input.valueAsNumber, isHeld);
+  };
+  /** @param {number} value */
+  const show = (value) => {
+    if (!isHeld) input.value = `${value}`;
+    fill();
+  };
+  return { input, show };
+}
+
+/**
+ * To a few digits, for a scale or a box.
+ * @param {number} value
+ */
+export function brief(value, digits = 4) {
+  const rounded = Number.isInteger(value) && Math.abs(value) < 1e7 ? value : Number(value.toPrecision(digits));
+  return rounded !== 0 && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e7)
+    ? rounded.toExponential()
+    : `${rounded}`;
+}
+
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+export function clamp(value, low, high) {
+  return Math.min(Math.max(value, low), high);
+}
+
+/**
+ * Sizes a canvas to its place on the screen, and clears it. Drawing is then in CSS pixels.
+ * @param {HTMLCanvasElement} canvas
+ */
+export function prepare(canvas) {
+  const [width, height, density] = [canvas.clientWidth, canvas.clientHeight, devicePixelRatio];
+  const [across, down] = [Math.round(width * density), Math.round(height * density)];
+  if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  pen.setTransform(density, 0, 0, density, 0, 0);
+  pen.clearRect(0, 0, width, height);
+  pen.font = "11px ui-monospace, monospace";
+  return { pen, width, height, density };
+}
+
+/** @typedef {ReturnType<typeof prepare>} Surface */
+
+const scratch = make("canvas");
+/** @type {Map<string, ImageData>} */
+const images = new Map();
+
+/**
+ * Lets `fill` set pixels as little-endian RGBA words, and gives a canvas that has them until the next call.
+ * @param {number} width
+ * @param {number} height
+ * @param {(pixels: Uint32Array) => void} fill
+ */
+export function raster(width, height, fill) {
+  // A few sizes come again and again: the output on show, and the thumbnails.
+  const key = `${width} ${height}`;
+  const image = images.get(key) ?? new ImageData(width, height);
+  if (images.size > 8) images.clear();
+  images.set(key, image);
+  fill(new Uint32Array(image.data.buffer));
+  if (scratch.width !== width || scratch.height !== height) Object.assign(scratch, { width, height });
+  scratch.getContext("2d")?.putImageData(image, 0, 0);
+  return scratch;
+}

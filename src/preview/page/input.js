@@ -1,0 +1,117 @@
+// The mouse and the keys. A script with frames gets both buttons, and the keys once its picture has been clicked.
+import { byId } from "./dom.js";
+import { on, send } from "./link.js";
+import { pick } from "./strip.js";
+import { camera, canvas, hover, probe, redraw } from "./viewer.js";
+
+const [LEFT, RIGHT, MIDDLE] = [1, 2, 4];
+/** The wheel's pixels that double the zoom; a pinch comes as a wheel with Ctrl, in smaller ones. */
+const [WHEEL, PINCH] = [300, 70];
+const LINE_PIXELS = 30;
+
+/** @type {Set<string>} By `code`. */
+const down = new Set();
+/** @type {number[] | null} Where a pan last was. */
+let grip = null;
+let isInteractive = false;
+
+/** @param {MouseEvent} event */
+function placeOf({ clientX, clientY }) {
+  const { left, top } = canvas.getBoundingClientRect();
+  return [clientX - left, clientY - top];
+}
+
+/** @param {PointerEvent} event */
+function point(event) {
+  const [place, isOver] = [placeOf(event), event.type !== "pointerleave" && event.type !== "pointercancel"];
+  const found = probe(place);
+  hover(isOver ? place : null);
+  if (event.type === "pointerdown") {
+    canvas.setPointerCapture(event.pointerId);
+    if (event.buttons & MIDDLE || (event.buttons & LEFT && (event.altKey || !isInteractive))) grip = place;
+  }
+  if (!event.buttons) grip = null;
+  canvas.classList.toggle("panning", !!grip);
+  if (!found) return;
+  const { x, y, u, v, rect } = found;
+  if (grip) {
+    camera().pan([(place[0] - grip[0]) / rect.width, (place[1] - grip[1]) / rect.height]);
+    grip = place;
+    redraw();
+  } else if (isInteractive && Number.isFinite(x + y + u + v)) {
+    const [left, right] = [LEFT, RIGHT].map((button) => !!(event.buttons & button));
+    send({ do: "mouse", x, y, u, v, left, right, inside: isOver && u >= 0 && u < 1 && v >= 0 && v < 1 });
+  }
+}
+
+/** @param {WheelEvent} event */
+function wheel(event) {
+  event.preventDefault();
+  const [found, pixels] = [probe(placeOf(event)), event.deltaY * (event.deltaMode ? LINE_PIXELS : 1)];
+  if (found) camera().magnify(2 ** (-pixels / (event.ctrlKey ? PINCH : WHEEL)), [found.u, found.v]);
+  redraw();
+}
+
+/** Names go by a key's place on a US keyboard, so that WASD is one shape on every layout. */
+function sendKeys() {
+  const names = [...down].map((code) => code.replace(/^(Shift|Control|Alt|Meta).*|^(?:Key|Digit|Arrow)/, "$1"));
+  send({ do: "keys", down: names.map((name) => name.toLowerCase()) });
+}
+
+function letGo() {
+  if (down.size === 0) return;
+  down.clear();
+  sendKeys();
+}
+
+/** @param {KeyboardEvent} event */
+function press(event) {
+  const { key, code, target } = event;
+  const isBrowsers = event.ctrlKey || event.metaKey || /^(F\d+|Tab)$/.test(key);
+  if (target === canvas && isInteractive) {
+    if (key === "Escape") return canvas.blur();
+    if (!isBrowsers) event.preventDefault();
+    if (code && !down.has(code)) {
+      down.add(code);
+      sendKeys();
+    }
+    return;
+  }
+  const isTyping = target instanceof Element && target.matches("input[type=text], select");
+  const isPressing =
+    key === " " && target instanceof Element && target.matches(":is(button, input[type=checkbox], input[type=color])");
+  if (isBrowsers || event.altKey || isTyping || isPressing) return;
+  const button = { " ": "pause", s: "step", r: "reset" }[key.toLowerCase()];
+  if (button && !byId(button).hidden) byId(button).click();
+  else if (/^[1-9]$/.test(key)) pick(Number(key) - 1);
+  else if (key.toLowerCase() === "f") {
+    camera().fit();
+    redraw();
+  } else return;
+  event.preventDefault();
+}
+
+for (const type of /** @type {const} */ ([
+  "pointerdown",
+  "pointermove",
+  "pointerup",
+  "pointerleave",
+  "pointercancel",
+])) {
+  canvas.addEventListener(type, point);
+}
+canvas.addEventListener("wheel", wheel, { passive: false });
+canvas.oncontextmenu = () => !isInteractive;
+canvas.onblur = letGo;
+document.onkeydown = press;
+document.onkeyup = ({ code, key }) => {
+  // While Command is down, macOS reports no other key's release.
+  if (key === "Meta") letGo();
+  else if (down.delete(code)) sendKeys();
+};
+// A button that kept the focus after a click would take the space bar.
+document.onclick = ({ target, detail }) => {
+  if (detail > 0 && target instanceof Element) target.closest("button")?.blur();
+};
+
+on("activity", ({ has_frames: hasFrames }) => canvas.classList.toggle("interactive", (isInteractive = hasFrames)));

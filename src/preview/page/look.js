@@ -1,0 +1,110 @@
+// How an output is shown: what suits its type and shape, what its script asked for, and what the user has chosen since.
+import { MAPS } from "./colors.js";
+import { channelsOf, isFloat } from "./data.js";
+
+/** @import { Output, Sheet } from "./data.js" */
+/** @typedef {"picture" | "plot" | "points" | "text"} Mode */
+
+export const VIEWS = ["picture", "plot", "points", "text", ...MAPS.keys()];
+const MOST_LINES = 8;
+
+export class Look {
+  /** @param {Output} output */
+  constructor(output) {
+    const channels = channelsOf(output.layout);
+    const names = channels.map((channel) => channel.name);
+    const all = names.map((_, index) => index);
+    const isVector = !!output.layout && "Vector" in output.layout && names.length > 1;
+    const isFlat = output.shape?.length === 1;
+    const position = names.findIndex((name) => /^(p|pos|position|at)\.x$|^x$/i.test(name));
+
+    /** @type {Mode[]} The first is the default. */
+    this.modes = ["picture", "text"];
+    if (names.length === 0) this.modes = ["text"];
+    else if (isFlat && names.length === 1) this.modes = ["plot", "text"];
+    else if (isFlat) {
+      const areParticles = position >= 0 && position + 1 < names.length && isFloat(channels[position]);
+      this.modes = areParticles ? ["points", "plot", "text"] : ["plot", "points", "text"];
+    } else if (names.length > 1) this.modes = ["picture", "points", "text"];
+    this.mode = this.modes.find((mode) => mode === output.view) ?? this.modes[0];
+
+    /** @type {Map<string, number[]>} The channels that can be shown, alone or together. */
+    this.choices = new Map();
+    if (isFlat && names.length > 1) this.choices.set("all", all.slice(0, MOST_LINES));
+    if (!isFlat && isVector && names.length <= 4) this.choices.set(names.length > 2 ? "RGB" : "RG", all.slice(0, 3));
+    if (!isFlat && isVector && names.length === 4) this.choices.set("RGBA", all);
+    names.forEach((name, index) => this.choices.set(name, [index]));
+    if (isVector) this.choices.set("length", [names.length]);
+
+    const asksForMap = MAPS.has(output.view ?? "");
+    this.names = names;
+    this.channel = asksForMap && isVector ? "length" : ([...this.choices.keys()][0] ?? "");
+    this.map = asksForMap ? `${output.view}` : this.mode === "points" ? "cool" : "gray";
+    this.x = Math.max(Math.min(position, names.length - 2), 0);
+    this.y = this.x + 1;
+    /** The channel that colours points, or -1. */
+    this.tint = names.findIndex((_, index) => index !== this.x && index !== this.y);
+    /** @type {[number, number] | "data" | null} Typed, following the data, or the output's own. */
+    this.range = null;
+    /** @type {[number, number] | null} An axis and a place on it. */
+    this.slice = output.shape?.length === 3 ? [2, output.shape[2] >> 1] : null;
+  }
+
+  /** The indices of the channels that `range` is of. */
+  shown() {
+    return this.mode === "points" ? [this.x, this.y] : (this.choices.get(this.channel) ?? []);
+  }
+
+  /**
+   * The values at the two ends of the scale. For a picture the default is that of `--out`'s PNG.
+   * @param {Sheet} sheet
+   * @returns {[number, number]}
+   */
+  scale(sheet) {
+    const chosen = this.range ?? sheet.output.range;
+    if (Array.isArray(chosen) && chosen[0] !== chosen[1]) return chosen;
+    const shown = this.mode === "picture" ? this.shown().slice(0, 3) : this.shown();
+    const channel = sheet.channels[shown[0]];
+    const isUsual = chosen !== "data" && this.mode !== "plot";
+    if (isUsual && this.mode === "picture" && channel?.scalar === "UChar") return [0, 255];
+    if (isUsual && this.mode === "picture" && channel?.scalar === "UShort") return [0, 65535];
+    const { low, high } = sheet.extent(shown);
+    if (this.mode === "picture" && shown.length === 1 && this.map === "signed") {
+      const reach = Math.max(-low, high) || 1;
+      return [-reach, reach];
+    }
+    const clips = shown.length === 3 && isFloat(channel);
+    if (isUsual && low >= 0 && (high <= 1 || clips)) return [0, 1];
+    // A few strays do not make the arena of a swarm jump about.
+    if (isUsual && this.mode === "points" && low > -0.1 && high > 0.5 && high < 1.1) return [0, 1];
+    return low < high ? [low, high] : [Math.min(low, 0), Math.max(high, 1)];
+  }
+}
+
+/** @type {Map<string, {kind: string, look: Look}>} */
+const looks = new Map();
+
+/**
+ * The user's choices last until the output changes its type, its dimensions or its `view`.
+ * @param {Output} output
+ */
+export function lookOf(output) {
+  const kind = JSON.stringify([output.layout, output.shape?.length, output.view]);
+  let known = looks.get(output.name);
+  if (known?.kind !== kind) looks.set(output.name, (known = { kind, look: new Look(output) }));
+  return known.look;
+}
+
+/**
+ * The index of the output to open on: one that asks to be the picture, or else the most like one.
+ * @param {Output[]} outputs
+ */
+export function favourite(outputs) {
+  const merits = outputs.map((output) => {
+    const { mode, channel } = lookOf(output);
+    return (
+      ["text", "plot", "points", "picture"].indexOf(mode) + +(channel === "RGB") + 2 * +(output.view === "picture")
+    );
+  });
+  return merits.indexOf(Math.max(...merits));
+}

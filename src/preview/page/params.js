@@ -1,0 +1,176 @@
+// Params as controls, and actions as buttons. Values travel as the text that `--set` takes, and clhost checks them.
+import { box, byId, clamp, make, menu, setText, slider } from "./dom.js";
+import { on, send } from "./link.js";
+
+/**
+ * @typedef {object} Param
+ * @property {string} name
+ * @property {"integer" | "float" | "boolean" | "string" | "vector" | "color" | "path"} kind
+ * @property {string} value
+ * @property {string} default
+ * @property {boolean} set
+ * @property {number | null} min
+ * @property {number | null} max
+ * @property {number | null} step
+ * @property {string[]} choices
+ * @property {string | null} help
+ * @property {boolean} live
+ * @property {string | null} refusal
+ *
+ * @typedef {(text: string, dragging?: boolean) => void} Setter
+ * @typedef {{parts: HTMLElement[], show: (value: string) => void}} Control
+ */
+
+/**
+ * A box, and a slider if the number has both its bounds.
+ * @param {Param} param
+ * @param {string} label
+ * @param {Setter} set
+ * @returns {Control}
+ */
+function number({ kind, min, max, step }, label, set) {
+  const field = box(label, set);
+  const isBounded = min !== null && max !== null;
+  const fine = isBounded && max > min ? 10 ** Math.floor(Math.log10((max - min) / 200)) : 0.1;
+  const pace = step && step > 0 ? step : kind === "integer" ? 1 : fine;
+  field.input.onkeydown = ({ key, shiftKey }) => {
+    const next = Number(field.input.value) + (key === "ArrowUp" ? pace : -pace) * (shiftKey ? 10 : 1);
+    if (key !== "ArrowUp" && key !== "ArrowDown") return true;
+    if (Math.abs(next) < 1e12) set(`${clamp(Number(next.toPrecision(12)), min ?? -Infinity, max ?? Infinity)}`);
+    return false;
+  };
+  if (!isBounded) return { parts: [field.input], show: field.show };
+  const track = slider(label, { min, max, step: pace }, (value, dragging) => set(`${value}`, dragging));
+  return {
+    parts: [field.input, track.input],
+    show(value) {
+      field.show(value);
+      track.show(Number(value));
+    },
+  };
+}
+
+/**
+ * @param {Param} param
+ * @param {Setter} set
+ * @returns {Control}
+ */
+function vector(param, set) {
+  let values = param.default.split(",");
+  const lanes = values.map((_, lane) =>
+    number(param, `${param.name} ${lane + 1}`, (text, dragging) => {
+      values[lane] = text.replace(",", ".");
+      set(values.join(","), dragging);
+    }),
+  );
+  const parts =
+    lanes[0].parts.length > 1
+      ? lanes.map((lane) => make("div", { className: "lane" }, ...lane.parts.toReversed()))
+      : [make("div", { className: "lanes" }, ...lanes.flatMap((lane) => lane.parts))];
+  return { parts, show: (value) => (values = value.split(",")).forEach((text, lane) => lanes[lane].show(text)) };
+}
+
+/**
+ * @param {Param} param
+ * @param {Setter} set
+ * @returns {Control}
+ */
+function color(param, set) {
+  let values = param.default.split(",").map(Number);
+  const picker = make("input", { type: "color", ariaLabel: param.name });
+  /** @param {number} value */
+  const hex = (value) =>
+    Math.round(255 * clamp(value, 0, 1))
+      .toString(16)
+      .padStart(2, "0");
+  picker.oninput = picker.onchange = ({ type }) =>
+    set(picker.value + values.slice(3).map(hex).join(""), type === "input");
+  const alpha = slider(`${param.name} alpha`, { min: 0, max: 1, step: 0.01 }, (value, dragging) =>
+    set(values.with(3, value).join(","), dragging),
+  );
+  return {
+    parts: values.length > 3 ? [picker, alpha.input] : [picker],
+    show(value) {
+      values = value.split(",").map(Number);
+      picker.value = `#${values.slice(0, 3).map(hex).join("")}`;
+      alpha.show(values[3] ?? 1);
+    },
+  };
+}
+
+/**
+ * @param {Param} param
+ * @param {Setter} set
+ * @returns {Control}
+ */
+function control(param, set) {
+  const { name, kind, choices } = param;
+  if (choices.length > 0) {
+    const select = menu(name, choices, param.value, (choice) => set(choice));
+    return { parts: [select], show: (value) => (select.value = value) };
+  }
+  if (kind === "boolean") {
+    const check = make("input", { type: "checkbox", ariaLabel: name, onchange: () => set(`${check.checked}`) });
+    return { parts: [check], show: (value) => (check.checked = value === "true") };
+  }
+  if (kind === "integer" || kind === "float") return number(param, name, set);
+  if (kind === "vector") return vector(param, set);
+  if (kind === "color") return color(param, set);
+  const { input, show } = box(name, set);
+  input.className = "wide";
+  return { parts: [input], show };
+}
+
+/** @param {Param} param */
+function row(param) {
+  const { name } = param;
+  const { parts, show } = control(param, (text, dragging = false) => send({ do: "set", name, text, dragging }));
+  const undo = make(
+    "button",
+    { className: "undo quiet", title: `Back to ${param.default}`, ariaLabel: `Reset ${name}` },
+    "↺",
+  );
+  undo.onclick = () => send({ do: "unset", name });
+  const refusal = make("div", { className: "refusal" });
+  const title = [param.help, param.live ? "" : "A change runs the script again."].filter(Boolean).join("\n");
+  const element = make(
+    "div",
+    { className: "param", title },
+    make("span", { className: "name" }, name),
+    undo,
+    ...parts,
+    refusal,
+  );
+  /** @param {Param} now */
+  const update = (now) => {
+    show(now.value);
+    element.classList.toggle("set", now.set);
+    setText(refusal, now.refusal ?? "");
+  };
+  return { element, update };
+}
+
+/** @type {Map<string, ReturnType<typeof row>>} By declaration, so that a reload does not take a slider out of the hand. */
+let rows = new Map();
+
+on("params", (/** @type {Param[]} */ params) => {
+  const before = rows;
+  rows = new Map();
+  for (const param of params) {
+    const key = JSON.stringify({ ...param, value: null, set: null, refusal: null });
+    const made = before.get(key) ?? row(param);
+    made.update(param);
+    rows.set(key, made);
+  }
+  for (const [key, { element }] of before) if (!rows.has(key)) element.remove();
+  const list = byId("params");
+  [...rows.values()].forEach(
+    ({ element }, i) => list.children[i] === element || list.insertBefore(element, list.children[i]),
+  );
+});
+
+on("actions", (/** @type {string[]} */ names) => {
+  byId("actions").replaceChildren(
+    ...names.map((name) => make("button", { onclick: () => send({ do: "action", name }) }, name)),
+  );
+});

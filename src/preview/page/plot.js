@@ -1,0 +1,127 @@
+// 1D data as lines. Where many elements share a column of pixels, it spans them all, so no spike is lost.
+import { FLAW_INK, LINE_INKS } from "./colors.js";
+import { brief, clamp } from "./dom.js";
+
+/** @import { Painter, Scene } from "./camera.js" */
+/** @import { Surface } from "./dom.js" */
+
+const [GRID_INK, TEXT_INK] = ["#ffffff14", "#9a9aa2"];
+/** In pixels to an element: from here each has a dot. */
+const DOTTED = 8;
+
+/**
+ * Round numbers between two others.
+ * @param {number} from
+ * @param {number} to
+ * @param {number} most
+ */
+export function ticks(from, to, most, finest = 0) {
+  const [low, high] = [Math.min(from, to), Math.max(from, to)];
+  const rough = Math.max((high - low) / Math.max(most, 1), finest);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * ([1, 2, 5].find((times) => times * power >= rough) ?? 10);
+  const [first, last] = [Math.ceil(low / step), Math.floor(high / step)];
+  return Array.from({ length: clamp(last - first + 1, 0, 100) || 0 }, (_, i) => (first + i) * step);
+}
+
+/**
+ * Grid lines with their numbers, to the left of the room and below it.
+ * @param {Surface} surface
+ * @param {import("./camera.js").Rect} room
+ * @param {number[][]} across Pairs of a value and its place on the canvas.
+ * @param {number[][]} down
+ */
+export function drawAxes({ pen }, room, across, down) {
+  for (const [value, x] of across) {
+    Object.assign(pen, { fillStyle: GRID_INK }).fillRect(Math.round(x), room.y, 1, room.height);
+    Object.assign(pen, { fillStyle: TEXT_INK, textAlign: "center" }).fillText(
+      brief(value, 9),
+      x,
+      room.y + room.height + 18,
+    );
+  }
+  for (const [value, y] of down) {
+    Object.assign(pen, { fillStyle: GRID_INK }).fillRect(room.x, Math.round(y), room.width, 1);
+    Object.assign(pen, { fillStyle: TEXT_INK, textAlign: "right" }).fillText(brief(value, 7), room.x - 8, y + 4);
+  }
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Surface} surface
+ * @param {import("./data.js").Lane} lane
+ * @param {(value: number) => number} level
+ */
+function drawLine({ sheet, room, rect }, { pen }, { values, first, step }, level) {
+  const pitch = rect.width / sheet.count;
+  const from = clamp(Math.floor((room.x - rect.x) / pitch) - 1, 0, sheet.count);
+  const to = clamp(Math.ceil((room.x + room.width - rect.x) / pitch) + 1, 0, sheet.count);
+  const [run, line, dots, flaws] = [Math.max(Math.floor(1 / pitch), 1), new Path2D(), new Path2D(), new Path2D()];
+  for (let start = from, isJoined = false; start < to; start += run) {
+    const [x, end] = [rect.x + (start + run / 2) * pitch, Math.min(start + run, to)];
+    let [least, most, isFlawed] = [Infinity, -Infinity, false];
+    for (let i = start; i < end; i++) {
+      const value = values[first + i * step];
+      if (!Number.isFinite(value)) isFlawed = true;
+      else if (value < least) least = value;
+      if (value > most && value !== Infinity) most = value;
+    }
+    if (isFlawed) flaws.rect(x - 1, room.y, 2, room.height);
+    if (least <= most) {
+      line[isJoined ? "lineTo" : "moveTo"](x, level(least));
+      line.lineTo(x, level(most));
+      if (pitch >= DOTTED) dots.roundRect(x - 2.5, level(least) - 2.5, 5, 5, 2.5);
+    }
+    isJoined = least <= most;
+  }
+  pen.stroke(line);
+  pen.fill(dots);
+  Object.assign(pen, { fillStyle: FLAW_INK }).fill(flaws);
+}
+
+/** @type {Painter} */
+export const plot = {
+  margins: [68, 36, 28, 40],
+  aspect: () => null,
+
+  paint(scene, surface) {
+    const [{ sheet, look, room, rect, scale }, { pen }] = [scene, surface];
+    const pitch = rect.width / sheet.count;
+    /** @param {number} value */
+    const level = (value) => room.y + room.height * clamp((scale[1] - value) / (scale[1] - scale[0]), -100, 100);
+    if (!sheet.header.thumbnail) {
+      const [from, to] = [0, room.width].map((x) => clamp((room.x + x - rect.x) / pitch - 0.5, 0, sheet.count - 1));
+      const across = ticks(from, to, ((to - from) * pitch) / 90, 1).map((i) => [i, rect.x + (i + 0.5) * pitch]);
+      drawAxes(
+        surface,
+        room,
+        across,
+        ticks(...scale, room.height / 50).map((value) => [value, level(value)]),
+      );
+    }
+    let legend = room.x;
+    look.shown().forEach((channel, line) => {
+      Object.assign(pen, {
+        strokeStyle: LINE_INKS[line],
+        fillStyle: LINE_INKS[line],
+        lineWidth: 1.5,
+        lineJoin: "round",
+      });
+      if (!sheet.header.thumbnail && look.shown().length > 1) {
+        Object.assign(pen, { textAlign: "left" }).fillText(look.names[channel], legend, room.y - 14);
+        legend += pen.measureText(look.names[channel]).width + 16;
+      }
+      pen.save();
+      pen.beginPath();
+      pen.rect(room.x, room.y - 3, room.width, room.height + 6);
+      pen.clip();
+      drawLine(scene, surface, sheet.lane(channel), level);
+      pen.restore();
+    });
+  },
+
+  probe({ sheet, scale: [low, high] }, u, v) {
+    const x = u * sheet.count;
+    return { x, y: high + v * (low - high), element: x >= 0 && x < sheet.count ? Math.floor(x) : -1 };
+  },
+};

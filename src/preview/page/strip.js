@@ -1,0 +1,89 @@
+// The list of outputs, each with a thumbnail that is a small sample of it, and is renewed only now and then.
+import { Camera, inset } from "./camera.js";
+import { byId, make, prepare } from "./dom.js";
+import { announce, on, send } from "./link.js";
+import { VIEWS, favourite, lookOf } from "./look.js";
+import { PAINTERS, select, textOf } from "./viewer.js";
+
+/** @import { Output, Sheet } from "./data.js" */
+
+const RENEW_MS = 500;
+
+/** @type {{output: Output, button: HTMLButtonElement, canvas: HTMLCanvasElement, sheet?: Sheet}[]} */
+const tiles = [];
+/** The user's choice, which is in the address so that it survives a refresh. */
+let wanted = new URLSearchParams(location.hash.slice(1)).get("output");
+let selected = -1;
+
+function choose() {
+  const named = tiles.findIndex((tile) => tile.output.name === wanted);
+  const index = named >= 0 ? named : favourite(tiles.map((tile) => tile.output));
+  tiles.forEach((tile, other) => (tile.button.ariaPressed = `${other === index}`));
+  if (index !== selected) select((selected = index));
+}
+
+/** @param {number} index Of an output, which need not exist. */
+export function pick(index) {
+  if (!tiles[index]) return;
+  wanted = tiles[index].output.name;
+  history.replaceState(null, "", `#${new URLSearchParams({ output: wanted })}`);
+  choose();
+}
+
+/**
+ * @param {number} index
+ * @param {number} after A revision.
+ */
+function order(index, after) {
+  send({ order: { index, after, thumbnail: true } });
+}
+
+/** @param {number} index */
+function draw(index) {
+  const { canvas, sheet } = tiles[index];
+  if (!sheet || canvas.clientWidth === 0) return;
+  const [surface, look] = [prepare(canvas), lookOf(sheet.output)];
+  if (look.mode === "text" || sheet.count === 0) {
+    Object.assign(surface.pen, { fillStyle: "#9a9aa2", font: "9px ui-monospace, monospace", textAlign: "left" });
+    return textOf(sheet, 8)
+      .split("\n", 8)
+      .forEach((line, row) => surface.pen.fillText(line, 5, 13 + 11 * row));
+  }
+  const [painter, room] = [PAINTERS[look.mode], inset(surface, Array(4).fill(look.mode === "picture" ? 0 : 6))];
+  const rect = new Camera().place(room, painter.aspect(sheet));
+  painter.paint({ sheet, look, room, rect, scale: look.scale(sheet) }, surface);
+}
+
+on("outputs", (/** @type {Output[]} */ outputs) => {
+  outputs.forEach((output, index) => {
+    if (output.view !== null && output.view !== tiles[index]?.output.view && !VIEWS.includes(output.view)) {
+      const text = `warning: output '${output.name}' asks for the view '${output.view}'; there are ${VIEWS.join(", ")}`;
+      announce("log", [{ kind: "warning", text }]);
+    }
+    if (!tiles[index]) {
+      const canvas = make("canvas");
+      const title = index < 9 ? `${output.name} (${index + 1})` : output.name;
+      const button = make("button", { title, onclick: () => pick(index) }, canvas, output.name);
+      byId("strip").append(button);
+      tiles.push({ output, button, canvas });
+      order(index, 0);
+    }
+    tiles[index].output = output;
+  });
+  choose();
+});
+
+on("sheet", (/** @type {Sheet} */ sheet) => {
+  const { index, revision, thumbnail } = sheet.header;
+  if (!thumbnail) return;
+  tiles[index].sheet = sheet;
+  // A hidden tab gets no animation frames, and so orders nothing.
+  requestAnimationFrame(() => {
+    draw(index);
+    setTimeout(() => order(index, revision), RENEW_MS);
+  });
+});
+
+on("restyled", () => draw(selected));
+on("connected", (isConnected) => isConnected && tiles.forEach((_, index) => order(index, 0)));
+new ResizeObserver(() => tiles.forEach((_, index) => draw(index))).observe(byId("strip"));

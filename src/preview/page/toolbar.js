@@ -1,0 +1,164 @@
+// The controls over the output: how it is drawn, its channel, colours, range and slice, the zoom, and saving.
+import { MAPS } from "./colors.js";
+import { box, brief, byId, make, menu, setText, slider } from "./dom.js";
+import { announce, on } from "./link.js";
+import { lookOf } from "./look.js";
+import { camera, redraw, reslice } from "./viewer.js";
+
+/** @import { Scene } from "./camera.js" */
+/** @import { Sheet } from "./data.js" */
+/** @import { Look } from "./look.js" */
+
+/** @type {((scene: Scene) => void)[]} What the present controls do as each version is drawn. */
+let updates = [];
+/** @type {unknown[]} What they were made for. */
+let madeFor = [];
+
+/**
+ * @param {Look} look
+ * @param {Partial<Look>} change
+ */
+function restyle(look, change) {
+  Object.assign(look, change);
+  announce("restyled", null);
+  redraw();
+}
+
+/**
+ * @param {string} caption
+ * @param {(Node | string)[]} controls
+ */
+function group(caption, ...controls) {
+  return make("div", {}, ...(caption ? [make("span", { className: "caption" }, caption)] : []), ...controls);
+}
+
+/** @param {Look} look */
+function channels(look) {
+  const maps = menu("Colour map", [...MAPS.keys()], look.map, (map) => restyle(look, { map }));
+  if (look.mode === "points") {
+    const { names } = look;
+    const tint = menu("Colour by", ["plain", ...names], names[look.tint] ?? "plain", (_, i) =>
+      restyle(look, { tint: i - 1 }),
+    );
+    updates.push(() => (maps.hidden = look.tint < 0));
+    return [
+      group(
+        "X",
+        menu("X", names, names[look.x], (_, x) => restyle(look, { x })),
+      ),
+      group(
+        "Y",
+        menu("Y", names, names[look.y], (_, y) => restyle(look, { y })),
+      ),
+      group("Colour", tint, maps),
+    ];
+  }
+  const channel = menu("Channel", [...look.choices.keys()], look.channel, (name) => restyle(look, { channel: name }));
+  channel.hidden = look.choices.size < 2;
+  updates.push(() => (maps.hidden = look.mode !== "picture" || look.shown().length > 1));
+  return look.mode === "plot" && channel.hidden ? [] : [group("", channel, maps)];
+}
+
+/** @param {Look} look */
+function range(look) {
+  let scale = [0, 1];
+  const ends = ["Range from", "Range to"].map((label, end) =>
+    box(label, (text) => {
+      const typed = Number(text.replace(",", "."));
+      const [low, high] = scale.with(end, typed);
+      // An empty box goes back to the output's own range.
+      if (!text.trim()) restyle(look, { range: null });
+      else restyle(look, Number.isFinite(typed) && low !== high ? { range: [low, high] } : {});
+    }),
+  );
+  const auto = make("button", { title: "Follow the least and greatest values" }, "Auto");
+  auto.onclick = () => restyle(look, { range: look.range === "data" ? null : "data" });
+  updates.push((scene) => {
+    scale = scene.scale;
+    ends.forEach((end, i) => end.show(brief(scale[i])));
+    auto.ariaPressed = `${look.range === "data"}`;
+  });
+  return group("Range", ...ends.map((end) => end.input), auto);
+}
+
+/**
+ * @param {Look} look
+ * @param {number[]} shape
+ * @param {[number, number]} slice
+ */
+function slices(look, shape, [axis, at]) {
+  /** @param {[number, number]} slice */
+  const cut = (slice) => {
+    look.slice = slice;
+    reslice();
+  };
+  const axes = menu("Axis", ["x", "y", "z"], "xyz"[axis], (_, chosen) => cut([chosen, shape[chosen] >> 1]));
+  const depth = slider("Slice", { min: 0, max: shape[axis] - 1, step: 1 }, (value) => cut([axis, value]));
+  const number = make("span");
+  depth.show(at);
+  updates.push(({ sheet }) => setText(number, `${sheet.header.slice?.[1]}`));
+  return group("Slice", axes, depth.input, number);
+}
+
+function zoom() {
+  const [fit, actual] = [make("button", { title: "Show all of it (F)" }, "Fit"), make("button", { id: "zoom" })];
+  fit.onclick = () => {
+    camera().fit();
+    redraw();
+  };
+  updates.push(({ sheet, look, rect }) => {
+    const times = look.mode === "picture" ? (rect.width * devicePixelRatio) / sheet.width : camera().zoom;
+    setText(actual, times < 100 ? `${Math.round(100 * times)}%` : `${brief(times, 2)}×`);
+    actual.title = "Zoom to 100%. The wheel zooms, and the middle button or Alt and a drag pans.";
+    actual.onclick = () => {
+      camera().magnify(1 / times, camera().center);
+      redraw();
+    };
+  });
+  return group("", fit, actual);
+}
+
+/** @param {Sheet} sheet */
+function saving({ header, output: { name, shape, layout }, channels: { length }, count }) {
+  const isPicture = shape?.length === 2 && layout && "Vector" in layout && length <= 4 && count > 0;
+  const links = (isPicture ? ["png", "npy"] : [shape ? "npy" : "json"]).map((kind) => {
+    const [href, download] = [`save/${header.index}.${kind}`, `${name}.${kind}`];
+    return make(
+      "a",
+      { className: "button", href, download, title: `Save ${download}, as --out writes it` },
+      kind.toUpperCase(),
+    );
+  });
+  return group("Save", ...links);
+}
+
+/**
+ * @param {Sheet} sheet
+ * @param {Look} look
+ */
+function build(sheet, look) {
+  const { shape } = sheet.output;
+  const modes = menu("View", look.modes, look.mode, (_, i) => restyle(look, { mode: look.modes[i], range: null }));
+  const isDrawn = look.mode !== "text" && sheet.count > 0;
+  updates = [];
+  byId("toolbar").replaceChildren(
+    ...(look.modes.length > 1 ? [group("", modes)] : []),
+    ...(isDrawn ? [...channels(look), range(look)] : []),
+    ...(shape && sheet.header.slice ? [slices(look, shape, sheet.header.slice)] : []),
+    ...(isDrawn ? [zoom()] : []),
+    saving(sheet),
+  );
+}
+
+on("drawn", (/** @type {{sheet: Sheet, scene: Scene | null}} */ { sheet, scene }) => {
+  const look = lookOf(sheet.output);
+  const needs = [
+    look,
+    look.mode,
+    sheet.count > 0,
+    sheet.header.slice && `${sheet.header.slice[0]} ${sheet.output.shape}`,
+  ];
+  if (needs.some((need, i) => need !== madeFor[i])) build(sheet, look);
+  madeFor = needs;
+  if (scene) updates.forEach((update) => update(scene));
+});

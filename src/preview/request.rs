@@ -1,0 +1,60 @@
+//! What a page can ask of the script.
+
+use std::collections::BTreeSet;
+
+use clhost::Mouse;
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(tag = "do", rename_all = "lowercase")]
+pub enum Request {
+    /// A param, as `--set` takes it. While `dragging`, more values are on their way.
+    Set {
+        name: String,
+        text: String,
+        #[serde(default)]
+        dragging: bool,
+    },
+    Unset {
+        name: String,
+    },
+    Action {
+        name: String,
+    },
+    Pause {
+        paused: bool,
+    },
+    Step,
+    Reset,
+    Mouse(Pointer),
+    Keys {
+        down: BTreeSet<String>,
+    },
+}
+
+/// `frame.mouse`.
+#[derive(Clone, Copy, Default, Deserialize)]
+pub struct Pointer {
+    x: f64,
+    y: f64,
+    u: f64,
+    v: f64,
+    left: bool,
+    right: bool,
+    inside: bool,
+}
+
+impl Pointer {
+    /// In the same place, with nobody holding it.
+    pub fn let_go(self) -> Self {
+        Self { left: false, right: false, inside: false, ..self }
+    }
+}
+
+impl From<Pointer> for Mouse {
+    fn from(Pointer { x, y, u, v, left, right, inside }: Pointer) -> Self {
+        let mut mouse = Self::default();
+        (mouse.position, mouse.uv, mouse.left, mouse.right, mouse.inside) = ([x, y], [u, v], left, right, inside);
+        mouse
+    }
+}
