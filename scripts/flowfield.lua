@@ -1,5 +1,5 @@
 -- A crowd finds its way to a goal. Kernels make the map and move the agents; between them, Lua runs Dijkstra's search.
---   clhost scripts/flowfield.lua --out out
+--   clhost scripts/flowfield.lua --preview
 local cl = require "cl"
 
 local field = cl.program "kernels/flowfield.cl"

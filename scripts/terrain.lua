@@ -97,7 +97,7 @@ local view = cl.stage("view", function()
   return picture
 end)
 
-cl.output("height", height, { range = { 0, 1 }, tolerance = 5e-4 })
+cl.output("height", height, { range = { 0, 1 }, view = "terrain", tolerance = 5e-4 })
 cl.output("normal", normal, { tolerance = { abs = 1, outliers = 0.002 } })
 cl.output("color", color, { tolerance = { abs = 1, outliers = 0.002 } })
-cl.output("view", view, { tolerance = { abs = 1, outliers = 0.002 } })
+cl.output("view", view, { view = "picture", tolerance = { abs = 1, outliers = 0.002 } })
