@@ -58,10 +58,8 @@ impl Compute {
     /// Gives a published output to the tool.
     pub fn hand_over(&self, published: &Memory) -> Result<DeviceArray> {
         // A script that has taken a buffer's handle counts on it, so that buffer cannot move away when it is written.
-        let is_pinned = || {
-            let storage = published.root.storage();
-            storage.exposed.get() && published.root.has_keeper()
-        };
+        let is_exposed = published.root.storage().exposed.get();
+        let is_pinned = || is_exposed && published.root.has_keeper();
         if is_pinned() {
             self.callbacks.collect();
         }

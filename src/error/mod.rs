@@ -180,6 +180,13 @@ impl Error {
         self.0.location.as_ref()
     }
 
+    /// Where an editor should go: the compiler's first error, else the place of the innermost cause that has one.
+    pub fn origin(&self) -> Option<&Location> {
+        let mut errors = self.0.diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+        let compiled = errors.find_map(|diagnostic| diagnostic.location.as_ref());
+        compiled.or_else(|| self.cause()?.origin()).or(self.location())
+    }
+
     /// The compiler's log of a failed build, with the user's own files and lines.
     pub fn log(&self) -> Option<&str> {
         self.0.log.as_deref()

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     compute::Sample,
+    data::Value,
     error::Error,
     lua::Mouse,
     pipeline::{Input, Schema, Setting},
@@ -41,6 +42,12 @@ pub enum Command {
     /// Gives new contents to a file in memory (see [`HostBuilder::file`](super::HostBuilder::file)), or with `None`
     /// leaves it to the disk again. A live host reloads, as after a save.
     SetFile(PathBuf, Option<Vec<u8>>),
+}
+
+impl<T: Into<Value>> From<T> for Setting {
+    fn from(value: T) -> Self {
+        Self::Value(value.into())
+    }
 }
 
 /// Something that has happened in a host.

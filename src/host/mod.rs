@@ -25,11 +25,13 @@ pub use messages::{Command, Delivery, Notice, Recovery, Status};
 
 use crate::{
     compute::choose_device,
-    data::Value,
     driver::{DeviceInfo, list_devices},
     error::{Error, ErrorKind, Result},
     pipeline::{Input, Output, Schema, Setting},
 };
+
+/// How often a blocking run passes its notices on.
+const NOTICE_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Every OpenCL device, in the order of their indices. With none, the error says what to install.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
@@ -72,25 +74,38 @@ impl Host {
         Ok(Self { shared, notices, thread: Some(thread) })
     }
 
-    fn ask(&self, request: fn(mpsc::Sender<Result<()>>) -> Request) -> Result<()> {
+    fn ask(&self, request: fn(mpsc::Sender<Result<()>>) -> Request, mut meanwhile: impl FnMut()) -> Result<()> {
         if self.shared.is_live.load(SeqCst) {
             return Err(Error::new("the host is live; use Command::Reload").with_kind(ErrorKind::Usage));
         }
         let (reply, answer) = mpsc::channel();
         self.shared.post(request(reply), false);
-        answer.recv().unwrap_or_else(|_| Err(Error::new("the script's thread has stopped")))
+        loop {
+            let answer = answer.recv_timeout(NOTICE_INTERVAL);
+            meanwhile();
+            match answer {
+                Ok(result) => return result,
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Error::new("the script's thread has stopped")),
+            }
+        }
     }
 
     /// Runs the script to its end: the top level, its frames, then the actions that have been sent.
     /// Each call starts with no kept state.
     pub fn run(&mut self) -> Result<()> {
-        self.ask(Request::Run)
+        self.ask(Request::Run, || {})
+    }
+
+    /// As [`run`](Self::run), giving each notice to `listener` on this thread as the run goes on.
+    pub fn run_with(&mut self, mut listener: impl FnMut(Notice)) -> Result<()> {
+        self.ask(Request::Run, || self.notices.try_iter().for_each(&mut listener))
     }
 
     /// Runs the top level only to learn the [`schema`](Self::schema), which holds what it had declared even if it fails.
     /// It prints and saves nothing, and missing inputs are blank.
     pub fn describe(&mut self) -> Result<()> {
-        self.ask(Request::Describe)
+        self.ask(Request::Describe, || {})
     }
 
     /// Makes the host live, and returns at once. From now on it runs frames by itself, and the script again on any change.
@@ -125,9 +140,9 @@ impl Host {
         *self.shared.status.lock()
     }
 
-    /// Sets a param. Once the script has run, a wrong name or value is refused here; before, when it runs.
-    pub fn set_param(&self, name: &str, value: impl Into<Value>) -> Result<()> {
-        let setting = Setting::Value(value.into());
+    /// Sets a param to a value, or to a [`Setting::Typed`]. Once the script has run, a wrong name or value is refused here; before, when it runs.
+    pub fn set_param(&self, name: &str, value: impl Into<Setting>) -> Result<()> {
+        let setting = value.into();
         if let Some(Schema { params, .. }) = &*self.shared.schema.lock() {
             let unknown = || Error::unknown("the script", "param", name, params.iter().map(|param| &param.name));
             let accepted =

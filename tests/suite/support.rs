@@ -136,8 +136,15 @@ impl Project {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(binary());
-        command.args(args).current_dir(self.folder.path()).env("CLHOST_CACHE", self.path(".cache"));
+        let mut command = self.command_for(binary());
+        command.args(args);
+        command
+    }
+
+    /// Any program, with this project's folder, cache and device.
+    pub fn command_for(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.folder.path()).env("CLHOST_CACHE", self.path(".cache"));
         // Some loaders cut their own variables short as they read them, and would leave a child another device.
         command.env("CLHOST_DEVICE", &device().name);
         command.env("TMPDIR", self.folder.path()).env_remove("RUST_BACKTRACE").stdin(Stdio::null());
@@ -159,10 +166,7 @@ impl Project {
     }
 
     pub fn start(&self, args: &[&str]) -> Running {
-        let mut command = self.command(args);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (out, err) = (Lines::new(child.stdout.take().unwrap()), Lines::new(child.stderr.take().unwrap()));
-        Running { child, out, err }
+        Running::new(&mut self.command(args))
     }
 
     /// Starts `main.lua` under `--watch`, and waits until it has loaded.
@@ -221,6 +225,12 @@ pub struct Running {
 }
 
 impl Running {
+    pub fn new(command: &mut Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (out, err) = (Lines::new(child.stdout.take().unwrap()), Lines::new(child.stderr.take().unwrap()));
+        Self { child, out, err }
+    }
+
     pub fn press(&mut self, keys: &str) {
         self.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
     }

@@ -1,4 +1,4 @@
-//! The Rust API, and native code that scripts call.
+//! Blocking runs, and native code that scripts call.
 
 use std::{
     collections::HashSet,
@@ -7,16 +7,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use clhost::{Arg, Array, Command, Error, EventHandle, Host, Input, MemDestructor, NativeKernel, Notice, Value, View};
+use clhost::{Arg, Array, Command, Error, EventHandle, Input, MemDestructor, NativeKernel, Notice, Value, View};
 
+use super::printed;
 use crate::support::{PATIENCE, Project, finish, lacks_speed_and_threads};
-
-pub fn printed(host: &Host) -> String {
-    host.notices()
-        .try_iter()
-        .filter_map(|notice| if let Notice::Printed(text) = notice { Some(text) } else { None })
-        .collect()
-}
 
 #[test]
 fn an_error_is_made_from_any_mix_of_parts() {

@@ -1,0 +1,169 @@
+//! The C library as it is installed, from C, C++ and C#; and the examples.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    sync::OnceLock,
+};
+
+use crate::support::{Project, binary, device, finish, lacks, lacks_proc, lacks_speed_and_threads, repository};
+
+/// The folder with the binary, and beside it the libraries and examples. Under `CLHOST_BIN` they are already built.
+fn built() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| {
+        if std::env::var_os("CLHOST_BIN").is_none() {
+            finish(Command::new(env!("CARGO")).args(["build", "--locked", "--workspace", "--lib", "--examples"])).ok();
+        }
+        binary().parent().unwrap().into()
+    })
+}
+
+fn prefix() -> &'static Path {
+    static PREFIX: OnceLock<PathBuf> = OnceLock::new();
+    PREFIX.get_or_init(|| {
+        let prefix = built().join("installed");
+        finish(Command::new(repository("tools/install")).args([built(), &prefix])).ok();
+        prefix
+    })
+}
+
+/// Compiles a source of this repository to `tool`, as a user would. `PKG` in the flags is pkg-config's answer.
+fn compile(project: &Project, compiler: &str, source: &str, flags: &str) {
+    let flags = flags.replace("PKG", "$(pkg-config --cflags --libs clhost)");
+    let line = format!("{compiler} -Wall -Wextra -Wpedantic -Werror -g \"$0\" -x none {flags} -lm -o tool");
+    let mut shell = Command::new("sh");
+    shell.arg("-c").arg(line).arg(repository(source)).current_dir(project.path(""));
+    finish(shell.env("PKG_CONFIG_PATH", prefix().join("lib/pkgconfig"))).ok();
+}
+
+fn command(project: &Project, program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = project.command_for(program);
+    let (ours, others) = (prefix().join("lib"), std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default());
+    command.env(
+        "LD_LIBRARY_PATH",
+        std::env::join_paths([ours].into_iter().chain(std::env::split_paths(&others))).unwrap(),
+    );
+    // Drivers catch faults themselves, and reserve addresses that the sanitizer would.
+    command.env("ASAN_OPTIONS", "use_sigaltstack=0:protect_shadow_gap=0");
+    command.env(
+        "LSAN_OPTIONS",
+        format!("print_suppressions=0:suppressions={}", repository("tests/c/drivers.supp").display()),
+    );
+    command
+}
+
+#[test]
+fn the_header_is_what_the_source_says() {
+    let config = cbindgen::Config::from_file(repository("capi/cbindgen.toml")).unwrap();
+    let bindings =
+        cbindgen::Builder::new().with_config(config).with_src(repository("capi/src/lib.rs")).generate().unwrap();
+    let (path, mut header) = (repository("include/clhost.h"), Vec::new());
+    bindings.write(&mut header);
+    if std::env::var("INSTA_UPDATE").is_ok_and(|update| update == "always") {
+        std::fs::write(&path, &header).unwrap();
+    }
+    assert!(std::fs::read(path).unwrap() == header, "include/clhost.h is out of date; INSTA_UPDATE=always rewrites it");
+}
+
+#[test]
+fn the_abi_is_null_safe_quiet_and_leaks_nothing() {
+    let project = Project::new(&[]);
+    compile(&project, "cc -fsanitize=address,undefined", "tests/c/abi.c", "PKG");
+    let run = finish(&mut command(&project, project.path("tool"))).ok();
+    assert_eq!((run.out.as_str(), run.err.as_str()), ("done\n", ""));
+}
+
+#[test]
+fn the_static_library_links_beside_a_tools_own_lua() {
+    let project = Project::new(&[]);
+    let flags = "$(pkg-config --static --cflags --libs clhost | sed s/-lclhost/-l:libclhost.a/) -Wl,--gc-sections,-s";
+    compile(&project, "cc", "tests/c/abi.c", flags);
+    assert_eq!(finish(&mut project.command_for(project.path("tool"))).ok().out, "done\n");
+}
+
+#[test]
+fn hosts_come_and_go_and_leave_nothing() {
+    if lacks_proc() || lacks_speed_and_threads() {
+        return;
+    }
+    let cycles: usize = std::env::var("CLHOST_SOAK").map_or(100, |cycles| cycles.parse().unwrap());
+    let project = Project::new(&[]);
+    compile(&project, "cc", "tests/c/cycles.c", "PKG");
+    let out = finish(command(&project, project.path("tool")).arg(cycles.to_string())).ok().out;
+    let numbers: Vec<usize> = out.split_whitespace().map(|number| number.parse().unwrap()).collect();
+    println!("threads, descriptors and KiB of heap after {} and {cycles} hosts:\n{out}", cycles / 10);
+    assert_eq!(numbers[..2], numbers[3..5], "{out}");
+    // 8 KiB a host: an empty Lua state alone is several times that.
+    assert!(numbers[5] < numbers[2] + 8 * cycles, "{out}");
+}
+
+#[test]
+fn a_c_program_shares_its_context() {
+    let project = Project::new(&[]);
+    let opencl = std::env::var("OPENCL_DYLIB_PATH").map_or("-l:libOpenCL.so.1".into(), |path| {
+        format!("{path} -Wl,-rpath,{}", Path::new(&path).parent().unwrap().display())
+    });
+    compile(&project, "cc", "examples/shared_context.c", &format!("PKG {opencl}"));
+    assert_eq!(
+        finish(command(&project, project.path("tool")).arg(&device().name)).ok().out,
+        "squares: 1 4 9 16\nthe script read our cl_mem: yes\nwe read the script's: yes\n\
+         given back while it is the input: no\ngiven back at the end: yes\n"
+    );
+}
+
+/// Runs a painting tool through a good script, a broken one, and one that ends on a picture that is known.
+fn paint(project: &Project, mut command: Command) {
+    project.write("paint.lua", std::fs::read(repository("examples/paint.lua")).unwrap());
+    let mut tool = crate::support::Running::new(command.arg("paint.lua"));
+    tool.out.until("loaded");
+    project.save("paint.lua", "\ncl.buffer('flaot', 1)");
+    tool.out.until("did you mean 'float'");
+    tool.out.until("paint.lua:2");
+    project.save(
+        "paint.lua",
+        r#"local array, ink = require "cl.array", cl.keep("paper", error).ink
+           cl.on_frame(function()
+             local peaks = array.max(ink) * array.max(cl.input("brush", { type = "float" }))
+             cl.output("picture", array.map("peaks * (i % 64 % 10) / 9", { ink = ink, peaks = peaks }))
+             cl.stop()
+           end)"#,
+    );
+    let row = format!("|{}|", &" .:-=+*#%@".repeat(7)[..64]);
+    tool.out.until("loaded");
+    (0..24).for_each(|_| assert_eq!(tool.out.until("|"), row));
+    assert_eq!(tool.exit_code(), Some(0), "{:?}", (tool.err.skip(), &tool.err.seen));
+}
+
+#[test]
+fn the_rust_example_paints_through_reloads() {
+    let project = Project::new(&[]);
+    paint(&project, project.command_for(built().join("examples/paint")));
+}
+
+#[test]
+fn the_c_example_does_so_under_sanitizers() {
+    let project = Project::new(&[]);
+    compile(&project, "cc -std=c99 -fsanitize=address,undefined -fno-sanitize-recover", "examples/paint.c", "PKG");
+    paint(&project, command(&project, project.path("tool")));
+}
+
+#[test]
+fn the_c_example_is_cpp_too() {
+    let project = Project::new(&[]);
+    compile(&project, "c++ -x c++ -std=c++11", "examples/paint.c", "PKG");
+    paint(&project, command(&project, project.path("tool")));
+}
+
+#[test]
+fn the_csharp_example_bakes() {
+    if lacks(Command::new("mcs").arg("--version").output().is_ok(), "a system with Mono's C# compiler") {
+        return;
+    }
+    let project = Project::new(&[]);
+    finish(project.command_for("mcs").args(["-warnaserror", "-out:Bake.exe"]).arg(repository("examples/Bake.cs"))).ok();
+    assert_eq!(
+        finish(command(&project, "mono").arg("Bake.exe")).ok().out,
+        "baking 5\n0 1 4 9 16\nparam 'count': 500.0 is above the most allowed, 100\n"
+    );
+}
