@@ -15,10 +15,14 @@ use super::{
 use crate::{
     data::{Digest, Field, Scalar, Type},
     driver::{self, DeviceInfo, Grid, HostMemory, Mem, Place},
-    error::{Error, Result, code},
+    error::{Error, Result, code, sized},
 };
 
 const MOST_MEMBERS: usize = 10_000;
+/// Our reading of a source has no scopes, so to it a struct can seem to contain itself.
+const DEEPEST_MEMBER: usize = 64;
+/// One element is handled whole on the host, and each of its scalars is listed.
+const LARGEST_ELEMENT: usize = 64 << 20;
 
 /// The declarations of a program, and the macros that a probe must not trip over.
 pub struct Outline {
@@ -54,6 +58,10 @@ impl Compute {
             return Err(Error::unknown("the program", "type", name, declarations.names()));
         }
         match self.resolve(unit, &[&spelling]).remove(0)? {
+            Resolved::Data(ty) if ty.size() > LARGEST_ELEMENT => {
+                let (size, most) = (sized(ty.size()), sized(LARGEST_ELEMENT));
+                Err(Error::invalid(format!("{name} takes {size}, and an element may take up to {most}")))
+            }
             Resolved::Data(ty) => Ok(ty),
             _ => Err(Error::invalid(format!("{name} is a pointer or has no layout, so no buffer can hold it"))),
         }
@@ -161,18 +169,21 @@ impl Probe<'_> {
     }
 
     /// Plans for the type of `value`, a C expression. `None` if it has no layout.
-    fn plan(&mut self, value: &str, declared: &Declared) -> Option<Plan> {
-        let declared = self.declarations.complete(declared).filter(|_| self.asked.len() < MOST_MEMBERS)?;
+    fn plan(&mut self, value: &str, declared: &Declared, depth: usize) -> Option<Plan> {
+        let is_modest = self.asked.len() < MOST_MEMBERS && depth < DEEPEST_MEMBER;
+        let declared = self.declarations.complete(declared).filter(|_| is_modest)?;
         if matches!(&declared, Declared::Leaf(name) if is_opaque(name)) {
             return None;
         }
         let size = self.ask(format!("sizeof({value})"));
         Some(match declared {
-            Declared::Array(element) => Plan::Array(size, Box::new(self.plan(&format!("{value}[0]"), &element)?)),
+            Declared::Array(element) => {
+                Plan::Array(size, Box::new(self.plan(&format!("{value}[0]"), &element, depth + 1)?))
+            }
             Declared::Record { name, members } => {
                 let member = |(name, declared): &(String, Declared)| {
                     let offset = self.ask(format!("__builtin_offsetof(__typeof__({value}), {name})"));
-                    Some((name.clone(), offset, self.plan(&format!("{value}.{name}"), declared)?))
+                    Some((name.clone(), offset, self.plan(&format!("{value}.{name}"), declared, depth + 1)?))
                 };
                 Plan::Record(size, name, members.iter().map(member).collect::<Option<_>>()?)
             }
@@ -181,6 +192,20 @@ impl Probe<'_> {
                 Plan::Leaf(size)
             }
         })
+    }
+}
+
+#[cfg(fuzzing)]
+impl super::Request {
+    /// Plans a probe of every type in the source, and gives the number of its questions.
+    pub fn plan_every_type(&self) -> usize {
+        let (tokens, pragmas) = Preprocessor::new(&self.options, &Facts::new()).run(&self.text);
+        let declarations = &Declarations::parse(&tokens, &pragmas);
+        let mut probe = Probe { declarations, asked: Vec::new() };
+        for (spelling, declared) in declarations.names().into_iter().filter_map(|name| declarations.find(name)) {
+            probe.plan(&spelling, &declared, 0);
+        }
+        probe.asked.len()
     }
 }
 
@@ -225,8 +250,8 @@ fn probe(unit: &Unit, outline: &Outline, names: &[&str]) -> Result<Vec<Resolved>
             _ => (name.into(), Declared::Leaf(name.into())),
         });
         let plan = match &declared {
-            Declared::Pointer(pointee) => probe.plan(&format!("(*({spelling})0)"), pointee),
-            _ => probe.plan(&format!("(*({spelling} *)0)"), &declared),
+            Declared::Pointer(pointee) => probe.plan(&format!("(*({spelling})0)"), pointee, 0),
+            _ => probe.plan(&format!("(*({spelling} *)0)"), &declared, 0),
         };
         plans.push((declared, plan));
     }

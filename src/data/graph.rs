@@ -9,6 +9,8 @@ use crate::error::{Error, Result};
 
 /// How deep plain data may nest when it becomes a tree.
 const DEEPEST: usize = 48;
+/// How many values a tree may gain from tables that occur in it more than once.
+const MOST_REPEATED: usize = 1 << 24;
 
 /// A list of values. Whatever is not plain data is an `X`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,7 +55,26 @@ impl<X> Graph<X> {
 
     /// One value as a tree, which cycles and objects cannot be part of.
     pub fn tree(&self, node: &Node) -> Result<Value> {
+        let mut sizes = vec![None; self.tables.len()];
+        let once: usize = self.tables.iter().map(|table| table.list.len() + 2 * table.rest.len()).sum();
+        if self.size_as_tree(node, 0, &mut sizes) > once + MOST_REPEATED {
+            let message = format!("written out in full, the tables that it repeats hold over {MOST_REPEATED} values");
+            return Err(Error::invalid(message));
+        }
         self.subtree(node, &mut Vec::new())
+    }
+
+    /// Forty tables that each hold the next twice are a trillion values. Cycles and depth are left to `subtree`.
+    fn size_as_tree(&self, node: &Node, depth: usize, sizes: &mut [Option<usize>]) -> usize {
+        let &Node::Table(index) = node else { return 1 };
+        if sizes[index].is_none() && depth < DEEPEST {
+            sizes[index] = Some(1);
+            let table = &self.tables[index];
+            let nodes = table.list.iter().chain(table.rest.iter().flat_map(|(key, value)| [key, value]));
+            let size = nodes.fold(1usize, |size, node| size.saturating_add(self.size_as_tree(node, depth + 1, sizes)));
+            sizes[index] = Some(size);
+        }
+        sizes[index].unwrap_or(1)
     }
 
     fn subtree(&self, node: &Node, above: &mut Vec<usize>) -> Result<Value> {

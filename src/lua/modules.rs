@@ -117,7 +117,10 @@ impl Loader {
                 return Ok(known);
             }
             let candidates = [place.with_added_extension("lua"), place.join("init.lua")];
-            if let Some(module) = self.load(lua, name, &candidates)? {
+            // As Windows, where the two are one name, may have spelt them.
+            let capitals = candidates.clone().map(|path| path.with_extension("LUA"));
+            let capitals = capitals.into_iter().filter(|path| path.is_file());
+            if let Some(module) = self.load(lua, name, &Vec::from_iter(candidates.iter().cloned().chain(capitals)))? {
                 if is_root {
                     loaded.set(name, &module)?;
                 }

@@ -19,6 +19,8 @@ use crate::{
     error::{Error, Location, Result},
 };
 
+const LARGEST_SOURCE: u64 = 256 << 20;
+
 /// Source files by path, as they were read.
 pub type Sources = BTreeMap<PathBuf, Arc<[u8]>>;
 
@@ -73,6 +75,10 @@ impl Files {
                 return Ok(None);
             }
             self.store.admit(path)?;
+            if path.metadata().map_err(unreadable)?.len() > LARGEST_SOURCE {
+                let (name, most) = (self.name(path), LARGEST_SOURCE >> 20);
+                return Err(Error::new(format!("cannot read {name}: a source file may take up to {most} MiB")));
+            }
             decode_text(&std::fs::read(path).map_err(unreadable)?).into()
         };
         self.read.lock().insert(path.into(), text.clone());

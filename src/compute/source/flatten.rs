@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::{
@@ -15,7 +16,12 @@ use crate::{
 };
 
 const DEEPEST_INCLUDE: usize = 64;
-const LARGEST_SOURCE: usize = 64 << 20;
+// Headers that each include the next twice are small and shallow, and have no end. A fuzzer gets there sooner.
+const LARGEST_SOURCE: usize = if cfg!(fuzzing) { 64 << 10 } else { 64 << 20 };
+const MOST_INCLUDES: usize = if cfg!(fuzzing) { 500 } else { 100_000 };
+
+/// The first of some paths that exists, with its text.
+type Found = Option<(PathBuf, Arc<[u8]>)>;
 
 /// What a script asks to have built.
 pub struct Request {
@@ -50,12 +56,26 @@ pub struct Flat {
 
 impl Request {
     pub fn flatten(&self, files: &Files, facts: &Facts) -> Result<Flat> {
+        self.flatten_from(files, facts, &|candidates| files.find_source(candidates))
+    }
+
+    /// With the includes coming from `find`.
+    pub fn flatten_from(
+        &self,
+        files: &Files,
+        facts: &Facts,
+        find: &dyn Fn(&[PathBuf]) -> Result<Found>,
+    ) -> Result<Flat> {
         let flat =
             Flat { text: String::new(), guards: vec![], questions: Questions::new(), pieces: vec![], lines: vec![] };
         let preprocessor = Preprocessor::new(&self.options, facts);
         let mut state = Flattener {
             request: self,
             files,
+            find,
+            found: HashMap::new(),
+            includes: 0,
+            bytes: self.text.len(),
             flat,
             preprocessor,
             open: vec![],
@@ -73,6 +93,12 @@ impl Request {
 struct Flattener<'a> {
     request: &'a Request,
     files: &'a Files,
+    find: &'a dyn Fn(&[PathBuf]) -> Result<Found>,
+    /// So that a file is read once, however often it is included.
+    found: HashMap<Vec<PathBuf>, Found>,
+    /// The includes followed so far, and the size of all that has been put in place.
+    includes: usize,
+    bytes: usize,
     flat: Flat,
     preprocessor: Preprocessor,
     /// The files being included, outermost first.
@@ -131,6 +157,7 @@ impl Flattener<'_> {
                 Some(("include", target)) => self.include(target, &origin, from)?,
                 // The log's line numbers have to be those of the flat text on every driver.
                 Some(("line", _) | ("pragma", "once")) => {}
+                Some(("", shebang)) if from.1 == 0 && shebang.starts_with('!') => {}
                 directive => {
                     for number in line.physical.clone() {
                         self.emit(physical[number], (piece, number));
@@ -168,6 +195,12 @@ impl Flattener<'_> {
 
     /// Whatever cannot be included becomes an `#error`, which counts only if its branch is taken.
     fn include(&mut self, target: &str, within: &Origin, from: (usize, usize)) -> Result<()> {
+        let too_much =
+            |what: String| Err(Error::coded(code::BUILD_PROGRAM_FAILURE, format!("with {target} included, {what}")));
+        self.includes += 1;
+        if self.includes > MOST_INCLUDES {
+            return too_much(format!("the source has over {MOST_INCLUDES} includes"));
+        }
         let mut target = target.to_owned();
         if !target.starts_with(['"', '<']) {
             target = self.preprocessor.expand_text(&target);
@@ -190,7 +223,10 @@ impl Flattener<'_> {
             candidates = vec![normalize(&Path::new(stdlib::FOLDER).join(&name))];
         }
         candidates.dedup();
-        let Some((path, text)) = self.files.find_source(&candidates)? else {
+        if !self.found.contains_key(&candidates) {
+            self.found.insert(candidates.clone(), (self.find)(&candidates)?);
+        }
+        let Some((path, text)) = self.found[&candidates].clone() else {
             let tried: Vec<_> = candidates.iter().map(|path| self.files.name(path)).collect();
             self.emit(&format!("#error cannot find the include {target} (tried {})", tried.join(", ")), from);
             return Ok(());
@@ -200,13 +236,17 @@ impl Flattener<'_> {
             return Ok(());
         }
         // A file may include itself once, as X-macro tables do.
-        if self.open.len() >= DEEPEST_INCLUDE || self.open.iter().filter(|open| **open == path).count() > 1 {
-            self.emit(&format!("#error {target} includes itself, or includes nest over {DEEPEST_INCLUDE} deep"), from);
+        if self.open.iter().filter(|open| **open == path).count() > 1 {
+            self.emit(&format!("#error {target} includes itself"), from);
             return Ok(());
         }
-        if self.flat.text.len() + text.len() > LARGEST_SOURCE {
-            let message = format!("with {target} included, the source is over {} MiB", LARGEST_SOURCE >> 20);
-            return Err(Error::coded(code::BUILD_PROGRAM_FAILURE, message));
+        if self.open.len() > DEEPEST_INCLUDE {
+            self.emit(&format!("#error with {target}, includes nest over {DEEPEST_INCLUDE} deep"), from);
+            return Ok(());
+        }
+        self.bytes += text.len();
+        if self.bytes > LARGEST_SOURCE {
+            return too_much(format!("the source is over {} MiB", LARGEST_SOURCE >> 20));
         }
         self.add(Origin::File(path), &String::from_utf8_lossy(&text))
     }
@@ -270,6 +310,7 @@ fn find_in_lua(files: &Files, call: &Location, source: &str, number: usize, colu
     let mut location = files.locate(path, at as u32 + 1);
     let indent = (wanted.len() - wanted.trim_start().len()) as u32;
     let shift = lua[at].find(wanted.trim());
-    location.column = column.zip(shift).map(|(column, shift)| column.saturating_sub(indent) + shift as u32);
+    location.column =
+        column.zip(shift).map(|(column, shift)| column.saturating_sub(indent).saturating_add(shift as u32));
     Some(location)
 }

@@ -16,8 +16,8 @@ pub type Facts = BTreeMap<String, Option<i64>>;
 /// Names that conditions used without the source defining them, and whether the value mattered.
 pub type Questions = BTreeMap<String, bool>;
 
-/// Expansion gives up, and leaves the rest to the driver, past these.
-const MOST_TOKENS: usize = 4_000_000;
+/// Expansion gives up, and leaves the rest to the driver, past these. A fuzzer gets there sooner.
+const MOST_TOKENS: usize = if cfg!(fuzzing) { 40_000 } else { 8_000_000 };
 const DEEPEST: usize = 100;
 
 struct Macro {
@@ -39,6 +39,7 @@ pub struct Preprocessor {
     facts: Facts,
     /// Names whose state the source has set, so that the driver has no say.
     settled: HashSet<Rc<str>>,
+    /// The work of expansion so far, in tokens.
     spent: usize,
     pub questions: Questions,
 }
@@ -194,12 +195,15 @@ impl Preprocessor {
             let still_hidden = token.hidden.iter().filter(|name| hidden_at_end.contains(name));
             let hidden: Rc<[_]> = still_hidden.chain([&token.text]).cloned().collect();
             let mut replacement = self.substitute(&found, &arguments, depth);
-            self.spent += replacement.len() + arguments.iter().map(Vec::len).sum::<usize>() + 1;
+            self.spent += arguments.iter().map(Vec::len).sum::<usize>() + hidden.len();
             for (i, made) in replacement.iter_mut().enumerate() {
                 made.after_space = if i == 0 { token.after_space } else { made.after_space };
                 made.hidden = match &*made.hidden {
-                    [] => hidden.clone(),
-                    own => own.iter().filter(|name| !hidden.contains(name)).chain(&*hidden).cloned().collect(),
+                    own if own.is_empty() || self.spent >= MOST_TOKENS => hidden.clone(),
+                    own => {
+                        self.spent += (own.len() + hidden.len()) / 4;
+                        own.iter().filter(|name| !hidden.contains(name)).chain(&*hidden).cloned().collect()
+                    }
                 };
             }
             input.extend(replacement.into_iter().rev());
@@ -214,7 +218,8 @@ impl Preprocessor {
         };
         let (mut out, mut body, mut glue) = (Vec::<Token>::new(), found.body.iter().peekable(), false);
         let mut left_is_empty = true;
-        while let Some(token) = body.next() {
+        while let Some(token) = body.next().filter(|_| self.spent < MOST_TOKENS) {
+            self.spent += 1;
             if token.is("##") {
                 glue = true;
                 continue;
@@ -232,10 +237,11 @@ impl Preprocessor {
                 first.after_space = token.after_space;
                 if let Some(left) = out.pop_if(|left| glue && !left_is_empty && !left.is(",")) {
                     let text = format!("{}{}", left.text, first.text);
-                    self.spent += text.len();
                     *first = Token { after_space: left.after_space, ..Token::new(&text) };
                 }
             }
+            // Quoting and pasting make tokens that are few, but ever longer.
+            self.spent += piece.iter().map(|made| 1 + made.text.len() / 16).sum::<usize>();
             out.extend(piece);
             (glue, left_is_empty) = (false, is_empty);
         }
@@ -315,7 +321,12 @@ mod tests {
     #[test]
     fn an_exploding_macro_is_given_up_on() {
         let doubling: String = (0..60).map(|i| format!("#define M{i} M{0} M{0}\n", i + 1)).collect();
-        let mut preprocessor = Preprocessor { spent: MOST_TOKENS - 1000, ..Preprocessor::default() };
-        assert!(preprocessor.run(&(doubling + "M0")).0.len() < 2000);
+        let wide = format!("#define F(x) {}\n#define G(x) F(x)\nG(G(a))", "x##1 ".repeat(100));
+        let quoting = format!("#define S(x) #x #x\n#define Q(x) S(x)\n{}a{}", "Q(".repeat(20), ")".repeat(20));
+        for source in [doubling + "M0", wide, quoting] {
+            let mut preprocessor = Preprocessor { spent: MOST_TOKENS - 1000, ..Preprocessor::default() };
+            let (tokens, _) = preprocessor.run(&source);
+            assert!(tokens.len() < 2000 && spell(&tokens).len() < 50_000, "{source}");
+        }
     }
 }
