@@ -1,5 +1,7 @@
 //! Params: their declarations, and the values that clients and people give them.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -131,20 +133,6 @@ impl Param {
 
     fn parse(&self, typed: &str) -> Result<Value> {
         let text = typed.trim();
-        let number = |text: &str| {
-            let text = text.trim();
-            // "0,5" is a half, but "1,000" is either one or a thousand.
-            let grouped =
-                text.split_once(',').is_some_and(|(whole, rest)| rest.len() == 3 && !matches!(whole, "0" | "-0"));
-            if grouped && text.replace(',', "").parse::<i64>().is_ok() {
-                let (plain, decimal) = (text.replace(',', ""), text.replace(',', "."));
-                return Err(Error::new(format!("\"{text}\" is ambiguous; write {plain} or {decimal}")));
-            }
-            let hex = text.strip_prefix("0x").and_then(|digits| i64::from_str_radix(digits, 16).ok());
-            let value =
-                hex.or(text.parse().ok()).map(Value::Int).or(text.replacen(',', ".", 1).parse().ok().map(Value::Float));
-            value.ok_or_else(|| Error::new(format!("\"{text}\" is not a number")))
-        };
         match self.kind {
             ParamKind::Integer | ParamKind::Float => number(text),
             ParamKind::Boolean => match text.to_lowercase().as_str() {
@@ -153,20 +141,36 @@ impl Param {
                 _ => Err(Error::new(format!("\"{text}\" is neither true nor false"))),
             },
             ParamKind::Path if !text.is_empty() => {
-                Ok(std::path::absolute(typed).map_or(typed.into(), |path| path.display().to_string().into()))
+                // Not every shell expands a tilde after an equals sign.
+                let at_home =
+                    Path::new(typed).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+                let path = at_home.unwrap_or_else(|| typed.into());
+                Ok(std::path::absolute(&path).unwrap_or(path).display().to_string().into())
             }
             ParamKind::String | ParamKind::Path => Ok(typed.into()),
-            ParamKind::Color if text.starts_with('#') => Ok(text.into()),
-            ParamKind::Vector | ParamKind::Color => {
-                let inner = text.trim_matches(['(', ')', '[', ']', '{', '}', ' ']);
-                let separator = [';', ','].into_iter().find(|&mark| inner.contains(mark)).unwrap_or(' ');
-                inner
-                    .split(separator)
-                    .filter(|part| separator != ' ' || !part.is_empty())
-                    .map(number)
-                    .collect::<Result<_>>()
-                    .map(Value::List)
+            ParamKind::Vector | ParamKind::Color if text.starts_with('#') => {
+                hex_color(text).ok_or_else(|| Error::new(format!("\"{text}\" is not a color such as #ff8800")))
             }
+            ParamKind::Vector => numbers(text).map(Value::List),
+            ParamKind::Color => self.parse_color(text),
+        }
+    }
+
+    fn parse_color(&self, text: &str) -> Result<Value> {
+        // Color pickers copy the digits alone.
+        if let Some(color) = hex_color(&format!("#{text}")).filter(|_| text.len() >= 6) {
+            return Ok(color);
+        }
+        let parts = numbers(text)?;
+        let bytes =
+            parts.iter().map(|part| if let Value::Int(whole) = part { u8::try_from(*whole).ok() } else { None });
+        match bytes.collect::<Option<Vec<u8>>>() {
+            Some(bytes) if self.max.is_none() && bytes.len() >= 3 && bytes.iter().any(|&byte| byte > 1) => {
+                let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+                let bright = Value::from(bytes.into_iter().map(f64::from).collect::<Vec<_>>());
+                Err(Error::new(format!("\"{text}\" is ambiguous, since 1 is white; write #{hex} or {bright}")))
+            }
+            _ => Ok(Value::List(parts)),
         }
     }
 
@@ -216,6 +220,42 @@ impl Param {
             return Ok(value);
         }
         Err(Error::unknown("it", "choice", &value.to_string(), self.choices.iter().map(Value::to_string)))
+    }
+}
+
+/// A number as people and source code spell it: `1e3`, `0,5`, `0xff`, `1_000`, `0.5f`.
+fn number(typed: &str) -> Result<Value> {
+    let typed = typed.trim();
+    // A word processor's minus sign.
+    let text = typed.replace('\u{2212}', "-").replace('_', "").to_ascii_lowercase();
+    // "0,5" is a half, but "1,000" is either one or a thousand.
+    let grouped = text.split_once(',').is_some_and(|(whole, rest)| {
+        rest.len() == 3 && (1..1000).contains(&whole.parse::<i64>().map_or(0, i64::unsigned_abs))
+    });
+    if grouped && text.replace(',', "").parse::<i64>().is_ok() {
+        let (plain, decimal) = (text.replace(',', ""), text.replace(',', "."));
+        return Err(Error::new(format!("\"{typed}\" is ambiguous; write {plain} or {decimal}")));
+    }
+    let value =
+        match text.strip_prefix("0x") {
+            // All 64 bits, as in Lua.
+            Some(digits) => u64::from_str_radix(digits, 16).ok().map(|bits| Value::Int(bits as i64)),
+            None => text.parse().ok().map(Value::Int).or_else(|| {
+                text.strip_suffix('f').unwrap_or(&text).replacen(',', ".", 1).parse().ok().map(Value::Float)
+            }),
+        };
+    value.ok_or_else(|| Error::new(format!("\"{typed}\" is not a number")))
+}
+
+/// `1,2,3`, `(1, 2, 3)`, `1 2 3`, `0,5; 1,5` or `1920x1080`.
+fn numbers(text: &str) -> Result<Vec<Value>> {
+    let inner = text.trim_matches(['(', ')', '[', ']', '{', '}', ' ']);
+    match [';', ','].into_iter().find(|&mark| inner.contains(mark)) {
+        Some(separator) => inner.split(separator).map(number).collect(),
+        None if inner.contains('x') && !inner.split_whitespace().any(|word| word.starts_with("0x")) => {
+            inner.split('x').map(number).collect()
+        }
+        None => inner.split_whitespace().map(number).collect(),
     }
 }
 
