@@ -17,7 +17,7 @@ pub(crate) use scalar::Number;
 pub use scalar::Scalar;
 pub use shape::Shape;
 pub(crate) use shape::{Part, Region};
-pub(crate) use text::decode_text;
+pub(crate) use text::{decode_text, lossy_text};
 pub(crate) use types::Layout;
 pub use types::{Field, Type};
 pub use value::Value;

@@ -1,9 +1,23 @@
 //! Changing the type of an array: exactly for numbers, by brightness for pixels.
 
+use std::borrow::Cow;
+
 use crate::{
     data::{Array, Number, Scalar, Type, decode, encode, zeroed},
     error::{Error, Result},
 };
+
+/// Calls a function with a 3-vector's size as a constant, which makes each copy a few instructions.
+macro_rules! by_size {
+    ($ty:expr, $function:ident($bytes:expr)) => {
+        match $ty.size() {
+            4 => $function::<4>($bytes),
+            8 => $function::<8>($bytes),
+            16 => $function::<16>($bytes),
+            _ => $function::<32>($bytes),
+        }
+    };
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Meaning {
@@ -43,17 +57,22 @@ pub fn convert(array: Array, meaning: Meaning, ty: Option<&Type>, srgb: bool) ->
     // Integers of other sizes have no usual white: they get the stored values.
     let from = own.scalar().map_or(1.0, white);
     let to = ty.scalar().map_or(1.0, |to| if to.is_float() || white(to) > 1.0 { white(to) } else { from });
-    repaint(&array, ty, 1.0 / from, to, |value| if srgb { to_linear(value / from) } else { value / from })
+    let colour = |value: f64| if srgb { to_linear(value / from) } else { value / from };
+    let painter = Painter::new(&array, &ty, 1.0 / from, to, colour)?;
+    let mut bytes = zeroed(array.shape().bytes(ty.size())?)?;
+    painter.paint(array.bytes(), &mut bytes);
+    Array::from_bytes(ty, array.shape(), bytes)
 }
 
 fn exactly(array: &Array, ty: Type) -> Result<Array> {
-    let (own, mut bytes) = (array.ty(), zeroed(array.shape().bytes(ty.size())?)?);
+    let own = array.ty();
     if own.lanes() != ty.lanes() || own.scalar().is_some() != ty.scalar().is_some() {
         return Err(Error::invalid(format!("it holds {own:#}, which does not convert to {ty}")));
     }
     if let Some(missing) = ty.fields().iter().find(|field| own.fields().iter().all(|other| other.name != field.name)) {
         return Err(Error::unknown("it", "field", &missing.name, own.fields().iter().map(|field| &field.name)));
     }
+    let mut bytes = zeroed(array.shape().bytes(ty.size())?)?;
     let elements = array.bytes().chunks(own.size().max(1)).zip(bytes.chunks_mut(ty.size().max(1)));
     for (index, (from, to)) in elements.enumerate() {
         let fast = own.scalar().zip(ty.scalar()).is_some_and(|(a, b)| {
@@ -78,58 +97,85 @@ fn exactly(array: &Array, ty: Type) -> Result<Array> {
     Array::from_bytes(ty, array.shape(), bytes)
 }
 
-/// Converts pixels. `colour` takes a stored colour value to 0..1, `alpha` scales a stored alpha there,
-/// and `white` is what 1 becomes. Integers are clamped and rounded.
-pub fn repaint(array: &Array, ty: Type, alpha: f64, white: f64, colour: impl Fn(f64) -> f64) -> Result<Array> {
-    let own = array.ty();
-    let (Some(from), Some(to), 1..=4, 1..=4) = (own.scalar(), ty.scalar(), own.lanes(), ty.lanes()) else {
-        return Err(Error::invalid(format!("pixels have 1 to 4 lanes, so {own} does not convert to {ty}")));
-    };
-    let (least, most) = (to.limits().0 as f64, to.limits().1 as f64);
-    // `colour` may be a power, which is slow; small integers have few enough values for a table.
-    let few = matches!(from, Scalar::UChar | Scalar::UShort) && array.shape().count() > 1 << 16;
-    let table: Vec<f64> = if few { (0..=from.limits().1).map(|value| colour(value as f64)).collect() } else { vec![] };
-    let (lanes_in, lanes_out) = (own.lanes(), ty.lanes());
-    let mut bytes = zeroed(array.shape().bytes(ty.size())?)?;
-    for (pixel, out) in array.bytes().chunks_exact(own.size()).zip(bytes.chunks_exact_mut(ty.size())) {
-        let lane = |index: usize| from.get_f64(&pixel[index * from.size()..]);
-        let shade = |index: usize| if few { table[lane(index) as usize] } else { colour(lane(index)) };
-        let opacity = if lanes_in % 2 == 0 { lane(lanes_in - 1) * alpha } else { 1.0 };
-        let values = match (lanes_in > 2, lanes_out > 2) {
-            (true, true) => [shade(0), shade(1), shade(2), opacity],
-            (true, false) => [0.2126 * shade(0) + 0.7152 * shade(1) + 0.0722 * shade(2), opacity, 0.0, 0.0],
-            (false, true) => [shade(0), shade(0), shade(0), opacity],
-            (false, false) => [shade(0), opacity, 0.0, 0.0],
+/// Converts pixels from one type to another. Integers are clamped and rounded.
+pub struct Painter<F> {
+    from: (Scalar, usize),
+    to: (Scalar, usize),
+    alpha: f64,
+    white: f64,
+    colour: F,
+    /// `colour` may be a power, which is slow; small integers have few enough values for a table.
+    table: Vec<f64>,
+}
+
+impl<F: Fn(f64) -> f64> Painter<F> {
+    /// For the pixels of `array`. `colour` takes a stored colour value to 0..1, `alpha` scales a stored alpha there,
+    /// and `white` is what 1 becomes.
+    pub fn new(array: &Array, ty: &Type, alpha: f64, white: f64, colour: F) -> Result<Self> {
+        let own = array.ty();
+        let (Some(from), Some(to), 1..=4, 1..=4) = (own.scalar(), ty.scalar(), own.lanes(), ty.lanes()) else {
+            return Err(Error::invalid(format!("pixels have 1 to 4 lanes, so {own} does not convert to {ty}")));
         };
-        for (value, out) in values.iter().zip(out.chunks_exact_mut(to.size())).take(lanes_out) {
-            let value = value * white;
-            // NaN becomes 0.
-            to.put(
-                if to.is_float() { Number::Float(value) } else { Number::Int(value.clamp(least, most).round() as i64) },
-                out,
-            );
+        let few = matches!(from, Scalar::UChar | Scalar::UShort) && array.shape().count() > 1 << 16;
+        let table = if few { (0..=from.limits().1).map(|value| colour(value as f64)).collect() } else { vec![] };
+        Ok(Self { from: (from, own.lanes()), to: (to, ty.lanes()), alpha, white, colour, table })
+    }
+
+    pub fn paint(&self, pixels: &[u8], out: &mut [u8]) {
+        let ((from, lanes_in), (to, lanes_out)) = (self.from, self.to);
+        let [size_in, size_out] = [self.from, self.to].map(|(scalar, lanes)| scalar.size() * lanes.next_power_of_two());
+        let (least, most) = (to.limits().0 as f64, to.limits().1 as f64);
+        for (pixel, out) in pixels.chunks_exact(size_in).zip(out.chunks_exact_mut(size_out)) {
+            let lane = |index: usize| from.get_f64(&pixel[index * from.size()..]);
+            let shade = |index: usize| match self.table[..] {
+                [] => (self.colour)(lane(index)),
+                _ => self.table[lane(index) as usize],
+            };
+            let opacity = if lanes_in % 2 == 0 { lane(lanes_in - 1) * self.alpha } else { 1.0 };
+            let values = match (lanes_in > 2, lanes_out > 2) {
+                (true, true) => [shade(0), shade(1), shade(2), opacity],
+                (true, false) => [0.2126 * shade(0) + 0.7152 * shade(1) + 0.0722 * shade(2), opacity, 0.0, 0.0],
+                (false, true) => [shade(0), shade(0), shade(0), opacity],
+                (false, false) => [shade(0), opacity, 0.0, 0.0],
+            };
+            for (value, out) in values.iter().zip(out.chunks_exact_mut(to.size())).take(lanes_out) {
+                let value = value * self.white;
+                // NaN becomes 0.
+                let whole = || Number::Int(value.clamp(least, most).round() as i64);
+                to.put(if to.is_float() { Number::Float(value) } else { whole() }, out);
+            }
         }
     }
-    Array::from_bytes(ty, array.shape(), bytes)
 }
 
 /// Elements without the fourth lane that pads a 3-vector.
-pub fn packed(array: &Array) -> std::borrow::Cow<'_, [u8]> {
-    let size = array.ty().size();
-    match array.ty().lanes() {
-        3 => array.bytes().chunks_exact(size).flat_map(|element| &element[..size / 4 * 3]).copied().collect(),
-        _ => array.bytes().into(),
+pub fn pack<'a>(ty: &Type, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+    if ty.lanes() != 3 {
+        return bytes.into();
+    }
+    let mut packed = bytes.to_vec();
+    by_size!(ty, narrow(&mut packed));
+    packed.truncate(bytes.len() / 4 * 3);
+    packed.into()
+}
+
+/// The reverse of [`pack`], in place: `bytes` starts with the packed elements, and has room for the padding.
+pub fn spread(ty: &Type, bytes: &mut [u8]) {
+    if ty.lanes() == 3 {
+        by_size!(ty, widen(bytes));
     }
 }
 
-/// The reverse of [`packed`].
-pub fn padded(ty: &Type, bytes: Vec<u8>) -> Result<Vec<u8>> {
-    if ty.lanes() != 3 {
-        return Ok(bytes);
+fn narrow<const SIZE: usize>(bytes: &mut [u8]) {
+    for index in 0..bytes.len() / SIZE {
+        bytes.copy_within(index * SIZE..(index + 1) * SIZE, index * (SIZE / 4 * 3));
     }
-    let (size, mut out) = (ty.size() / 4 * 3, zeroed(bytes.len() / 3 * 4)?);
-    for (from, to) in bytes.chunks_exact(size).zip(out.chunks_exact_mut(ty.size())) {
-        to[..size].copy_from_slice(from);
+}
+
+fn widen<const SIZE: usize>(bytes: &mut [u8]) {
+    let packed = SIZE / 4 * 3;
+    for index in (0..bytes.len() / SIZE).rev() {
+        bytes.copy_within(index * packed..(index + 1) * packed, index * SIZE);
+        bytes[index * SIZE + packed..(index + 1) * SIZE].fill(0);
     }
-    Ok(out)
 }

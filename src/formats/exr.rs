@@ -1,81 +1,197 @@
-//! OpenEXR: the first layer's colour channels, or its only one.
+//! OpenEXR: the colour channels of one layer, or its only channel.
 
-use std::io::{BufRead, Seek, Write};
+use std::{
+    collections::BTreeMap,
+    io::{BufRead, Seek, Write},
+};
 
-use exr::prelude::{
-    AnyChannel, AnyChannels, FlatSamples, Image, MetaData, ReadChannels, ReadLayers, WritableImage, f16,
+use exr::{
+    block::{
+        UncompressedBlock,
+        chunk::{Chunk, CompressedBlock},
+        reader::ChunksReader,
+        writer::ChunksWriter,
+    },
+    meta::{BlockDescription, header::Header},
+    prelude::{ChannelDescription, Compression, LineOrder, SampleType},
 };
 
 use super::{
-    SaveOptions, io_error,
-    picture::{check_size, developed, extents},
+    LoadOptions, SaveOptions,
+    develop::{depth, extents, rows},
+    picture::{check_claim, cut_short},
 };
 use crate::{
-    data::{Array, Number, Scalar, Shape, Type, zeroed},
+    data::{Array, Scalar, Shape, Type},
     error::{Error, Result},
 };
 
 pub const MAGIC: &[u8] = b"\x76\x2f\x31\x01";
-const CHANNELS: [&[&str]; 4] = [&["Y"], &["Y", "A"], &["R", "G", "B"], &["R", "G", "B", "A"]];
+/// By the number of lanes.
+const WRITTEN: [&str; 4] = ["Y", "YA", "RGB", "RGBA"];
+/// The channels that make a picture, best first.
+const READ: [&str; 9] = ["RGBA", "RGB", "XYZW", "XYZ", "UV", "XY", "RG", "YA", "Y"];
+/// What renderers call the finished picture, best first.
+const MAIN_LAYERS: [&str; 5] = ["", "rgba", "combined", "beauty", "c"];
+/// The most pixels that a byte can stand for, in the lossy compressions.
+const DENSEST: u64 = 1 << 15;
 
 fn codec(error: exr::error::Error) -> Error {
-    Error::new(error.to_string())
+    match error {
+        exr::error::Error::Io(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => cut_short(),
+        exr::error::Error::Invalid(what) if what.contains("missing bytes") => cut_short(),
+        other => Error::new(other.to_string()),
+    }
 }
 
-pub fn read(mut reader: impl BufRead + Seek) -> Result<Array> {
-    for header in MetaData::read_from_buffered(&mut reader, false).map_err(codec)?.headers {
-        let [width, height] = [header.layer_size.width(), header.layer_size.height()].map(|side| side as u64);
-        check_size(width, height, (width * height).saturating_mul(header.channels.bytes_per_pixel as u64))?;
+fn scalar_of(sample: SampleType) -> Scalar {
+    match sample {
+        SampleType::F16 => Scalar::Half,
+        SampleType::F32 => Scalar::Float,
+        SampleType::U32 => Scalar::UInt,
     }
-    reader.rewind().map_err(io_error)?;
-    let request = exr::prelude::read().no_deep_data().largest_resolution_level().all_channels().first_valid_layer();
-    let layer = request.all_attributes().from_buffered(reader).map_err(codec)?.layer_data;
+}
 
-    let all = &layer.channel_data.list;
-    let named = |name: &&str| all.iter().find(|channel| channel.name.to_string().rsplit('.').next() == Some(name));
-    let usual = CHANNELS.iter().rev().chain(&[&["R", "G"][..]]).find_map(|names| names.iter().map(named).collect());
-    let channels: Vec<_> = usual.or_else(|| (all.len() == 1).then(|| vec![&all[0]])).ok_or_else(|| {
-        let names: Vec<_> = all.iter().map(|channel| channel.name.to_string()).collect();
-        Error::invalid(format!("its channels ({}) are neither RGB nor a single one", names.join(", ")))
-    })?;
-    let scalar = match &channels[..] {
-        all if all.iter().all(|channel| matches!(channel.sample_data, FlatSamples::F16(_))) => Scalar::Half,
-        all if all.iter().all(|channel| matches!(channel.sample_data, FlatSamples::U32(_))) => Scalar::UInt,
-        _ => Scalar::Float,
-    };
-    let (ty, shape) =
-        (Type::vector(scalar, channels.len() as u8), Shape::new(&[layer.size.width(), layer.size.height()])?);
-    let mut bytes = zeroed(shape.bytes(ty.size())?)?;
-    for (lane, channel) in channels.iter().enumerate() {
-        for (sample, out) in channel.sample_data.values().zip(bytes.chunks_exact_mut(ty.size())) {
-            let number = if scalar.is_float() {
-                Number::Float(sample.to_f32().into())
-            } else {
-                Number::Int(sample.to_u32().into())
-            };
-            scalar.put(number, &mut out[lane * scalar.size()..]);
+/// The part of the file that has the layer, and the layer's channel for each lane.
+fn choose(headers: &[Header], wanted: Option<&str>) -> Result<(usize, Vec<usize>)> {
+    let mut layers = BTreeMap::<(usize, String), Vec<(usize, String)>>::new();
+    for (part, header) in headers.iter().enumerate() {
+        let own = header.own_attributes.layer_name.as_ref().filter(|_| headers.len() > 1).map(ToString::to_string);
+        for (index, channel) in header.channels.list.iter().enumerate() {
+            let name = channel.name.to_string();
+            let (layer, name) = name.rsplit_once('.').unwrap_or((own.as_deref().unwrap_or_default(), &name));
+            layers.entry((part, layer.into())).or_default().push((index, name.into()));
         }
+    }
+    let names = || layers.keys().map(|(_, name)| name.as_str());
+    // "AO" finds Blender's "ViewLayer.AO".
+    let called = |wanted: &str| {
+        let fits = |name: &str| name.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case(wanted));
+        layers.iter().find(|((_, name), _)| name == wanted).or_else(|| layers.iter().find(|((_, name), _)| fits(name)))
+    };
+    let ((part, _), channels) = match wanted {
+        Some(wanted) => match called(wanted) {
+            Some(layer) => layer,
+            // A lone channel beside the colours, such as depth.
+            None => {
+                let lone =
+                    called("").and_then(|((part, _), all)| Some((*part, all.iter().find(|one| one.1 == wanted)?.0)));
+                let unknown = || Error::unknown("it", "layer", wanted, names().filter(|name| !name.is_empty()));
+                return lone.map(|(part, index)| (part, vec![index])).ok_or_else(unknown);
+            }
+        },
+        None => (MAIN_LAYERS.into_iter().find_map(called).or(layers.iter().next().filter(|_| layers.len() == 1)))
+            .ok_or_else(|| {
+                let names = names().collect::<Vec<_>>().join(", ");
+                Error::invalid(format!("it has the layers {names}; choose one with layer = \"NAME\""))
+            })?,
+    };
+    let named =
+        |letter: char| Some(channels.iter().find(|(_, name)| name.eq_ignore_ascii_case(&letter.to_string()))?.0);
+    let usual = READ.iter().find_map(|letters| letters.chars().map(named).collect());
+    let lanes = usual.or_else(|| (channels.len() == 1).then(|| vec![channels[0].0])).ok_or_else(|| {
+        let names: Vec<_> = channels.iter().map(|(_, name)| name.as_str()).collect();
+        Error::invalid(format!("its channels ({}) are not RGB; choose one with layer = \"NAME\"", names.join(", ")))
+    })?;
+    Ok((*part, lanes))
+}
+
+pub fn read(reader: impl BufRead + Seek, size: u64, options: &LoadOptions) -> Result<Array> {
+    let reader = exr::block::read(reader, false).map_err(codec)?;
+    for header in reader.headers() {
+        // Also of the parts that are not wanted, whose tables of blocks are read.
+        let most = size.saturating_mul(DENSEST) / header.channels.list.len().max(1) as u64;
+        check_claim([header.layer_size.width(), header.layer_size.height()], 1, most)?;
+    }
+    let (part, lanes) = choose(reader.headers(), options.layer.as_deref())?;
+    let header = reader.headers()[part].clone();
+    if header.deep {
+        return Err(Error::invalid("it has deep data, with many samples a pixel; flatten it first"));
+    }
+    if header.channels.list.iter().any(|channel| channel.sampling != (1, 1).into()) {
+        return Err(Error::invalid("its channels are subsampled; save it as RGB"));
+    }
+    let stored: Vec<_> = header.channels.list.iter().map(|channel| scalar_of(channel.sample_type)).collect();
+    let scalar =
+        if lanes.iter().all(|&lane| stored[lane] == stored[lanes[0]]) { stored[lanes[0]] } else { Scalar::Float };
+    let (ty, sides) =
+        (Type::vector(scalar, lanes.len() as u8), [header.layer_size.width(), header.layer_size.height()]);
+    check_claim(sides, ty.size(), u64::MAX)?;
+    let shape = Shape::new(&sides)?;
+    let (mut bytes, mut samples) = (options.room_for(&ty, shape)?, 0);
+
+    let full_size = |_: &_, _, block: exr::block::BlockIndex| block.layer == part && block.level == (0, 0).into();
+    let mut copy = |block: UncompressedBlock| {
+        for line in block.lines(&header.channels) {
+            let Some(lane) = lanes.iter().position(|&channel| channel == line.location.channel) else { continue };
+            let (from, at) = (stored[line.location.channel], line.location.position);
+            let pixels = bytes.chunks_exact_mut(ty.size()).skip(at.y() * sides[0] + at.x());
+            for (sample, pixel) in line.value.chunks_exact(from.size()).zip(pixels) {
+                let to = &mut pixel[lane * scalar.size()..][..scalar.size()];
+                // As bytes where that will do, which keeps every bit of a NaN.
+                if from == scalar { to.copy_from_slice(sample) } else { _ = scalar.put(from.get(sample), to) }
+            }
+            samples += line.location.sample_count;
+        }
+    };
+    let mut chunks = reader.filter_chunks(false, full_size).map_err(codec)?;
+    while let Some(chunk) = chunks.next().transpose().map_err(codec)? {
+        check_lossy_block(&chunk, &header).map_err(codec)?;
+        copy(UncompressedBlock::decompress_chunk(chunk, chunks.meta_data(), false).map_err(codec)?);
+    }
+    if samples != shape.count() * lanes.len() {
+        return Err(cut_short());
     }
     Array::from_bytes(ty, shape, bytes)
 }
 
+/// A DWA block opens with the sizes of its sections. The decoder allocates whatever they say, and aborts if it cannot.
+fn check_lossy_block(chunk: &Chunk, header: &Header) -> exr::error::UnitResult {
+    let data = match (&chunk.compressed_block, header.compression) {
+        (CompressedBlock::ScanLine(block), Compression::DWAA(_) | Compression::DWAB(_)) => &block.compressed_pixels_le,
+        (CompressedBlock::Tile(block), Compression::DWAA(_) | Compression::DWAB(_)) => &block.compressed_pixels_le,
+        _ => return Ok(()),
+    };
+    let pixels =
+        header.get_absolute_block_pixel_coordinates(header.get_block_data_indices(&chunk.compressed_block)?)?;
+    let plain = pixels.size.area() * header.channels.bytes_per_pixel;
+    // A lone pixel is padded to 8 x 8. A block that would not shrink is stored plain, with no sizes.
+    let is_sane = |size: &[u8; 8]| u64::from_le_bytes(*size) <= 128 * plain as u64 + (1 << 16);
+    if data.len() == plain || data.as_chunks().0.iter().take(11).all(is_sane) {
+        return Ok(());
+    }
+    Err(exr::error::Error::Invalid("size of a block's section".into()))
+}
+
 pub fn write(out: &mut (impl Write + Seek), array: &Array, options: SaveOptions) -> Result<()> {
-    let ([width, height], lanes) = (extents(array)?, array.ty().lanes());
-    let scalar = match options.bits.unwrap_or(if array.ty().scalar() == Some(Scalar::Half) { 16 } else { 32 }) {
-        16 => Scalar::Half,
-        32 => Scalar::Float,
-        bits => return Err(Error::invalid(format!("exr files have 16 or 32 bits, not {bits}"))),
+    let ([width, height], lanes) = (extents(array)?.map(|side| side as usize), array.ty().lanes());
+    let depths = match array.ty().scalar() {
+        Some(Scalar::Half) => [Scalar::Half, Scalar::Float],
+        // Identifiers, which a float would round.
+        Some(Scalar::UInt) if options.range.is_none() && !options.srgb => [Scalar::UInt, Scalar::Half],
+        _ => [Scalar::Float, Scalar::Half],
     };
-    let pixels = developed(array, scalar, lanes, options)?;
-    let channel = |(lane, name): (usize, &&str)| {
-        let values =
-            pixels.bytes().chunks_exact(pixels.ty().size()).map(|pixel| scalar.get_f64(&pixel[lane * scalar.size()..]));
-        let samples = match scalar {
-            Scalar::Half => FlatSamples::F16(values.map(f16::from_f64).collect()),
-            _ => FlatSamples::F32(values.map(|value| value as f32).collect()),
-        };
-        AnyChannel::new(*name, samples)
+    let scalar = depth("exr", options, &depths)?;
+    let sample = [SampleType::F16, SampleType::U32].into_iter().find(|&sample| scalar_of(sample) == scalar);
+    let channel = |name: char| ChannelDescription::named(name.to_string().as_str(), sample.unwrap_or(SampleType::F32));
+    // The file has them in the order of their names, which is that of the lanes backwards.
+    let mut header = Header::new("".into(), (width, height), WRITTEN[lanes - 1].chars().rev().map(channel).collect())
+        .with_encoding(Compression::RLE, BlockDescription::ScanLines, LineOrder::Increasing);
+    header.own_attributes.layer_name = None;
+    let mut rows = rows(array, scalar, lanes, options)?;
+    // With this compression, a block is a row.
+    let next_block = |_| {
+        let (row, size) = (rows.next().unwrap_or_default(), scalar.size());
+        let mut planes = Vec::with_capacity(row.len());
+        for lane in (0..lanes).rev() {
+            row.chunks_exact(lanes * size).for_each(|pixel| planes.extend_from_slice(&pixel[lane * size..][..size]));
+        }
+        planes
     };
-    let channels = AnyChannels::sort(CHANNELS[lanes - 1].iter().enumerate().map(channel).collect());
-    Image::from_channels((width as usize, height as usize), channels).write().to_buffered(out).map_err(codec)
+    exr::block::write(out, [header].into_iter().collect(), true, |meta, chunks| {
+        let mut compressor = chunks.sequential_blocks_compressor(&meta);
+        meta.collect_ordered_block_data(next_block)
+            .try_for_each(|(index, block)| compressor.compress_block(index, block))
+    })
+    .map_err(codec)
 }

@@ -1,26 +1,32 @@
-//! Arrays to and from files.
+//! Arrays to and from files: which format a file is in, and the options that all formats share.
 
+mod atomic;
 mod convert;
 mod csv;
+mod develop;
 mod exr;
 mod npy;
 mod picture;
+mod raw;
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, BufWriter, Cursor, Read, Seek, Write},
+    io::{BufRead, BufReader, Cursor, Seek, Write},
     path::Path,
 };
 
+pub(crate) use atomic::{UNFINISHED, folder_of, write_atomically};
 pub(crate) use convert::{Meaning, convert};
+use image::ImageFormat;
 pub(crate) use npy::{data as npy_data, write as write_npy};
+use serde::Serializer;
 
 use crate::{
-    data::{Array, Scalar, Shape, Type, Value},
-    error::{Error, Result},
+    data::{Array, Scalar, Shape, Type, Value, zeroed},
+    error::{Error, Result, code, sized},
 };
 
-const EXTENSIONS: &str = "npy, png, jpg, exr, hdr, tga, csv, raw, r16 and r32";
+const EXTENSIONS: &str = "npy, png, jpg, exr, hdr, tga, csv, tsv, raw, r16, r32 and bin";
 
 /// How to read a file.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,6 +35,12 @@ pub(crate) struct LoadOptions {
     pub shape: Option<Shape>,
     /// The file's colours are sRGB, and are wanted linear.
     pub srgb: bool,
+    /// Which of an EXR file's layers or channels.
+    pub layer: Option<String>,
+    /// For a file with no header to say so.
+    pub big_endian: bool,
+    /// The most bytes that the device takes in one piece.
+    pub largest: Option<usize>,
 }
 
 /// How to write a picture.
@@ -39,6 +51,22 @@ pub(crate) struct SaveOptions {
     pub range: Option<[f64; 2]>,
     /// The colours are linear, and are to be stored as sRGB.
     pub srgb: bool,
+}
+
+impl LoadOptions {
+    /// Memory for what a file holds, unless that will be too much for the device once it is converted.
+    fn room_for(&self, stored: &Type, shape: Shape) -> Result<Vec<u8>> {
+        let floats = Type::vector(Scalar::Float, stored.lanes() as u8);
+        let ty = self.ty.as_ref().unwrap_or(if self.srgb { &floats } else { stored });
+        let bytes = shape.bytes(ty.size())?;
+        if let Some(most) = self.largest.filter(|&most| bytes > most) {
+            let (bytes, most) = (sized(bytes), sized(most));
+            let message =
+                format!("{shape} of {ty} takes {bytes}, more than the {most} that the device allows in one piece");
+            return Err(Error::coded(code::INVALID_BUFFER_SIZE, message));
+        }
+        zeroed(shape.bytes(stored.size())?)
+    }
 }
 
 fn extension(path: &Path) -> String {
@@ -52,9 +80,18 @@ fn io_error(error: std::io::Error) -> Error {
 
 /// Reads a file. Its first bytes decide what it is; the extension matters only where they do not.
 pub(crate) fn load(path: &Path, options: &LoadOptions) -> Result<Array> {
+    // Before it is opened, which for a pipe would wait.
+    let metadata = path.metadata().map_err(io_error)?;
+    if !metadata.is_file() {
+        return Err(Error::new(if metadata.is_dir() {
+            "it is a folder"
+        } else {
+            "it is a pipe or a device, not a file"
+        }));
+    }
     let file = File::open(path).map_err(io_error)?;
     let size = file.metadata().map_err(io_error)?.len();
-    read(path, BufReader::new(file), size, options)
+    read(path, BufReader::with_capacity(1 << 16, file), size, options)
 }
 
 /// As [`load`], for a file that is already in memory. `path` gives only the extension.
@@ -62,73 +99,89 @@ pub(crate) fn load_bytes(path: &Path, bytes: &[u8], options: &LoadOptions) -> Re
     read(path, Cursor::new(bytes), bytes.len() as u64, options)
 }
 
-fn read(path: &Path, mut reader: impl BufRead + Seek, size: u64, options: &LoadOptions) -> Result<Array> {
-    let start = reader.fill_buf().map_err(io_error)?;
-    let (array, meaning) = match extension(path).as_str() {
-        // Raw data can begin with any bytes.
-        "raw" | "bin" => (raw(reader, size, options.ty.clone())?, Meaning::Numbers),
-        "r16" => (heightmap(reader, size, Scalar::UShort, options)?, Meaning::Pixels),
-        "r32" => (heightmap(reader, size, Scalar::Float, options)?, Meaning::Pixels),
-        _ if start.starts_with(npy::MAGIC) => (npy::read(reader, size, options.ty.as_ref())?, Meaning::Numbers),
-        _ if start.starts_with(exr::MAGIC) => (exr::read(reader)?, Meaning::Pixels),
-        "csv" | "tsv" | "txt" => (csv::read(&all(reader, size)?, options.ty.as_ref())?, Meaning::Numbers),
-        _ if size == 0 => return Err(Error::new("the file is empty")),
-        other => match image::guess_format(start).ok().or((other == "tga").then_some(image::ImageFormat::Tga)) {
-            Some(format) => (picture::read(reader, format)?, Meaning::Pixels),
-            None => {
-                return Err(
-                    Error::new("its contents are in no known format").with_note(format!("clhost reads {EXTENSIONS}"))
-                );
+enum Format {
+    Npy,
+    Exr,
+    Picture(ImageFormat),
+    Csv,
+    Raw,
+}
+
+fn identify(start: &[u8], extension: &str, options: &LoadOptions) -> Result<Format> {
+    let refuse = |why: &str| Err(Error::new(why).with_note(format!("clhost reads {EXTENSIONS}")));
+    let picture = image::guess_format(start).ok();
+    Ok(match extension {
+        _ if start.starts_with(b"version https://git-lfs") => {
+            return Err(Error::new("it is a Git LFS pointer").with_note("`git lfs pull` fetches the file itself"));
+        }
+        // Plain bytes can begin with anything.
+        "bin" => Format::Raw,
+        "raw" if options.ty == Some(Scalar::UChar.into()) => Format::Raw,
+        _ if start.starts_with(npy::MAGIC) => Format::Npy,
+        _ if picture == Some(ImageFormat::Png) => Format::Picture(ImageFormat::Png),
+        // The other formats' signatures are short enough to be heights.
+        "raw" | "r16" | "r32" => Format::Raw,
+        _ if start.starts_with(exr::MAGIC) => Format::Exr,
+        _ if picture == Some(ImageFormat::Jpeg) => Format::Picture(ImageFormat::Jpeg),
+        _ if start.starts_with(b"#?RADIANCE") || start.starts_with(b"#?RGBE") => Format::Picture(ImageFormat::Hdr),
+        _ if start.starts_with(b"PK\x03\x04") => return refuse("it is a zip archive, as .npz and .xlsx files are"),
+        _ if start.is_empty() => return Err(Error::new("the file is empty")),
+        "csv" | "tsv" | "txt" => Format::Csv,
+        _ => match picture {
+            Some(other) if extension != "tga" || !matches!(other, ImageFormat::Ico) => {
+                return refuse(&format!("it is a picture in {} format", format!("{other:?}").to_uppercase()));
             }
+            _ if extension == "tga" => Format::Picture(ImageFormat::Tga),
+            _ => return refuse("its contents are in no known format"),
         },
+    })
+}
+
+fn read(path: &Path, mut reader: impl BufRead + Seek, size: u64, options: &LoadOptions) -> Result<Array> {
+    let kind = extension(path);
+    let format = identify(reader.fill_buf().map_err(io_error)?, &kind, options)?;
+    if options.layer.is_some() && !matches!(format, Format::Exr) {
+        return Err(Error::invalid("layer is for exr files"));
+    }
+    if options.big_endian && !matches!(format, Format::Raw) {
+        return Err(Error::invalid("big_endian is for files with no header: raw, r16, r32 and bin"));
+    }
+    let (array, meaning) = match format {
+        Format::Npy => (npy::read(reader, size, options)?, Meaning::Numbers),
+        Format::Exr => (exr::read(reader, size, options)?, Meaning::Pixels),
+        Format::Picture(format) => (picture::read(reader, size, format, options)?, Meaning::Pixels),
+        Format::Raw => raw::read(reader, size, &kind, options)?,
+        Format::Csv => {
+            let mut text = zeroed(usize::try_from(size).unwrap_or(usize::MAX))?;
+            reader.read_exact(&mut text).map_err(io_error)?;
+            (csv::read(&text, options)?, Meaning::Numbers)
+        }
     };
     let array = convert(array, meaning, options.ty.as_ref(), options.srgb)?;
     options.shape.into_iter().try_fold(array, Array::reshaped)
 }
 
-fn all(mut reader: impl Read, size: u64) -> Result<Vec<u8>> {
-    let mut bytes = crate::data::zeroed(usize::try_from(size).unwrap_or(usize::MAX))?;
-    reader.read_exact(&mut bytes).map_err(io_error)?;
-    Ok(bytes)
-}
-
-fn raw(reader: impl Read, size: u64, ty: Option<Type>) -> Result<Array> {
-    let ty = ty.unwrap_or(Scalar::UChar.into());
-    if !size.is_multiple_of(ty.size() as u64) || ty.size() == 0 {
-        return Err(Error::invalid(format!("its {size} bytes are not a whole number of {ty}")));
-    }
-    let bytes = all(reader, size)?;
-    Array::from_bytes(ty.clone(), (bytes.len() / ty.size()).into(), bytes)
-}
-
-/// Terrain tools write these with no header, and square unless they are told otherwise.
-fn heightmap(reader: impl Read, size: u64, scalar: Scalar, options: &LoadOptions) -> Result<Array> {
-    let array = raw(reader, size, Some(scalar.into()))?;
-    let (count, side) = (array.shape().count(), array.shape().count().isqrt());
-    match options.shape {
-        Some(shape) => array.reshaped(shape),
-        None if side * side == count => array.reshaped(Shape::new(&[side, side])?),
-        None => Err(Error::invalid(format!("its {count} heights are not a square; give shape = {{width, height}}"))),
-    }
-}
-
 /// Writes an array in the format that the extension names.
 pub(crate) fn save(path: &Path, array: &Array, options: SaveOptions) -> Result<()> {
-    let kind = extension(path);
-    let is_picture = matches!(kind.as_str(), "png" | "jpg" | "jpeg" | "tga" | "hdr" | "exr" | "r16" | "r32");
-    if !is_picture && (options.bits.is_some() || options.range.is_some() || options.srgb) {
-        return Err(Error::invalid(
-            "bits, range and srgb are for pictures; other formats store the values as they are",
-        ));
-    }
+    let (kind, develops) = (extension(path), options.bits.is_some() || options.range.is_some() || options.srgb);
     write_atomically(path, |out| match kind.as_str() {
+        "png" => picture::write_png(out, array, options),
+        "exr" => exr::write(out, array, options),
+        "jpg" | "jpeg" | "tga" | "hdr" => picture::write(out, array, &kind, options),
+        "raw" if !develops => out.write_all(array.bytes()).map_err(io_error),
+        "raw" | "r16" | "r32" => raw::write_heights(out, array, &kind, options),
+        "npy" | "bin" | "csv" | "tsv" | "json" if develops => {
+            Err(Error::invalid("bits, range and srgb are for pictures; other formats store the values as they are"))
+        }
         "npy" => npy::write(out, array),
-        "raw" | "bin" => out.write_all(array.bytes()).map_err(io_error),
+        "bin" => out.write_all(array.bytes()).map_err(io_error),
         "csv" => csv::write(out, array, b','),
         "tsv" => csv::write(out, array, b'\t'),
-        "json" => write_json(out, &Value::List((0..).map_while(|i| array.get(i)).collect())),
-        "exr" => exr::write(out, array, options),
-        _ if is_picture => picture::write(out, array, &kind, options),
+        "json" => {
+            let elements = (0..).map_while(|index| Some(array.get(index)?.to_json()));
+            serde_json::Serializer::pretty(&mut *out).collect_seq(elements).map_err(Error::from_cause)?;
+            writeln!(out).map_err(io_error)
+        }
         _ => Err(Error::invalid("the extension names no known format")
             .with_note(format!("clhost writes json, {EXTENSIONS}"))),
     })
@@ -136,31 +189,16 @@ pub(crate) fn save(path: &Path, array: &Array, options: SaveOptions) -> Result<(
 
 /// Writes plain data: anything as JSON, or a string as it is.
 pub(crate) fn save_value(path: &Path, value: &Value) -> Result<()> {
-    write_atomically(path, |out| match value {
-        _ if extension(path) == "json" => write_json(out, value),
-        Value::Text(text) => out.write_all(text.as_bytes()).map_err(io_error),
+    match value {
+        _ if extension(path) == "json" => save_bytes(path, format!("{:#}\n", value.to_json()).as_bytes()),
+        Value::Text(text) => save_bytes(path, text.as_bytes()),
         _ => {
             Err(Error::invalid("plain data can be saved only as .json")
                 .with_note("cl.upload makes a buffer of a table"))
         }
-    })
+    }
 }
 
-fn write_json(out: &mut impl Write, value: &Value) -> Result<()> {
-    writeln!(out, "{:#}", value.to_json()).map_err(io_error)
-}
-
-/// Makes the folders, and replaces `path` only once all is written: a failure or a kill leaves the old file.
-pub(crate) fn write_atomically(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder).map_err(io_error)?;
-    // Opened by hand so that it has a new file's usual permissions, and not a temporary one's.
-    let create = |path: &Path| File::options().write(true).create_new(true).open(path);
-    let file = tempfile::Builder::new().prefix(".clhost-").make_in(folder, create).map_err(io_error)?;
-    let mut out = BufWriter::new(file.as_file());
-    write(&mut out)?;
-    out.flush().map_err(io_error)?;
-    drop(out);
-    file.persist(&path).map(drop).map_err(|failure| io_error(failure.error))
+pub(crate) fn save_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_atomically(path, |out| out.write_all(bytes).map_err(io_error))
 }

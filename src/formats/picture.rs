@@ -1,126 +1,191 @@
-//! PNG, JPEG, TGA, Radiance HDR and raw heightmaps.
+//! PNG, JPEG, TGA and Radiance HDR.
 
 use std::io::{BufRead, Seek, Write};
 
 use image::{
-    DynamicImage, ExtendedColorType as Color, ImageDecoder, ImageEncoder, ImageFormat, ImageReader,
-    codecs::{hdr::HdrEncoder, jpeg::JpegEncoder, png::PngEncoder, tga::TgaEncoder},
+    ExtendedColorType as Color, ImageDecoder, ImageEncoder, ImageFormat, ImageReader,
+    codecs::{
+        hdr::{HdrDecoder, HdrEncoder},
+        jpeg::JpegEncoder,
+        tga::TgaEncoder,
+    },
+    metadata::Orientation,
 };
 
 use super::{
-    SaveOptions,
-    convert::{packed, padded, repaint, to_srgb, white},
+    LoadOptions, SaveOptions,
+    convert::spread,
+    develop::{depth, extents, rows},
     io_error,
 };
 use crate::{
-    data::{Array, Scalar, Shape, Type},
+    data::{Array, Scalar, Shape, Type, zeroed},
     error::{Error, Result},
 };
 
-/// The most that a picture may take once it is decoded. A header can claim anything.
-pub const LARGEST_PICTURE: u64 = 8 << 30;
+const LONGEST_SIDE: usize = 1 << 20;
+/// The most that a picture may take once it is decoded.
+const LARGEST_PICTURE: u64 = 8 << 30;
+/// The most pixels that a byte can stand for. Deflate packs up to 1,032 bytes into one, and a pixel can be a bit.
+const DENSEST: u64 = 1032 * 8;
+/// In JPEG a block of 8 x 8 takes at least a bit.
+const DENSEST_JPEG: u64 = 64 * 8;
 const JPEG_QUALITY: u8 = 92;
+
+pub fn cut_short() -> Error {
+    Error::new("the file is cut short")
+}
 
 fn codec(error: image::ImageError) -> Error {
     match error {
-        image::ImageError::IoError(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
-            Error::new("the file is cut short")
-        }
+        image::ImageError::IoError(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => cut_short(),
         image::ImageError::IoError(error) => io_error(error),
         other => Error::new(other.to_string()),
     }
 }
 
-pub fn check_size(width: u64, height: u64, bytes: u64) -> Result<()> {
-    if bytes <= LARGEST_PICTURE {
-        return Ok(());
+/// A header can claim anything. `pixel` is the bytes of one, and `most` how many the file is large enough to hold.
+pub fn check_claim([width, height]: [usize; 2], pixel: usize, most: u64) -> Result<()> {
+    let refuse = |why: &str| Err(Error::invalid(format!("a picture of {width} x {height} is {why}")));
+    let count = (width as u64).saturating_mul(height as u64);
+    if width.max(height) > LONGEST_SIDE {
+        refuse(&format!("over the limit of {LONGEST_SIDE} a side"))
+    } else if count.saturating_mul(pixel as u64) > LARGEST_PICTURE {
+        refuse(&format!("over the limit of {} GiB", LARGEST_PICTURE >> 30))
+    } else if count > most {
+        refuse("more than the file can hold: it is cut short or damaged")
+    } else {
+        Ok(())
     }
-    Err(Error::invalid(format!("a picture of {width} x {height} is over the limit of {} GiB", LARGEST_PICTURE >> 30)))
 }
 
-pub fn read(reader: impl BufRead + Seek, format: ImageFormat) -> Result<Array> {
-    let mut reader = ImageReader::with_format(reader, format);
-    let mut limits = image::Limits::default();
-    limits.max_alloc = Some(LARGEST_PICTURE);
-    reader.limits(limits);
-    let mut decoder = reader.into_decoder().map_err(codec)?;
-    let (width, height) = decoder.dimensions();
-    check_size(width.into(), height.into(), decoder.total_bytes())?;
-    let orientation = decoder.orientation().map_err(codec)?;
-    let mut picture = DynamicImage::from_decoder(decoder).map_err(codec)?;
-    picture.apply_orientation(orientation);
+pub fn read(mut reader: impl BufRead + Seek, size: u64, format: ImageFormat, options: &LoadOptions) -> Result<Array> {
+    match format {
+        // The strict decoder knows only one of the first lines that programs write.
+        ImageFormat::Hdr => {
+            decode(HdrDecoder::new_nonstrict(reader).map_err(codec)?, size.saturating_mul(DENSEST), options)
+        }
+        _ => {
+            let is_jpeg = format == ImageFormat::Jpeg;
+            if is_jpeg {
+                find_jpeg_end(&mut reader).map_err(|_| cut_short())?;
+            }
+            let most = size.saturating_mul(if is_jpeg { DENSEST_JPEG } else { DENSEST });
+            decode(ImageReader::with_format(reader, format).into_decoder().map_err(codec)?, most, options)
+        }
+    }
+}
 
-    let (color, shape) = (picture.color(), Shape::new(&[picture.width() as usize, picture.height() as usize])?);
+/// Rewinds if the marker that ends a JPEG is there. The decoder would paint what is missing grey, and say nothing.
+fn find_jpeg_end(reader: &mut (impl BufRead + Seek)) -> std::io::Result<()> {
+    loop {
+        let mut marker = [0xFF];
+        reader.skip_until(0xFF)?;
+        while marker == [0xFF] {
+            reader.read_exact(&mut marker)?;
+        }
+        match marker[0] {
+            0xD9 => return reader.rewind(),
+            0x00 | 0x01 | 0xD0..=0xD8 => {}
+            // A segment, which may hold a thumbnail with an end of its own.
+            _ => {
+                let mut length = [0; 2];
+                reader.read_exact(&mut length)?;
+                reader.seek_relative(u16::from_be_bytes(length).saturating_sub(2).into())?;
+            }
+        }
+    }
+}
+
+fn decode(mut decoder: impl ImageDecoder, most: u64, options: &LoadOptions) -> Result<Array> {
+    let (color, (width, height)) = (decoder.color_type(), decoder.dimensions());
     let scalar = match color.bytes_per_pixel() / color.channel_count() {
         1 => Scalar::UChar,
         2 => Scalar::UShort,
         _ => Scalar::Float,
     };
-    let ty = Type::vector(scalar, color.channel_count());
-    Array::from_bytes(ty.clone(), shape, padded(&ty, picture.into_bytes())?)
+    let (ty, sides) = (Type::vector(scalar, color.channel_count()), [width as usize, height as usize]);
+    check_claim(sides, ty.size(), most)?;
+    let (shape, orientation) = (Shape::new(&sides)?, decoder.orientation().map_err(codec)?);
+    let (mut bytes, packed) = (options.room_for(&ty, shape)?, decoder.total_bytes() as usize);
+    decoder.read_image(&mut bytes[..packed]).map_err(codec)?;
+    spread(&ty, &mut bytes);
+    upright(Array::from_bytes(ty, shape, bytes)?, orientation)
 }
 
-/// The width and height of an array that can be a picture.
-pub fn extents(array: &Array) -> Result<[u32; 2]> {
-    let side = |extent: usize| u32::try_from(extent).ok().filter(|&side| side > 0);
-    match (array.shape().padded(), array.ty().scalar(), array.ty().lanes()) {
-        ([width, height, 1], Some(_), 1..=4) if array.shape().extents().len() > 1 => side(width).zip(side(height)),
-        _ => None,
+/// Turns a picture as its EXIF data says.
+fn upright(stored: Array, orientation: Orientation) -> Result<Array> {
+    let (transposes, flips_x, flips_y) = match orientation {
+        Orientation::NoTransforms => return Ok(stored),
+        Orientation::FlipHorizontal => (false, true, false),
+        Orientation::Rotate180 => (false, true, true),
+        Orientation::FlipVertical => (false, false, true),
+        Orientation::Rotate90FlipH => (true, false, false),
+        Orientation::Rotate90 => (true, false, true),
+        Orientation::Rotate270FlipH => (true, true, true),
+        Orientation::Rotate270 => (true, true, false),
+    };
+    let ([width, height, _], size) = (stored.shape().padded(), stored.ty().size());
+    let mut bytes = zeroed(stored.bytes().len())?;
+    for (y, row) in stored.bytes().chunks_exact((width * size).max(1)).enumerate() {
+        for (x, pixel) in row.chunks_exact(size).enumerate() {
+            let (x, y) = (if flips_x { width - 1 - x } else { x }, if flips_y { height - 1 - y } else { y });
+            let place = if transposes { x * height + y } else { y * width + x };
+            bytes[place * size..][..size].copy_from_slice(pixel);
+        }
     }
-    .map(Into::into)
-    .ok_or_else(|| {
-        Error::invalid(format!(
-            "a picture is 2D, not empty, with 1 to 4 lanes; this is {} of {}",
-            array.shape(),
-            array.ty()
-        ))
-        .with_note("buffer:as(type, shape) gives another shape, and .npy holds anything")
-    })
+    Array::from_bytes(
+        stored.ty().clone(),
+        Shape::new(&if transposes { [height, width] } else { [width, height] })?,
+        bytes,
+    )
 }
 
-/// The pixels as `scalar`s with `lanes` lanes, after `range` and `srgb`.
-pub fn developed(array: &Array, scalar: Scalar, lanes: usize, options: SaveOptions) -> Result<Array> {
-    let (own, ty) = (array.ty().scalar().unwrap_or(scalar), Type::vector(scalar, lanes as u8));
-    if *array.ty() == ty && options.range.is_none() && !options.srgb {
-        return Ok(array.clone());
+pub fn write_png(out: &mut impl Write, array: &Array, options: SaveOptions) -> Result<()> {
+    use png::ColorType::{Grayscale, GrayscaleAlpha, Rgb, Rgba};
+    let ([width, height], lanes) = (extents(array)?, array.ty().lanes());
+    let mut depths = [Scalar::UChar, Scalar::UShort];
+    depths.sort_by_key(|&scalar| array.ty().scalar() != Some(scalar));
+    let scalar = depth("png", options, &depths)?;
+    let mut encoder = png::Encoder::new(out, width, height);
+    encoder.set_color([Grayscale, GrayscaleAlpha, Rgb, Rgba][lanes - 1]);
+    encoder.set_depth(if scalar == Scalar::UChar { png::BitDepth::Eight } else { png::BitDepth::Sixteen });
+    encoder.set_compression(png::Compression::Fast);
+    let failed = |error: png::EncodingError| Error::new(error.to_string());
+    let mut writer = encoder.write_header().map_err(failed)?;
+    let mut stream = writer.stream_writer_with_size(1 << 16).map_err(failed)?;
+    for mut row in rows(array, scalar, lanes, options)? {
+        if scalar == Scalar::UShort {
+            row.to_mut().as_chunks_mut().0.iter_mut().for_each(|pair| *pair = u16::from_ne_bytes(*pair).to_be_bytes());
+        }
+        stream.write_all(&row).map_err(io_error)?;
     }
-    // Integers of other sizes have no usual white: they are stored as they are.
-    let top = if own.is_float() || white(own) > 1.0 { white(own) } else { white(scalar) };
-    let [low, high] = options.range.unwrap_or([0.0, top]);
-    repaint(array, ty, 1.0 / top, white(scalar), |value| {
-        let value = (value - low) / (high - low);
-        if options.srgb { to_srgb(value) } else { value }
-    })
+    stream.finish().and_then(|()| writer.finish()).map_err(failed)
 }
 
+/// The formats whose encoders take a picture whole.
 pub fn write(out: &mut impl Write, array: &Array, kind: &str, options: SaveOptions) -> Result<()> {
     let ([width, height], own_lanes) = (extents(array)?, array.ty().lanes());
-    let deep = array.ty().scalar() == Some(Scalar::UShort);
-    let (depths, lanes): (&[usize], usize) = match kind {
-        "png" => (if deep { &[16, 8] } else { &[8, 16] }, own_lanes),
-        "tga" => (&[8], own_lanes),
-        "hdr" => (&[32], 3),
-        "r16" => (&[16], 1),
-        "r32" => (&[32], 1),
-        _ => (&[8], if own_lanes > 2 { 3 } else { 1 }),
+    let (scalar, color) = match kind {
+        "hdr" => (Scalar::Float, Color::Rgb32F),
+        "tga" => (Scalar::UChar, [Color::L8, Color::La8, Color::Rgb8, Color::Rgba8][own_lanes - 1]),
+        _ => (Scalar::UChar, if own_lanes > 2 { Color::Rgb8 } else { Color::L8 }),
     };
-    let bits = options.bits.unwrap_or(depths[0]);
-    if !depths.contains(&bits) {
-        let depths: Vec<_> = depths.iter().map(usize::to_string).collect();
-        return Err(Error::invalid(format!("{kind} files have {} bits, not {bits}", depths.join(" or "))));
+    if kind != "hdr" && width.max(height) > u16::MAX.into() {
+        return Err(Error::invalid(format!(
+            "{kind} files have up to {} pixels a side, not {}",
+            u16::MAX,
+            array.shape()
+        )));
     }
-    let (scalar, color) = match bits {
-        8 => (Scalar::UChar, [Color::L8, Color::La8, Color::Rgb8, Color::Rgba8][lanes - 1]),
-        16 => (Scalar::UShort, [Color::L16, Color::La16, Color::Rgb16, Color::Rgba16][lanes - 1]),
-        _ => (Scalar::Float, Color::Rgb32F),
-    };
-    let pixels = developed(array, scalar, lanes, options)?;
-    let bytes = packed(&pixels);
+    let (scalar, lanes) = (depth(kind, options, &[scalar])?, color.channel_count().into());
+    let (mut bytes, row_size) =
+        (zeroed(array.shape().bytes(lanes * scalar.size())?)?, width as usize * lanes * scalar.size());
+    bytes.chunks_mut(row_size).zip(rows(array, scalar, lanes, options)?).for_each(|(to, row)| to.copy_from_slice(&row));
     match kind {
-        "png" => PngEncoder::new(out).write_image(&bytes, width, height, color).map_err(codec),
-        "tga" => TgaEncoder::new(out).write_image(&bytes, width, height, color).map_err(codec),
-        "hdr" => HdrEncoder::new(out).write_image(&bytes, width, height, color).map_err(codec),
-        "r16" | "r32" => out.write_all(&bytes).map_err(io_error),
-        _ => JpegEncoder::new_with_quality(out, JPEG_QUALITY).write_image(&bytes, width, height, color).map_err(codec),
+        "tga" => TgaEncoder::new(out).write_image(&bytes, width, height, color),
+        "hdr" => HdrEncoder::new(out).write_image(&bytes, width, height, color),
+        _ => JpegEncoder::new_with_quality(out, JPEG_QUALITY).write_image(&bytes, width, height, color),
     }
+    .map_err(codec)
 }

@@ -19,16 +19,23 @@ use crate::{
 
 /// The options that `cl.load` and `cl.input` share, and whether an image is wanted.
 pub fn load_options(options: &Options<'_>) -> Result<(LoadOptions, bool)> {
-    Ok((
-        LoadOptions { ty: options.get("type")?, shape: options.get("shape")?, srgb: options.flag("srgb")? },
-        options.flag("image")?,
-    ))
+    let how = LoadOptions {
+        ty: options.get("type")?,
+        shape: options.get("shape")?,
+        srgb: options.flag("srgb")?,
+        layer: options.get("layer")?,
+        big_endian: options.flag("big_endian")?,
+        largest: None,
+    };
+    Ok((how, options.flag("image")?))
 }
 
 pub fn install(api: &Api<'_>) -> mlua::Result<()> {
     api.lookup("load", |lua, env, (path, options): (Value, Value)| {
-        let (files, options) =
-            (&env.base.files, Options::new(&options, "cl.load", &["type", "shape", "srgb", "image", "label"])?);
+        let (files, options) = (
+            &env.base.files,
+            Options::new(&options, "cl.load", &["type", "shape", "srgb", "layer", "big_endian", "image", "label"])?,
+        );
         let (path, (how, as_image)) =
             (files.data_path(&arg::<PathBuf>(&path, "cl.load's path")?), load_options(&options)?);
         super::buffer::with_label(lua, env, env.pipeline.load(files, &path, &how, as_image)?, &options)

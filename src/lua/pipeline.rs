@@ -205,7 +205,8 @@ fn param(lua: &Lua, env: &Env, (title, default, options): (Value, Value, Value))
 
 fn input(lua: &Lua, env: &Env, (title, options): (Value, Value)) -> mlua::Result<Value> {
     let name = name(&title, "cl.input")?;
-    let options = Options::new(&options, "cl.input", &["type", "shape", "srgb", "image", "default"])?;
+    let options =
+        Options::new(&options, "cl.input", &["type", "shape", "srgb", "layer", "big_endian", "image", "default"])?;
     let ((how, as_image), default) = (load_options(&options)?, options.get::<Function>("default")?);
     if env.declared.schema.borrow().inputs.iter().all(|input| input.name != name) {
         let info = InputInfo { name: name.clone(), ty: how.ty.clone(), required: default.is_none() };

@@ -121,14 +121,19 @@ impl Pipeline {
             files.store.admit(path)?;
             return self.load_from_disk(files, path, options, as_image);
         };
-        let read = || formats::load_bytes(path, &bytes, options);
+        let read = || formats::load_bytes(path, &bytes, &self.bounded(options)?);
         self.memoized(path, Some(digest(&[&bytes])), files.version(), options, as_image, read).map_err(blame)
     }
 
     fn load_from_disk(&self, files: &Files, path: &Path, options: &LoadOptions, as_image: bool) -> Result<Memory> {
-        let loaded =
-            self.memoized(path, files.track(path), files.version(), options, as_image, || formats::load(path, options));
+        let read = || formats::load(path, &self.bounded(options)?);
+        let loaded = self.memoized(path, files.track(path), files.version(), options, as_image, read);
         loaded.map_err(|error| error.within(format_args!("cannot load {}", files.name(path))))
+    }
+
+    /// So that a file which the device could not hold is refused before it is read.
+    fn bounded(&self, options: &LoadOptions) -> Result<LoadOptions> {
+        Ok(LoadOptions { largest: Some(self.compute.device()?.info.max_allocation), ..options.clone() })
     }
 
     fn memoized(

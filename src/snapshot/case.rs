@@ -21,8 +21,8 @@ use super::{
 };
 use crate::{
     Array, Error, Host, Output, OutputData, Result, Type,
-    data::{Layout, decode_text},
-    formats::{self, SaveOptions, write_atomically},
+    data::{Layout, lossy_text},
+    formats::{self, SaveOptions, UNFINISHED, folder_of, write_atomically},
 };
 
 const FORMAT: u32 = 1;
@@ -86,16 +86,19 @@ fn checksum(bytes: &[u8]) -> String {
     format!("{:08x}", crc32fast::hash(bytes))
 }
 
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|cause| Error::new(format!("{}: it cannot be read", path.display())).with_cause(cause))
 }
 
 impl Case {
     /// Reads a case's file. Its data is read when it is checked.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::parse(path, &read(path)?)
+    }
+
+    pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
         let refuse = |why: String| Error::new(format!("{}: {why}", path.display()));
-        let bytes = std::fs::read(path).map_err(|cause| refuse("it cannot be read".into()).with_cause(cause))?;
-        let text = String::from_utf8_lossy(&decode_text(&bytes)).replace("\r\n", "\n");
+        let text = lossy_text(bytes).replace("\r\n", "\n");
         // Before any parsing: a newer format need not be TOML, but it keeps this line.
         let format = text.lines().find_map(|line| line.strip_prefix("format = ")?.trim().parse::<u64>().ok());
         if let Some(format) = format.filter(|&format| format > FORMAT.into()) {
@@ -114,6 +117,13 @@ impl Case {
                 .map_or(0, |span| text.as_bytes()[..span.start].iter().filter(|&&byte| byte == b'\n').count());
             refuse(format!("{} (line {}: {})", damage.unwrap_or("it is damaged"), line + 1, error.message()))
         })?;
+        for recorded in contents.outputs.values() {
+            if let Recorded::Array { data, .. } = recorded
+                && Path::new(data).file_name() != Some(data.as_ref())
+            {
+                return Err(refuse(format!("it is damaged ('{data}' is not the name of a file among its data)")));
+            }
+        }
         contents.recipe = contents.recipe.with_paths(|stored| absolute(&folder_of(path).join(stored)));
         Ok(Self { path: path.into(), contents, damage })
     }
@@ -127,12 +137,8 @@ impl Case {
     pub fn record(path: &Path, recipe: &Recipe, host: &Host) -> Result<()> {
         let (data, mut outputs) = (path.with_extension("data"), BTreeMap::new());
         let write = |path: &Path, bytes: &[u8]| {
-            let written = write_atomically(path, |out| {
-                out.write_all(bytes)
-                    .and_then(|()| out.flush())
-                    .and_then(|()| out.get_ref().sync_all())
-                    .map_err(Error::from_cause)
-            });
+            let written =
+                write_atomically(path, |out| out.write_all(bytes).and_then(|()| out.sync()).map_err(Error::from_cause));
             written.map_err(|error| error.within(format_args!("cannot write {}", path.display())))
         };
         for output in host.outputs() {
@@ -164,7 +170,7 @@ impl Case {
             let name = entry.file_name().display().to_string();
             let is_used =
                 contents.outputs.values().any(|output| matches!(output, Recorded::Array { data, .. } if *data == name));
-            if !is_used && (name.ends_with(".npy") || name.starts_with(".clhost-")) {
+            if !is_used && (name.ends_with(".npy") || name.starts_with(UNFINISHED)) {
                 let _ = std::fs::remove_file(entry.path());
             }
         }
@@ -226,8 +232,7 @@ impl Case {
                 if form(shape, r#type) == actual =>
             {
                 let path = self.path.with_extension("data").join(data);
-                let file = std::fs::read(&path)
-                    .map_err(|cause| Error::new(format!("{}: it cannot be read", path.display())).with_cause(cause))?;
+                let file = read(&path)?;
                 let expected = formats::npy_data(&file, array)
                     .filter(|_| data.ends_with(&format!(".{}.npy", checksum(&file))))
                     .ok_or_else(|| {

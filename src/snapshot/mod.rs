@@ -17,13 +17,19 @@ mod compare;
 mod picture;
 mod recipe;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 pub use case::{Case, Failure};
 pub use compare::{Difference, compare};
 pub use recipe::Recipe;
 
-use crate::{Output, OutputData};
+use crate::{Output, OutputData, Result, formats};
+
+/// Writes a file such as a JUnit report, making its folder. It is replaced whole or not at all.
+pub fn write_report(path: &Path, text: &str) -> Result<()> {
+    formats::save_bytes(path, text.as_bytes())
+        .map_err(|error| error.within(format_args!("cannot write {}", path.display())))
+}
 
 /// Each output's name, type and shape, a line each. It is the same on every device.
 pub fn outline(outputs: &[Arc<Output>]) -> String {
