@@ -1,0 +1,39 @@
+//! Binary formats against the libraries that other programs use for them. The cases are in `tests/python`.
+
+use std::process::Command;
+
+use crate::support::{Project, binary, finish, repository};
+
+fn agrees(script: &str, modules: &str) {
+    // A distribution's packages are for its own Python, which need not be the first on the path.
+    let has_them = |python: &&str| {
+        Command::new(python).args(["-c", &format!("import {modules}")]).output().is_ok_and(|run| run.status.success())
+    };
+    let python = ["/usr/bin/python3", "python3", "python"].into_iter().find(has_them);
+    let python = python.unwrap_or_else(|| panic!("this test needs a Python with {modules}; see docs/development.md"));
+    let project = Project::new(&[]);
+    let (like, mut command) = (project.command(&[]), Command::new(python));
+    command.envs(like.get_envs().filter_map(|(name, value)| Some((name, value?)))).current_dir(project.path(""));
+    let run = finish(command.arg("-B").arg(repository("tests/python").join(script)).arg(binary())).ok();
+    assert!(run.out.trim().strip_suffix(" checks").is_some_and(|count| count != "0"), "{}", run.out);
+}
+
+#[test]
+fn npy_agrees_with_numpy() {
+    agrees("npy_files.py", "numpy");
+}
+
+#[test]
+fn heightmaps_are_read_as_terrain_tools_write_them() {
+    agrees("height_files.py", "numpy");
+}
+
+#[test]
+fn png_jpeg_and_tga_agree_with_pypng_and_pillow() {
+    agrees("picture_files.py", "numpy, png, PIL");
+}
+
+#[test]
+fn exr_and_hdr_agree_with_openimageio() {
+    agrees("float_files.py", "numpy, OpenImageIO");
+}
