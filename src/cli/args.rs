@@ -184,7 +184,7 @@ impl Run {
 
     /// Applies the options that a recipe does not hold.
     pub fn adjust(&self, builder: HostBuilder) -> HostBuilder {
-        let builder = builder.check(self.check).profile(self.profile || self.trace.is_some());
+        let builder = builder.standard_streams(true).check(self.check).profile(self.profile || self.trace.is_some());
         let builder = builder.delivery(if self.out.is_some() { Delivery::WhenStill } else { Delivery::Never });
         self.device.iter().fold(builder, HostBuilder::device)
     }

@@ -3,9 +3,12 @@
 use super::Kernel;
 use crate::{
     data::Shape,
-    driver::Grid,
+    driver::{DeviceKind, Grid},
     error::{Error, Result, code},
 };
+
+/// PoCL counts a launch's groups in 32 bits: past that it runs the wrong ones, or aborts.
+const MOST_GROUPS: u64 = u32::MAX as u64;
 
 /// A range as a script gives it.
 pub struct Range {
@@ -30,7 +33,23 @@ impl Range {
         if self.group.is_some() || self.offset.is_some() || self.round_up || kernel.limits.required_group.is_some() {
             self.refine(kernel, &mut grid).map_err(|error| error.within(format_args!("kernel '{}'", kernel.name)))?;
         }
+        if self.shape.count() as u64 > MOST_GROUPS {
+            self.check_size(kernel, &grid)?;
+        }
         Ok(grid)
+    }
+
+    #[cold]
+    fn check_size(&self, kernel: &Kernel, grid: &Grid) -> Result<()> {
+        // Left to itself, a CPU driver may well choose groups of one.
+        let info = &kernel.device.info;
+        let chosen = [if info.kind == DeviceKind::Cpu { 1 } else { info.max_group.max(1) }, 1, 1];
+        let along = |(items, group): (&usize, usize)| items.div_ceil(group) as u64;
+        if grid.global.iter().zip(grid.group.unwrap_or(chosen)).map(along).fold(1, u64::saturating_mul) <= MOST_GROUPS {
+            return Ok(());
+        }
+        let message = format!("kernel '{}': a range of {} is more than {MOST_GROUPS} groups", kernel.name, self.shape);
+        Err(Error::coded(code::INVALID_GLOBAL_WORK_SIZE, message).with_note("give a larger group, or launch it in parts with offset"))
     }
 
     fn refine(&self, kernel: &Kernel, grid: &mut Grid) -> Result<()> {

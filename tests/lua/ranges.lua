@@ -98,6 +98,8 @@ case("a malformed range says what is wrong", function()
     ["did you mean 'group'"] = { 8, groups = 8 },
     ["differ in dimensions"] = { 8, 8, group = 8 },
     ["too many elements"] = { 1 << 40, 1 << 40 },
+    ["is more than 4294967295 groups"] = { 1 << 32, 1 << 16, group = { 1, 1 } },
+    ["9223372036854775807 is more than"] = math.maxinteger,
   } do
     raises(function()
       items(range)
