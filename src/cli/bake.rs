@@ -1,6 +1,6 @@
 //! `clhost SCRIPT`: one run, from start to end.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
 use clhost::{Command, Notice, Output};
 
@@ -53,6 +53,15 @@ pub fn end_on_ctrl_c(first: impl Fn() + Send + 'static) -> anyhow::Result<()> {
 /// Writes outputs into a folder, and gives the files' names.
 pub fn save(outputs: &[Arc<Output>], folder: &Path) -> clhost::Result<Vec<String>> {
     let mut names = Vec::new();
+    // There one file would replace the other.
+    if cfg!(any(windows, target_os = "macos")) {
+        let mut seen = HashMap::new();
+        for Output { name, .. } in outputs.iter().map(Arc::as_ref) {
+            if let Some(other) = seen.insert(name.to_lowercase(), name) {
+                return Err(clhost::Error::new(format!("the outputs '{other}' and '{name}' would be one file here")));
+            }
+        }
+    }
     for output in outputs {
         names.extend(output.save_in(folder)?.iter().filter_map(|path| Some(path.file_name()?.display().to_string())));
     }

@@ -49,7 +49,8 @@ impl Range {
             return Ok(());
         }
         let message = format!("kernel '{}': a range of {} is more than {MOST_GROUPS} groups", kernel.name, self.shape);
-        Err(Error::coded(code::INVALID_GLOBAL_WORK_SIZE, message).with_note("give a larger group, or launch it in parts with offset"))
+        Err(Error::coded(code::INVALID_GLOBAL_WORK_SIZE, message)
+            .with_note("give a larger group, or launch it in parts with offset"))
     }
 
     fn refine(&self, kernel: &Kernel, grid: &mut Grid) -> Result<()> {

@@ -5,6 +5,7 @@ mod convert;
 mod csv;
 mod develop;
 mod exr;
+mod json;
 mod npy;
 mod picture;
 mod raw;
@@ -19,7 +20,6 @@ pub(crate) use atomic::{UNFINISHED, folder_of, write_atomically};
 pub(crate) use convert::{Meaning, convert};
 use image::ImageFormat;
 pub(crate) use npy::{data as npy_data, write as write_npy};
-use serde::Serializer;
 
 use crate::{
     data::{Array, Scalar, Shape, Type, Value, zeroed},
@@ -177,11 +177,7 @@ pub(crate) fn save(path: &Path, array: &Array, options: SaveOptions) -> Result<(
         "bin" => out.write_all(array.bytes()).map_err(io_error),
         "csv" => csv::write(out, array, b','),
         "tsv" => csv::write(out, array, b'\t'),
-        "json" => {
-            let elements = (0..).map_while(|index| Some(array.get(index)?.to_json()));
-            serde_json::Serializer::pretty(&mut *out).collect_seq(elements).map_err(Error::from_cause)?;
-            writeln!(out).map_err(io_error)
-        }
+        "json" => json::write(out, array),
         _ => Err(Error::invalid("the extension names no known format")
             .with_note(format!("clhost writes json, {EXTENSIONS}"))),
     })

@@ -1,11 +1,12 @@
-//! Tables of numbers as text: which rows are data, and where their columns go.
+//! Tables of numbers as text: where their columns go in an array.
 
 mod cell;
+mod sheet;
 
 use std::io::Write;
 
-use ::csv::{ReaderBuilder, StringRecord, WriterBuilder};
-use cell::{Style, is_missing};
+use ::csv::WriterBuilder;
+use sheet::{Sheet, by_name};
 
 use super::{LoadOptions, io_error};
 use crate::{
@@ -15,131 +16,6 @@ use crate::{
 
 /// The first characters that make a spreadsheet take a cell for a formula.
 const FORMULA: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
-/// How far above the data a header is looked for.
-const MOST_HEADINGS: usize = 16;
-
-struct Sheet<'a> {
-    text: &'a str,
-    style: Style,
-    delimiter: u8,
-    /// Whether a first line such as `sep=;` has named the delimiter, as it does for Excel.
-    is_declared: bool,
-}
-
-/// A row that is not blank: its cells without the spaces around them.
-struct Row<'a> {
-    record: &'a StringRecord,
-    /// Where it starts in the text, or the blank lines above it do.
-    at: usize,
-}
-
-impl Row<'_> {
-    fn cells(&self) -> impl Iterator<Item = &str> {
-        self.record.iter().map(str::trim)
-    }
-
-    fn filled(&self) -> impl Iterator<Item = &str> {
-        self.cells().filter(|cell| !cell.is_empty())
-    }
-
-    fn is_comment(&self) -> bool {
-        self.cells().next().is_some_and(|first| first.starts_with('#') && !is_missing(first))
-    }
-
-    fn titles(&self) -> Vec<String> {
-        self.cells().map(|cell| cell.trim_start_matches(['#', ' ', '\'']).into()).collect()
-    }
-}
-
-impl<'a> Sheet<'a> {
-    fn new(text: &'a str) -> Self {
-        let first = text.split(['\n', '\r']).next().unwrap_or_default();
-        let declared = first.strip_prefix("sep=").and_then(|mark| mark.bytes().next()).filter(u8::is_ascii);
-        // The last row is data; a title or header above it could hold any punctuation.
-        let is_data = |line: &&str| line.contains(|c: char| c.is_ascii_digit()) && !line.starts_with('#');
-        let last = text.rsplit(['\n', '\r']).find(is_data).unwrap_or(first);
-        let unquoted: String = last.split('"').step_by(2).collect();
-        let found = b"\t;|,".iter().copied().find(|mark| unquoted.as_bytes().contains(mark));
-        let delimiter = declared.or(found).unwrap_or(if unquoted.trim().contains(' ') { b' ' } else { b',' });
-        Self { text, style: Style::new(delimiter), delimiter, is_declared: declared.is_some() }
-    }
-
-    /// Visits the rows from the one at `start`, for as long as `visit` says to go on.
-    fn each_row(&self, start: usize, mut visit: impl FnMut(&Row<'_>) -> Result<bool>) -> Result<()> {
-        let mut builder = ReaderBuilder::new();
-        let mut reader = builder
-            .delimiter(self.delimiter)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(&self.text.as_bytes()[start..]);
-        let mut record = StringRecord::new();
-        while reader.read_record(&mut record).map_err(|error| Error::invalid(error.to_string()))? {
-            let at = start + record.position().map_or(0, |position| position.byte() as usize);
-            if self.delimiter == b' ' {
-                record = record.iter().filter(|cell| !cell.is_empty()).collect();
-            }
-            let row = Row { record: &record, at };
-            // How an empty cell is written where there is one column.
-            let is_quoted = || record.len() == 1 && self.text.as_bytes()[at..].trim_ascii_start().starts_with(b"\"");
-            if (row.filled().next().is_some() || is_quoted()) && !visit(&row)? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// As an editor counts it.
-    fn number_of(&self, row: &Row<'_>) -> usize {
-        let (above, rest) = self.text.as_bytes().split_at(row.at);
-        let above =
-            &self.text.as_bytes()[..above.len() + rest.iter().take_while(|byte| b"\r\n".contains(byte)).count()];
-        let ends = above.iter().filter(|byte| b"\r\n".contains(byte)).count();
-        1 + ends - above.windows(2).filter(|pair| pair == b"\r\n").count()
-    }
-
-    /// Where the data starts, and the last rows above it. It starts after the last row of text above the first row of
-    /// numbers, so that a title may have a number in it, and a faulty first row is not mistaken for a title.
-    fn split(&self, names: &[String]) -> Result<(usize, Vec<Vec<String>>)> {
-        let (mut start, mut headings, mut suspect, mut is_named) = (None, Vec::new(), None, false);
-        self.each_row(0, |row| {
-            let is_number = |cell: &str| self.style.is_number(cell);
-            let is_header = !names.is_empty() && by_name(names, &row.titles()).is_some();
-            let is_text =
-                row.filled().next().is_some() && !row.filled().any(|cell| is_number(cell) || is_missing(cell));
-            if !is_header && !is_text && !row.is_comment() {
-                start.get_or_insert(suspect.filter(|_| row.record.len() == 1).unwrap_or(row.at));
-                return Ok(!is_named && !row.filled().all(is_number));
-            }
-            if !row.is_comment() {
-                // Below the header of a lone column, "about 5" is a faulty cell and not another title.
-                let has_figure = row.record[0].split(' ').any(|word| word.starts_with(char::is_numeric));
-                (start, suspect) =
-                    (None, (has_figure && row.record.len() == 1 && !headings.is_empty()).then_some(row.at));
-            }
-            is_named |= is_header;
-            if headings.len() == MOST_HEADINGS {
-                headings.remove(0);
-            }
-            headings.push(row.titles());
-            Ok(true)
-        })?;
-        if start.is_none() && headings.len() > 1 {
-            return Err(Error::invalid("it has no row of numbers"));
-        }
-        Ok((start.unwrap_or(self.text.len()), headings))
-    }
-}
-
-/// The column of each name, if the titles have them all.
-fn by_name(names: &[String], titles: &[String]) -> Option<Vec<usize>> {
-    let find = |name: &String| {
-        titles
-            .iter()
-            .position(|title| title == name)
-            .or_else(|| titles.iter().position(|title| title.eq_ignore_ascii_case(name)))
-    };
-    names.iter().map(find).collect()
-}
 
 /// A row for each element if the type is a vector or a struct, or there is one column; else a 2D array.
 pub fn read(bytes: &[u8], options: &LoadOptions) -> Result<Array> {
@@ -176,12 +52,8 @@ pub fn read(bytes: &[u8], options: &LoadOptions) -> Result<Array> {
         Some(scalar) => (0..columns.len()).map(|index| (index * scalar.size(), scalar)).collect(),
         None => ty.leaves(),
     };
-    if sheet.delimiter == b','
-        && !sheet.is_declared
-        && width == 2
-        && headings.last().is_some_and(|titles| titles.len() == 1)
-    {
-        check_for_decimal_commas(&sheet, start)?;
+    if width == 2 && header.is_none() {
+        sheet.check_for_decimal_commas(start, headings.last().is_some_and(|titles| titles.len() == 1))?;
     }
 
     let shape = if ty.is_scalar() && columns.len() > 1 { Shape::new(&[columns.len(), rows])? } else { rows.into() };
@@ -229,27 +101,6 @@ fn in_order(ty: &Type, names: &[String], columns: Vec<usize>, header: Option<&Ve
     match names.iter().find(|name| place(name).is_none()).filter(|_| is_moved && !ty.fields().is_empty()) {
         Some(missing) => Err(Error::unknown("its header", "column", missing, titles)),
         None => Ok(columns),
-    }
-}
-
-/// Under one title, rows such as `1,5` may be one column with decimal commas.
-fn check_for_decimal_commas(sheet: &Sheet<'_>, start: usize) -> Result<()> {
-    let (mut could_be, mut first) = (true, None);
-    sheet.each_row(start, |row| {
-        let is_digits = |cell: &str| !cell.is_empty() && cell.bytes().all(|byte| byte.is_ascii_digit());
-        could_be = row.record.len() <= 2
-            && row
-                .record
-                .iter()
-                .enumerate()
-                .all(|(index, cell)| is_digits(if index == 0 { cell.trim_start_matches('-') } else { cell }));
-        first.get_or_insert_with(|| (sheet.number_of(row), row.cells().collect::<Vec<_>>().join(",")));
-        Ok(could_be)
-    })?;
-    match first.filter(|_| could_be) {
-        Some((number, text)) => Err(Error::invalid(format!("row {number}: \"{text}\" could be one number or two"))
-            .with_note("a first line of sep=; makes it one, and sep=, makes it two")),
-        None => Ok(()),
     }
 }
 

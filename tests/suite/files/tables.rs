@@ -76,6 +76,8 @@ fn what_is_ambiguous_or_missing_is_refused_with_its_row() {
             ("1\t2\n3\t1,234\n", "row 2, column 2: \"1,234\" is ambiguous; write 1234 or 1,2340"),
             ("1;2\n3;1.234\n", "row 2, column 2: \"1.234\" is ambiguous; write 1234 or 1.2340"),
             ("height\n1,5\n2,25\n", "row 2: \"1,5\" could be one number or two"),
+            ("1,5\n2,05\n", "row 2: \"2,05\" could be one number or two"),
+            ("1,5\n2,25\n", "2x2: 1 5 2 25"),
             ("sep=;\nheight\n1,5\n2,25\n", "2: 1.5 2.25"),
             ("sep=,\nTitle\n1,5\n2,25\n", "2x2: 1 5 2 25"),
             ("some\nwords\n", "it has no row of numbers"),
@@ -127,8 +129,13 @@ fn what_is_written_reads_back_bit_for_bit() {
              end
            end
            cl.save("a.csv", cl.upload("float", { -0.0, 1 / 0, 0 / 0, 1e-40 }))
+           cl.save("a.json", cl.upload("ulong2", { { -1, 1 } }))
+           cl.save("b.json", cl.upload("float", { 0.1, 0 / 0 }))
            cl.save("b.csv", cl.load "a.csv")"#,
     );
     project.output();
+    let json: serde_json::Value = serde_json::from_str(&project.read("a.json")).unwrap();
+    assert_eq!(json, serde_json::json!([[u64::MAX, 1]]));
+    assert_eq!(project.read("b.json").replace([' ', '\n'], ""), r#"[0.1,"NaN"]"#);
     assert_eq!(project.read("b.csv"), "-0.0\ninf\nNaN\n1e-40\n");
 }
