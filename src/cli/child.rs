@@ -57,10 +57,46 @@ fn tell(notice: &Notice) {
 
 enum Chore {
     Published(Vec<String>),
+    Loading,
     /// With whether the version has frames.
     Loaded(bool),
     Paused(bool),
     Leave,
+}
+
+/// What the chores so far come to. Outputs are by name.
+#[derive(Default)]
+struct News {
+    unsaved: BTreeSet<String>,
+    /// Published since the last trial began.
+    fresh: BTreeSet<String>,
+    /// Published by the running version, once there is one.
+    current: Option<BTreeSet<String>>,
+    has_loaded: bool,
+    has_frames: bool,
+    is_paused: bool,
+    is_leaving: bool,
+}
+
+impl News {
+    fn take(&mut self, chore: Chore) {
+        match chore {
+            Chore::Published(names) => {
+                let sets = [&mut self.unsaved, &mut self.fresh].into_iter().chain(&mut self.current);
+                sets.for_each(|set| set.extend(names.iter().cloned()));
+            }
+            Chore::Loading => self.fresh.clear(),
+            Chore::Loaded(has_frames) => {
+                (self.has_loaded, self.has_frames, self.current) = (true, has_frames, Some(self.fresh.clone()))
+            }
+            Chore::Paused(is_paused) => self.is_paused = is_paused,
+            Chore::Leave => self.is_leaving = true,
+        }
+    }
+
+    fn is_moving(&self) -> bool {
+        self.has_frames && !self.is_paused
+    }
 }
 
 pub fn run(run: &Run, briefing: Briefing) -> anyhow::Result<()> {
@@ -82,6 +118,7 @@ pub fn run(run: &Run, briefing: Briefing) -> anyhow::Result<()> {
             notice => {
                 tell(&notice);
                 let _ = match &notice {
+                    Notice::Loading { .. } => chores.send(Chore::Loading),
                     Notice::Loaded { schema, .. } => chores.send(Chore::Loaded(schema.has_frames)),
                     Notice::Paused(_) => chores.send(Chore::Paused(true)),
                     Notice::Resumed => chores.send(Chore::Paused(false)),
@@ -123,36 +160,25 @@ pub fn run(run: &Run, briefing: Briefing) -> anyhow::Result<()> {
             tell(&Notice::Warning(format!("warning: {error:#}")));
         }
     };
-    let (mut unsaved, mut has_frames, mut paused, mut leaving) = (BTreeSet::new(), false, false, false);
-    while !leaving {
-        let first = match feed.is_some() && has_frames && !paused {
+    let mut news = News::default();
+    while !news.is_leaving {
+        let first = match feed.is_some() && news.is_moving() {
             true => inbox.recv_timeout(HEARTBEAT).ok(),
             false => Some(inbox.recv().unwrap_or(Chore::Leave)),
         };
-        // The preview has the outputs of every frame, and files are not to be written that often.
-        let mut is_due = feed.is_none();
-        for chore in first.into_iter().chain(inbox.try_iter()) {
-            match chore {
-                Chore::Published(names) => unsaved.extend(names),
-                Chore::Loaded(frames) => (has_frames, is_due) = (frames, true),
-                Chore::Paused(now) => paused = now,
-                Chore::Leave => leaving = true,
-            }
-        }
-        let is_moving = has_frames && !paused;
+        first.into_iter().chain(inbox.try_iter()).for_each(|chore| news.take(chore));
+        let state =
+            || feed::State { frame: host.status().frame, is_moving: news.is_moving(), current: news.current.clone() };
         // It fails only when the server has gone, and with it the parent.
-        feed.take_if(|feed| feed.send(host.outputs(), host.status().frame, is_moving).is_err());
-        if is_due || !is_moving {
-            save(&std::mem::take(&mut unsaved).iter().filter_map(|name| host.output(name)).collect::<Vec<_>>());
+        feed.take_if(|feed| feed.send(host.outputs(), state()).is_err());
+        // The preview has the outputs of every frame, and files are not to be written that often.
+        if std::mem::take(&mut news.has_loaded) || !run.preview || news.current.is_some() && !news.is_moving() {
+            save(&std::mem::take(&mut news.unsaved).iter().filter_map(|name| host.output(name)).collect::<Vec<_>>());
         }
     }
     let mut outputs = host.finish();
-    for chore in inbox.try_iter() {
-        if let Chore::Published(names) = chore {
-            unsaved.extend(names);
-        }
-    }
-    outputs.retain(|output| unsaved.contains(&output.name));
+    inbox.try_iter().for_each(|chore| news.take(chore));
+    outputs.retain(|output| news.unsaved.contains(&output.name));
     save(&outputs);
     profile.report(run)
 }

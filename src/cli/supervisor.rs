@@ -153,7 +153,9 @@ impl Supervisor<'_> {
         };
         screen::end_progress();
         screen::say(&format!("\x1b[1;91merror\x1b[0m: {why}{suspects}\n{next}"));
-        self.preview.iter_mut().for_each(|preview| preview.crashed(&format!("error: {why}{suspects}\n{next}")));
+        if let Some(preview) = &mut self.preview {
+            preview.crashed(&format!("error: {why}{suspects}\n{next}"), edited || run_last_good);
+        }
         // A script that writes one of its own inputs and then crashes looks edited every time.
         let since = match self.deaths {
             _ if edited => SystemTime::UNIX_EPOCH,

@@ -1,4 +1,4 @@
-//! The latest of everything that a page shows. Posting replaces, so a reader that is slow misses news and holds nobody up.
+//! The latest of everything that a page shows. Posting replaces, so a slow reader misses news and holds nobody up.
 
 use std::{
     collections::{BTreeMap, VecDeque},

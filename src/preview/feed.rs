@@ -4,7 +4,7 @@
 //! A batch is a line of JSON and then its arrays' bytes. Each holds the latest versions, and those between are skipped.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{self, BufRead, BufReader, Read, Write},
     net::{Ipv4Addr, TcpStream},
     sync::Arc,
@@ -20,8 +20,6 @@ use super::board::Board;
 
 /// The frame rate is a mean over this long.
 const RATE_WINDOW: Duration = Duration::from_millis(500);
-/// The JSON parser stops at 128 levels, and a table takes two.
-const DEEPEST: usize = 50;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Address {
@@ -29,14 +27,24 @@ pub struct Address {
     pub(super) secret: String,
 }
 
+/// How the script stands as a batch is sent.
 #[derive(Serialize, Deserialize)]
-struct Batch {
+pub struct State {
     /// The index of the next frame.
-    frame: u64,
-    is_moving: bool,
-    /// Each with the layout of the array that follows in place of its data, if it has one.
-    outputs: Vec<(Output, Option<(Type, Vec<usize>)>)>,
+    pub frame: u64,
+    pub is_moving: bool,
+    /// The outputs that the running version has published, if one is running. The rest are left from earlier ones.
+    pub current: Option<BTreeSet<String>>,
 }
+
+#[derive(Deserialize)]
+struct Batch {
+    state: State,
+    outputs: Vec<Entry>,
+}
+
+/// An output, with the type and extents of the array that follows in place of its data, if it has one.
+type Entry = (Output, Option<(Type, Vec<usize>)>);
 
 /// The end in the script's process.
 pub struct Sender {
@@ -55,32 +63,19 @@ impl Sender {
     }
 
     /// Sends those of `outputs` that are new.
-    pub fn send(&mut self, mut outputs: Vec<Arc<Output>>, frame: u64, is_moving: bool) -> io::Result<()> {
+    pub fn send(&mut self, mut outputs: Vec<Arc<Output>>, state: State) -> io::Result<()> {
         outputs.retain(|output| self.sent.insert(output.name.clone(), output.version) != Some(output.version));
         let hollow = OutputData::Value(Value::Nil);
-        let too_deep = OutputData::Value(format!("(tables nested over {DEEPEST} deep cannot be shown)").into());
         let entry = |output: &Arc<Output>| {
             let Output { name, version, data, options, .. } = &**output;
             let layout = output.array().map(|array| (array.ty(), array.shape().extents().to_vec()));
-            let data = match output.value() {
-                Some(value) if depth(value) > DEEPEST => &too_deep,
-                Some(_) => data,
-                None => &hollow,
-            };
+            let data = if layout.is_some() { &hollow } else { data };
             json!([{ "name": name, "version": version, "data": data, "options": options }, layout])
         };
         let entries: Vec<_> = outputs.iter().map(entry).collect();
-        let batch = json!({ "frame": frame, "is_moving": is_moving, "outputs": entries });
+        let batch = json!({ "state": state, "outputs": entries });
         self.stream.write_all(format!("{batch}\n").as_bytes())?;
         outputs.iter().filter_map(|output| output.array()).try_for_each(|array| self.stream.write_all(array.bytes()))
-    }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::List(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Map(entries) => 1 + entries.values().map(depth).max().unwrap_or(0),
-        _ => 0,
     }
 }
 
@@ -90,11 +85,12 @@ pub(super) fn receive(mut stream: TcpStream, board: &Board) -> io::Result<()> {
     let (mut reader, mut line, mut clock) = (BufReader::new(stream), String::new(), Clock::default());
     while reader.read_line(&mut line)? > 0 && line.ends_with('\n') {
         match read_batch(&line, &mut reader) {
-            Ok((outputs, frame, is_moving)) => {
+            Ok((outputs, state)) => {
                 if !outputs.is_empty() {
                     board.publish(outputs);
                 }
-                clock.tick(frame, is_moving, board);
+                state.current.inspect(|current| board.post("current", current));
+                clock.tick(state.frame, state.is_moving, board);
             }
             Err(error) if error.is::<io::Error>() => break,
             Err(error) => {
@@ -107,9 +103,9 @@ pub(super) fn receive(mut stream: TcpStream, board: &Board) -> io::Result<()> {
     Ok(())
 }
 
-fn read_batch(line: &str, reader: &mut impl Read) -> anyhow::Result<(Vec<Output>, u64, bool)> {
-    let Batch { frame, is_moving, outputs } = serde_json::from_str(line)?;
-    let mut fill = |(mut output, layout): (Output, Option<(Type, Vec<usize>)>)| {
+fn read_batch(line: &str, reader: &mut impl Read) -> anyhow::Result<(Vec<Output>, State)> {
+    let Batch { state, outputs } = serde_json::from_str(line)?;
+    let mut fill = |(mut output, layout): Entry| {
         if let Some((ty, extents)) = layout {
             let shape = Shape::new(&extents)?;
             let size = shape.count().checked_mul(ty.size());
@@ -121,7 +117,7 @@ fn read_batch(line: &str, reader: &mut impl Read) -> anyhow::Result<(Vec<Output>
         }
         anyhow::Ok(output)
     };
-    Ok((outputs.into_iter().map(&mut fill).collect::<Result<_, _>>()?, frame, is_moving))
+    Ok((outputs.into_iter().map(&mut fill).collect::<Result<_, _>>()?, state))
 }
 
 /// The script's own frame rate, whatever a page manages to draw.

@@ -108,9 +108,9 @@ impl Preview {
         self.board.log("host", text);
     }
 
-    /// The script's process is gone, and another is about to start.
-    pub fn crashed(&mut self, report: &str) {
-        self.params.lose_host();
+    /// The script's process is gone, and another is about to start. Unless it `will_run`, that waits for a change.
+    pub fn crashed(&mut self, report: &str, will_run: bool) {
+        self.params.lose_host(will_run);
         (self.activity.loading, self.activity.still) = (false, true);
         self.board.post("activity", &self.activity);
         self.board.post("progress", &());

@@ -1,4 +1,4 @@
-//! An output as a page gets it: the length of a JSON header as 4 bytes, the header, then the elements as they lie in memory.
+//! An output as a page gets it: the length of a JSON header as 4 bytes, the header, then the elements' bytes.
 
 use std::fmt::Write;
 

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::typed;
 
+#[derive(Default)]
 pub struct Params {
     /// As the last good version declared them, with the values that it started with.
     declared: Vec<Param>,
@@ -16,6 +17,8 @@ pub struct Params {
     refused: Option<(String, String)>,
     /// Whether the present process has run a version, and so has been told all the settings.
     has_host: bool,
+    /// Whether it is new, and about to run one by itself. Changes wait for that, lest they repeat a crash.
+    is_recovering: bool,
     /// Whether a change has asked for a run that has yet to end.
     is_running: bool,
     /// Whether the last run failed.
@@ -26,8 +29,7 @@ pub struct Params {
 
 impl Params {
     pub fn new(settings: BTreeMap<String, String>) -> Self {
-        let (declared, refused, held) = Default::default();
-        Self { declared, settings, refused, has_host: false, is_running: false, has_failed: false, held }
+        Self { settings, ..Self::default() }
     }
 
     fn find(&self, name: &str) -> Option<&Param> {
@@ -64,18 +66,18 @@ impl Params {
             Some(text) => self.settings.insert(name.into(), text),
             None => self.settings.remove(name),
         };
-        if !self.has_host {
-            return self.declared.iter().map(|param| self.command(&param.name)).collect();
-        }
-        if self.is_live(name) {
+        if self.has_host && self.is_live(name) {
             return vec![self.command(name)];
         }
         self.held.insert(name.into());
-        if dragging && self.is_running { vec![] } else { self.release() }
+        if self.is_recovering || dragging && self.is_running { vec![] } else { self.release() }
     }
 
     fn release(&mut self) -> Vec<Command> {
         let held = std::mem::take(&mut self.held);
+        if !self.has_host && !held.is_empty() {
+            return self.declared.iter().map(|param| self.command(&param.name)).collect();
+        }
         let mut commands: Vec<_> = held.iter().map(|name| self.command(name)).collect();
         let differs = held.iter().filter_map(|name| self.find(name)).any(|param| self.value(param) != param.value);
         // A return to the running version's value is no change to the host. But it has to end the run with another
@@ -90,13 +92,13 @@ impl Params {
     /// A version has passed its trial. One that is `restored` after a crash has its old values, and a newer one may be
     /// what crashed: only the live ones, which no checkpoint follows, are set again.
     pub fn loaded(&mut self, declared: &[Param], restored: bool) -> Vec<Command> {
-        (self.declared, self.is_running, self.has_failed) = (declared.into(), false, false);
+        (self.declared, self.is_running, self.is_recovering, self.has_failed) = (declared.into(), false, false, false);
         if !std::mem::replace(&mut self.has_host, true) {
             for param in declared {
                 if self.value(param) == param.value {
                     continue;
                 }
-                match restored && !param.live {
+                match restored && !param.live && !self.held.contains(&param.name) {
                     true => drop(self.settings.insert(param.name.clone(), param.value.to_string())),
                     false => drop(self.held.insert(param.name.clone())),
                 }
@@ -110,13 +112,15 @@ impl Params {
     }
 
     pub fn failed(&mut self) -> Vec<Command> {
-        (self.is_running, self.has_failed) = (false, true);
+        (self.is_running, self.is_recovering, self.has_failed) = (false, false, true);
         self.release()
     }
 
-    pub fn lose_host(&mut self) {
-        (self.has_host, self.is_running) = (false, false);
-        self.held.clear();
+    pub fn lose_host(&mut self, is_recovering: bool) {
+        (self.has_host, self.is_running, self.is_recovering) = (false, false, is_recovering);
+        if !is_recovering {
+            self.held.clear();
+        }
     }
 
     /// The settings that differ from the script's defaults, or all of them until those are known.

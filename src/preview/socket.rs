@@ -75,7 +75,7 @@ pub fn serve(stream: &TcpStream, board: &Board, on_request: &dyn Fn(Request)) ->
         // Unread bytes would reset the connection before the page had the reason.
         let (started, _) = (Instant::now(), stream.set_read_timeout(Some(CLOSING)));
         while started.elapsed() < CLOSING && ReadOnly(stream).read(&mut [0; 4096]).is_ok_and(|count| count > 0) {}
-        let _ = stream.shutdown(Shutdown::Read);
+        let _ = stream.shutdown(Shutdown::Both);
         Ok(())
     })
 }

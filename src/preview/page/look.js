@@ -9,6 +9,9 @@ export const VIEWS = ["picture", "plot", "points", "text", ...MAPS.keys()];
 const MOST_LINES = 8;
 
 export class Look {
+  /** @type {[number, number]} */
+  #bounds = [0, 1];
+
   /** @param {Output} output */
   constructor(output) {
     const channels = channelsOf(output.layout);
@@ -75,9 +78,19 @@ export class Look {
     }
     const clips = shown.length === 3 && isFloat(channel);
     if (isUsual && low >= 0 && (high <= 1 || clips)) return [0, 1];
-    // A few strays do not make the arena of a swarm jump about.
-    if (isUsual && this.mode === "points" && low > -0.1 && high > 0.5 && high < 1.1) return [0, 1];
+    if (isUsual && this.mode === "points" && low < high) return this.#hold(low, high);
     return low < high ? [low, high] : [Math.min(low, 0), Math.max(high, 1)];
+  }
+
+  /**
+   * Bounds that stay as they are while they suit a swarm, so that its axes do not jitter.
+   * @param {number} low
+   * @param {number} high
+   */
+  #hold(low, high) {
+    const [[from, to], slack] = [this.#bounds, 0.15 * (high - low)];
+    if (low < from || high > to || to - from > 4 * (high - low)) this.#bounds = [low - slack, high + slack];
+    return this.#bounds;
   }
 }
 
@@ -97,10 +110,11 @@ export function lookOf(output) {
 
 /**
  * The index of the output to open on: one that asks to be the picture, or else the most like one.
- * @param {Output[]} outputs
+ * @param {(Output | null)[]} outputs
  */
 export function favourite(outputs) {
   const merits = outputs.map((output) => {
+    if (!output || output.shape?.includes(0)) return -1;
     const { mode, channel } = lookOf(output);
     return (
       ["text", "plot", "points", "picture"].indexOf(mode) + +(channel === "RGB") + 2 * +(output.view === "picture")

@@ -150,7 +150,7 @@ function row(param) {
   return { element, update };
 }
 
-/** @type {Map<string, ReturnType<typeof row>>} By declaration, so that a reload does not take a slider out of the hand. */
+/** @type {Map<string, ReturnType<typeof row>>} By declaration, so that a reload does not end a drag. */
 let rows = new Map();
 
 on("params", (/** @type {Param[]} */ params) => {

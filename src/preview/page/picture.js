@@ -7,7 +7,7 @@ import { brief, clamp, raster } from "./dom.js";
 /** @typedef {{left: number, top: number, columns: number, rows: number, every: number}} Window */
 
 /** In screen pixels to an element: from here they are squares, and from here they have their values on them. */
-const [SHARP, LABELLED] = [2.5, 64];
+const [SHARP, LABELLED] = [2, 64];
 
 /**
  * @param {Scene} scene

@@ -1,4 +1,4 @@
-// What the script is doing: its lamp, clock and buttons, progress, stage times, the log, and the error over the picture.
+// What the script is doing: its lamp, clock and buttons, progress, stage times, the log, and any error.
 import { byId, make, setText } from "./dom.js";
 import { on, send } from "./link.js";
 

@@ -14,11 +14,22 @@ const tiles = [];
 /** The user's choice, which is in the address so that it survives a refresh. */
 let wanted = new URLSearchParams(location.hash.slice(1)).get("output");
 let selected = -1;
+/** @type {string[] | null} The outputs of the running version. The others are left over from earlier ones. */
+let current = null;
+
+/** @param {Output} output */
+function isStale(output) {
+  return !!current && !current.includes(output.name);
+}
 
 function choose() {
   const named = tiles.findIndex((tile) => tile.output.name === wanted);
-  const index = named >= 0 ? named : favourite(tiles.map((tile) => tile.output));
-  tiles.forEach((tile, other) => (tile.button.ariaPressed = `${other === index}`));
+  const index = named >= 0 ? named : favourite(tiles.map((tile) => (isStale(tile.output) ? null : tile.output)));
+  tiles.forEach(({ button, output }, other) => {
+    button.ariaPressed = `${other === index}`;
+    button.classList.toggle("stale", isStale(output));
+  });
+  byId("stale").hidden = index < 0 || !isStale(tiles[index].output);
   if (index !== selected) select((selected = index));
 }
 
@@ -84,6 +95,10 @@ on("sheet", (/** @type {Sheet} */ sheet) => {
   });
 });
 
+on("current", (names) => {
+  current = names;
+  choose();
+});
 on("restyled", () => draw(selected));
 on("connected", (isConnected) => isConnected && tiles.forEach((_, index) => order(index, 0)));
 new ResizeObserver(() => tiles.forEach((_, index) => draw(index))).observe(byId("strip"));
