@@ -41,6 +41,6 @@ cl.on_frame(function(frame)
   flock.now, flock.next = flock.next, flock.now
   program.draw(count, flock.now, ink, ink.shape)
   program.paint(picture, ink, picture)
-  cl.output("boids", flock.now)
+  cl.output("boids", flock.now, { range = { -1.2, 1.2 } })
   cl.output("picture", picture, { tolerance = { abs = 1, outliers = 0.002 } })
 end, { frames = 200 })

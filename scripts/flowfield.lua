@@ -78,7 +78,7 @@ local cost, distance = cl.buffer("float", { size, size }), cl.buffer("float", { 
 field.make_cost(cost, cost, goal, seed)
 cl.native(dijkstra)(cl.const(cost), distance, goal)
 cl.output("cost", cost, { tolerance = 0.005 })
-cl.output("distance", distance, { tolerance = 0.005 })
+cl.output("distance", distance, { view = "heat", tolerance = 0.005 })
 
 local canvas = { 3 * size, 3 * size }
 local ground, picture = cl.buffer("float4", canvas), cl.buffer("uchar4", canvas)

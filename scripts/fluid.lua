@@ -6,8 +6,8 @@ local fluid = cl.program "kernels/fluid.cl"
 local size = cl.param("size", 512, { min = 16, max = 2048, help = "Pixels along a side" })
 local cells = cl.param("cells", 128, { min = 16, max = 512, help = "Cells of the flow along a side" })
 cl.param("brush", 0.035, { min = 0.01, max = 0.2, live = true, help = "Its radius, as a fraction of the tank" })
-cl.param("swirl", 4.0, { min = 0, max = 30, live = true, help = "How much small eddies are fed" })
-cl.param("fade", 0.35, { min = 0, max = 3, live = true, help = "How fast the ink fades" })
+cl.param("swirl", 5.0, { min = 0, max = 30, live = true, help = "How much small eddies are fed" })
+cl.param("fade", 0.2, { min = 0, max = 3, live = true, help = "How fast the ink fades" })
 cl.param("sweeps", 12, { min = 1, max = 200, live = true, help = "Of the pressure solver; more squeeze the ink less" })
 cl.param("warm", "#ff7a29", { type = "color", live = true, help = "One ink" })
 cl.param("cool", "#2994ff", { type = "color", live = true, help = "The other" })
@@ -16,7 +16,7 @@ cl.param("self_stir", true, { live = true, help = "Stir when the mouse does not"
 local grid, canvas = { cells, cells }, { size, size }
 local tank = cl.keep("tank", function()
   local velocity, pressure = cl.buffer("float2", grid), cl.buffer("float", grid)
-  return { velocity = velocity, pressure = pressure, ink = cl.buffer("float4", canvas), warm = false }
+  return { velocity = velocity, pressure = pressure, ink = cl.buffer("float4", canvas), warm = false, time = 0 }
 end, cells, size)
 local moved, flow = cl.buffer("float2", grid), cl.buffer("float2", grid)
 local curl, outflow = cl.buffer("float", grid), cl.buffer("float", grid)
@@ -33,7 +33,7 @@ local held
 ---@param side integer 1 or -1
 ---@return number[]
 local function spoon(time, side)
-  local angle, reach = 1.3 * time + 0.9 * math.sin(0.7 * time), 0.24 + 0.1 * math.sin(1.9 * time + side)
+  local angle, reach = 2.2 * time + 1.2 * math.sin(0.7 * time), 0.27 + 0.12 * math.sin(1.9 * time + side)
   return { 0.5 + side * reach * math.cos(angle), 0.5 + side * reach * math.sin(angle) }
 end
 
@@ -65,10 +65,10 @@ cl.on_frame(function(frame)
     stroke(frame, dt, held or at, at, mouse.left and (tank.warm and params.warm or params.cool) or nil)
     touched = frame.time
   elseif params.self_stir and frame.time - touched >= IDLE_SECONDS then
-    stroke(frame, dt, spoon(frame.time - dt, 1), spoon(frame.time, 1), params.warm)
-    stroke(frame, dt, spoon(frame.time - dt, -1), spoon(frame.time, -1), params.cool)
+    stroke(frame, dt, spoon(tank.time, 1), spoon(tank.time + dt, 1), params.warm)
+    stroke(frame, dt, spoon(tank.time, -1), spoon(tank.time + dt, -1), params.cool)
   end
-  held = at
+  held, tank.time = at, tank.time + dt
 
   -- The flow carries itself along, and then pressure takes away whatever would pile fluid up.
   fluid.measure_curl(grid, tank.velocity, curl)

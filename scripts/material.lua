@@ -3,10 +3,20 @@
 local array = require "cl.array"
 local cl = require "cl"
 local filter = require "cl.filter"
+local noise = require "cl.noise"
 
 local material = cl.program "kernels/material.cl"
 
-local photo = cl.input("photo", { type = "float4" })
+---Something to try the sliders on, when no photograph is given.
+---@return cl.Buffer
+local function cobbles()
+  local shape = { 768, 768 }
+  local stones = noise.worley(shape, { frequency = 8 })
+  local grit = noise.simplex(shape, { frequency = 12, octaves = 6 })
+  return array.map("0.15f + 0.6f * exp(-2.5f * x * x) + 0.07f * y", { x = stones, y = grit }, { type = "float4" })
+end
+
+local photo = cl.input("photo", { type = "float4", default = cobbles })
 local largest = cl.param("largest", 0.04, {
   min = 0.005,
   max = 0.25,

@@ -49,8 +49,9 @@ kernel void measure_curl(global const float2 *velocity, global float *curl) {
   curl[this_cell()] = (own.y - velocity[cell(p - RIGHT, size)].y - own.x + velocity[cell(p - DOWN, size)].x) * size.x;
 }
 
-// Each face takes the velocity from where its fluid was a moment ago. That blurs eddies, so `swirl` spins them up again.
-kernel void advect(global const float2 *velocity, global const float *curl, global float2 *moved, float swirl, float dt) {
+// Each face takes the velocity from where its fluid was a moment ago. That blurs eddies, so `swirl` spins them up.
+kernel void advect(global const float2 *velocity, global const float *curl, global float2 *moved, float swirl,
+                   float dt) {
   int2 p = here(), size = extent();
   float2 own = velocity[this_cell()], uv = here_uv();
   float h = spacing();
@@ -100,7 +101,8 @@ kernel void carry_ink(global const float2 *flow, int2 cells, global const float4
   float2 way = dt * sample2(flow, cells, here_uv());
   float4 sharp = guess[this_cell()] + 0.45f * (ink[this_cell()] - sample4(guess, size, here_uv() + way));
   int2 p = convert_int2(floor((here_uv() - way) * convert_float2(size) - 0.5f));
-  float4 a = ink[cell(p, size)], b = ink[cell(p + RIGHT, size)], c = ink[cell(p + DOWN, size)], d = ink[cell(p + 1, size)];
+  float4 a = ink[cell(p, size)], b = ink[cell(p + RIGHT, size)];
+  float4 c = ink[cell(p + DOWN, size)], d = ink[cell(p + 1, size)];
   // The floor keeps faded ink from becoming denormal, which is slow on a CPU.
   carried[this_cell()] = max(keep * clamp(sharp, min(min(a, b), min(c, d)), max(max(a, b), max(c, d))), 1e-6f);
 }

@@ -1,8 +1,8 @@
 //! The shipped pipelines, against plain computations and as pictures in `snapshots/`.
 
-use clhost::{Array, Host, Input, Value};
+use clhost::{Array, Command, Host, Input, Mouse, Value};
 
-use crate::support::{Project, finish, lacks_speed_and_threads, repository, snapshot};
+use crate::support::{Project, eventually, finish, lacks_speed_and_threads, repository, snapshot};
 
 const SIZE: usize = 48;
 
@@ -123,6 +123,34 @@ fn boids_move_by_their_velocities() {
         assert!(cosine > 0.999, "{from:?} to {to:?} at {velocity:?}");
     }
     snapshot("boids", &after[..8].iter().map(|[at, _]| format!("{:.2} {:.2}\n", at[0], at[1])).collect::<String>());
+}
+
+#[test]
+fn fluid_is_incompressible_and_follows_the_mouse() {
+    let host = run("fluid", 3, &[("size", 16), ("cells", 16), ("sweeps", 100)], None);
+    let faces = values::<[f32; 2]>(&host, "velocity");
+    let face = |x: usize, y: usize, axis: usize| if x < 16 && y < 16 { faces[y * 16 + x][axis] } else { 0.0 };
+    let fastest = faces.as_flattened().iter().fold(0.0, |most: f32, speed| most.max(speed.abs()));
+    for (x, y) in (0..256).map(|cell| (cell % 16, cell / 16)) {
+        let gained = face(x, y, 0) + face(x, y, 1) - face(x + 1, y, 0) - face(x, y + 1, 1);
+        assert!(gained.abs() < 1e-3 * fastest, "cell {x}, {y} gains {gained} at speeds to {fastest}");
+    }
+
+    let mut host = Host::builder(repository("scripts/fluid.lua")).frames(0).cache(None).build().unwrap();
+    let params: [(_, Value); 4] =
+        [("size", 16.into()), ("cells", 16.into()), ("brush", 0.15.into()), ("self_stir", false.into())];
+    params.into_iter().for_each(|(name, value)| host.set_param(name, value).unwrap());
+    host.start();
+    for step in 0..4 {
+        let mut mouse = Mouse::default();
+        (mouse.uv, mouse.left, mouse.inside) = ([0.3 + 0.05 * step as f64, 0.25], true, true);
+        [Command::Mouse(mouse), Command::Step].into_iter().for_each(|command| host.send(command));
+        eventually("the frame", || (host.status().frame > step).then_some(()));
+    }
+    let (faces, picture) = (values::<[f32; 2]>(&host, "velocity"), values::<[u8; 4]>(&host, "picture"));
+    let (stroked, far) = (4 * 16 + 6, 13 * 16 + 6);
+    assert!(faces[stroked][0] > 0.1 && faces[far][0] < 0.0, "it goes right there, and comes back round");
+    assert!(picture[stroked][0] > 150 && picture[far][0] < 20, "{:?}", (picture[stroked], picture[far]));
 }
 
 /// A copy of the scripts and their recorded cases.
