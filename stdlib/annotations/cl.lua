@@ -125,8 +125,23 @@
 ---@field time number In seconds.
 ---@field dt number
 ---@field params table<string, any>
----@field keys table<string, boolean>
----@field mouse { x: number, y: number, u: number, v: number, left: boolean, right: boolean, inside: boolean }
+---@field keys table<string, boolean> Those that are down, such as `w`, `space` or `left`.
+---@field mouse cl.Mouse
+
+--- The mouse over the output on show.
+---@class cl.Mouse
+---@field x number In elements from the left.
+---@field y number In elements from the top.
+---@field u number From 0 to 1 across.
+---@field v number From 0 to 1 down.
+---@field left boolean
+---@field right boolean
+---@field inside boolean
+
+---@class cl.OutputOptions
+---@field tolerance? cl.Tolerance How far it may be from its recording.
+---@field range? number[] The values that are black and white.
+---@field view? "picture"|"plot"|"points"|"text"|"gray"|"heat"|"terrain"|"signed"|"cool" How the preview first shows it.
 
 ---@class cl.ParamOptions
 ---@field type? "integer"|"float"|"boolean"|"string"|"vector"|"color"|"path"
@@ -141,7 +156,11 @@
 ---@field type? cl.TypeName
 ---@field shape? cl.Shape
 ---@field srgb? boolean Make sRGB colours linear.
+---@field layer? string The layer or channel of an EXR file.
+---@field big_endian? boolean For a file with no header.
 ---@field image? boolean Make an image, not a buffer.
+
+---@class cl.FileOptions: cl.LoadOptions
 ---@field label? string
 
 ---@class cl.InputOptions: cl.LoadOptions
@@ -154,6 +173,7 @@ cl = {}
 ---@type userdata
 cl.null = nil
 
+--- Every device.
 ---@return cl.Device[]
 function cl.devices() end
 
@@ -229,13 +249,14 @@ function cl.image(format, shape, options) end
 ---@field normalized? boolean
 ---@field label? string
 
+--- How a kernel reads an image.
 ---@param options? cl.SamplerOptions
 ---@return cl.Sampler
 function cl.sampler(options) end
 
 --- Reads a file, relative to the main script.
 ---@param path string
----@param options? cl.LoadOptions
+---@param options? cl.FileOptions
 ---@return cl.Buffer
 function cl.load(path, options) end
 
@@ -267,13 +288,16 @@ function cl.source(text, options) end
 ---@return userdata
 function cl.local_array(count) end
 
+--- The event that has this `handle`.
 ---@param handle integer
 ---@return cl.Event? event Nil for 0.
 function cl.event_from_handle(handle) end
 
+--- An event that waits for its `complete` or `fail`.
 ---@return cl.Event
 function cl.user_event() end
 
+--- Waits for events, and raises if one has failed.
 ---@param ... cl.Event
 function cl.wait(...) end
 
@@ -288,6 +312,7 @@ function cl.native(body) end
 ---@return cl.Native? native Nil for 0.
 function cl.native_from_pointer(address, types) end
 
+--- As `native_from_pointer`, for a function of a shared library.
 ---@param path string
 ---@param symbol string
 ---@param types string[]
@@ -309,10 +334,12 @@ function cl.destructor(name) end
 ---@return cl.Destructor? destructor Nil for 0.
 function cl.destructor_from_pointer(address) end
 
+--- Makes an error object, for `error` to raise.
 ---@param parts? string|{ message?: string, code?: integer, cause?: any }
 ---@return cl.Error
 function cl.error(parts) end
 
+--- Whether a value is an error object.
 ---@param value any
 ---@return boolean
 function cl.is_error(value) end
@@ -333,9 +360,10 @@ function cl.input(name, options) end
 --- Publishes a buffer, an image or plain data, as it is now.
 ---@param name string
 ---@param value any
----@param options? { tolerance?: cl.Tolerance, range?: number[], view?: string }
+---@param options? cl.OutputOptions
 function cl.output(name, value, options) end
 
+--- Calls `body` for each frame, until `cl.stop`.
 ---@param body fun(frame: cl.Frame)
 ---@param options? { frames?: integer } How many to run when not live.
 function cl.on_frame(body, options) end
@@ -343,10 +371,12 @@ function cl.on_frame(body, options) end
 --- Ends the frames after this one.
 function cl.stop() end
 
+--- A button in the preview, and `--do NAME` on the command line.
 ---@param name string
 ---@param body fun()
 function cl.action(name, body) end
 
+--- Shows a progress bar, as the device gets there.
 ---@param done number
 ---@param total number
 ---@param label? string
