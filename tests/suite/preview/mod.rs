@@ -1,1 +1,8 @@
-//! The preview, and a new project.
+//! The preview's server, and what a new user meets first. The page itself is tested in `tests/browser`.
+
+mod annotations;
+mod client;
+mod docs;
+mod guards;
+mod project;
+mod steering;
