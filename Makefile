@@ -3,8 +3,9 @@ PYTHON ?= python3
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 CLHOST := $(TARGET)/release/clhost
 VENV := $(TARGET)/venv
+PREFIX ?= /usr/local
 
-.PHONY: run test soak bench lint
+.PHONY: run install test package targets soak bench lint
 
 ## Bakes the terrain into out/.
 run:
@@ -12,11 +13,25 @@ run:
 	@tools/ensure-opencl $(CLHOST)
 	$(CLHOST) scripts/terrain.lua --out out
 
+## Installs the command, the C libraries, their header and a pkg-config file.
+install:
+	$(CARGO) build --release --locked
+	$(CARGO) build --release --locked --package clhost-capi
+	tools/install $(TARGET)/release "$(PREFIX)" "$(DESTDIR)"
+
 ## Tests on the default device. DRIVERS="pocl rusticl oclgrind" tests on each of those instead.
 test:
 	$(CARGO) build --locked
 	@tools/ensure-opencl $(TARGET)/debug/clhost
 	@CARGO="$(CARGO)" tools/test $(DRIVERS)
+
+## Installs from a git URL and from the packaged crate, and tries each.
+package:
+	CARGO="$(CARGO)" tools/check-package
+
+## Type-checks for Windows and macOS.
+targets:
+	CARGO="$(CARGO)" tools/check-targets
 
 ## The long forms of the random tests.
 soak:
@@ -24,26 +39,28 @@ soak:
 	$(CLHOST) tests/lua/graphs.lua -- 10000
 	CLHOST_NATIVE=emulate $(CLHOST) tests/lua/graphs.lua -- 10000
 	CLHOST_SOAK=500 CLHOST_BIN=$(CLHOST) $(CARGO) test --locked --test suite supervision::soak
+	CLHOST_SOAK=100000 CLHOST_BIN=$(CLHOST) $(CARGO) test --locked --test suite wrong_calls
+	CLHOST_SOAK=1000 $(CARGO) test --locked --test suite hosts_come_and_go -- --show-output
 
 ## Needs the OpenCL headers. BENCH="--device cpu" passes options to benches/run.py.
 bench: $(TARGET)/raw $(VENV)/ready
 	$(CARGO) build --release --locked
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/run.py $(CLHOST) $(TARGET)/raw $(BENCH)
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/library.py $(CLHOST) $(BENCH)
-	$(CARGO) bench --locked --bench snapshot
+	$(CARGO) bench --locked --bench snapshot --bench tick
 
 ## Needs luacheck, stylua and lua-language-server.
 lint: $(TARGET)/raw $(VENV)/ready
-	$(CARGO) fmt --check
-	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --no-default-features -- -D warnings
-	stylua --check benches scripts src stdlib tests
-	luacheck --quiet benches scripts src stdlib tests
+	stylua --check benches examples scripts src stdlib tests
+	luacheck --quiet benches examples scripts src stdlib tests
 	lua-language-server --check . --checklevel Warning --logpath $(TARGET)/luals
 	$(VENV)/bin/ruff format --check benches
 	$(VENV)/bin/ruff check benches
 	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy benches
-	shellcheck .ci/run tools/*
+	shellcheck .ci/run examples/tiles/bake tools/*
 
 $(TARGET)/raw: benches/raw.c
 	mkdir -p $(TARGET)

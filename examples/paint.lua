@@ -1,4 +1,5 @@
 -- What the example tools run: wet ink that spreads and dries. Edit it while one of them is running.
+local cl = require "cl"
 local array, filter = require "cl.array", require "cl.filter"
 
 cl.param("spread", 0.6, { min = 0.1, max = 4, live = true, help = "How far the ink runs in a frame" })

@@ -2,6 +2,7 @@
 //!
 //! A [`Host`] runs one script on a thread of its own. The script declares params and inputs and publishes outputs;
 //! the host's client sets the first two and reads the last. The `clhost` binary is one such client.
+//! [`Host::run`] blocks, as below; a tool with a frame loop calls [`Host::tick`], which never does.
 //!
 //! ```
 //! # let folder = tempfile::tempdir()?;
@@ -35,6 +36,10 @@ mod lua;
 mod pipeline;
 pub mod snapshot;
 mod watch;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Manual;
 
 pub use compute::{Sample, SampleKind};
 pub use data::{Array, Element, Field, Scalar, Shape, Type, Value};

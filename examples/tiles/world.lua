@@ -1,4 +1,5 @@
 -- One tile of an endless world. Neighbours share their edge rows and columns, as terrain engines expect.
+local cl = require "cl"
 local filter = require "cl.filter"
 
 local size = cl.param("size", 256, { min = 2, help = "Cells along a tile's side" })

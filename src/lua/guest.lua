@@ -7,7 +7,7 @@
 local host = ...
 ---@type table<string, any>, table<string, any>, table<string, any>
 local io, os, debug = io, os, debug
-local select, tostring, type, error, concat = select, tostring, type, error, table.concat
+local select, type, error, concat, format, math_type = select, type, error, table.concat, string.format, math.type
 
 ---@return nil
 local function nothing() end
@@ -24,7 +24,8 @@ function console.write(_, ...)
     if type(parts[i]) ~= "string" and type(parts[i]) ~= "number" then
       error(("bad argument #%d to 'write' (string expected, got %s)"):format(i, type(parts[i])), 2)
     end
-    parts[i] = tostring(parts[i])
+    -- As a real file writes a float, with no ".0".
+    parts[i] = math_type(parts[i]) == "float" and format("%.14g", parts[i]) or parts[i]
   end
   host.print(concat(parts))
   return console

@@ -16,3 +16,4 @@ mod stages;
 mod supervision;
 mod support;
 mod terminal;
+mod wrong_calls;

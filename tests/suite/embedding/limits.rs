@@ -179,7 +179,7 @@ fn restricted_mode_keeps_to_the_project() {
 #[test]
 fn the_standard_streams_and_the_locale_stay_the_tools() {
     let project = Project::script(
-        r#"io.write("a", 1):write "b"
+        r#"io.write("a", 1.0):write "b"
            io.stderr:write "c"
            io.stdout:setvbuf "no"
            io.output(arg[1]) io.write "filed" io.close() io.output(io.stdout)
