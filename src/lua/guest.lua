@@ -5,8 +5,9 @@
 
 ---@type clhost.GuestHost
 local host = ...
----@type table<string, any>, table<string, any>, table<string, any>
-local io, os, debug = io, os, debug
+---@type table<string, any>
+local globals = _G
+local io, os, debug = globals.io, globals.os, globals.debug
 local select, type, error, concat, format, math_type = select, type, error, table.concat, string.format, math.type
 
 ---@return nil
