@@ -8,7 +8,8 @@
 --- Elements by flat offset, or a block of the shape. All count from 0.
 ---@alias cl.Part { offset?: integer, count?: integer, origin?: cl.Shape, size?: cl.Shape }
 --- A shape, a buffer or image, or a shape with `group`, `offset` and `round_up` beside its extents.
----@alias cl.Range integer|cl.Buffer|table
+---@alias cl.Range cl.Shape|cl.Buffer|cl.GroupedRange
+---@alias cl.GroupedRange { [integer]: integer|cl.Buffer, group?: cl.Shape, offset?: cl.Shape, round_up?: boolean }
 --- Launches over a range, with arguments by position or in one table by name.
 ---@alias cl.Kernel fun(range: cl.Range, ...: any): cl.Event
 --- Kernels by name.

@@ -21,6 +21,7 @@ test("a picture has a range, colour maps, channels, marked NaNs and exact values
     local two = { shape = { 2, 2 } }
     cl.output("height", cl.upload("float", { 0.1, 0 / 0, math.huge, 0.8 }, two))
     cl.output("color", cl.upload("float3", { { 1, 0.2, 0 }, { 0, 0, 0.6 }, 0, { 0, 0 / 0, 0 } }, two))
+    cl.output("glass", cl.upload("uchar4", { { 30, 40, 0, 0 }, { 200, 0, 0, 255 }, 0, 0 }, two))
     cl.output("ids", cl.upload("ulong", { -1, 9007199254740993, 0, 0 }, two))
     cl.output("halves", cl.upload("half2", { { -2, 0.5 }, { 2, 2 ^ -24 }, 0, 0 }, two))`;
   const { page, color, hover, text, open, type } = await preview(t, { "main.lua": script });
@@ -32,6 +33,15 @@ test("a picture has a range, colour maps, channels, marked NaNs and exact values
   await eventually(corners, "255,51,0 0,0,153 0,0,0 255,0,255");
   await choose("Channel", "z");
   await eventually(corners, "0,0,0 153,153,153 0,0,0 0,0,0");
+
+  await open("glass");
+  await eventually(corners, "30,40,0 200,0,0 0,0,0 0,0,0");
+  await choose("Channel", "RGBA");
+  await eventually(corners, /^(56,56,56|88,88,88) 200,0,0 /);
+  await choose("Channel", "length");
+  await type("Range to", "100");
+  await type("Range from", "-155");
+  await eventually(() => color(0.1, 0.1), [205, 205, 205]);
 
   await open("height");
   await eventually(corners, "26,26,26 255,0,255 0,255,255 204,204,204");
@@ -107,8 +117,8 @@ test("volumes come by slice, 1D data as a plot, particles as points, and the res
   await hover(0.3, 0.99);
   await eventually(() => text("readout"), "[2, 1, 3]  54");
 
-  const box = await page.locator("#canvas").boundingBox();
   await open("curve");
+  let box = await page.locator("#canvas").boundingBox();
   await page.mouse.move(box.x + 0.33 * box.width, box.y + box.height / 2);
   await eventually(() => text("readout"), `[1]  ${1 / 3}`);
   assert.ok((await hasColor(page, [255, 180, 84])) && (await hasColor(page, [255, 0, 255])));
@@ -116,6 +126,9 @@ test("volumes come by slice, 1D data as a plot, particles as points, and the res
   await eventually(() => text("text"), `[0]  0\n[1]  ${1 / 3}\n[2]  NaN\n[3]  1\n[4]  0.5`);
 
   await open("swarm");
+  // Its longer toolbar may take a second row from the canvas.
+  box = await page.locator("#canvas").boundingBox();
+  await eventually(() => page.locator("#canvas").evaluate((canvas) => canvas.height), Math.round(box.height));
   // The point with the least id has the first colour of the map. Wherever that is drawn, the cursor has to find it.
   const [across, down] = await page.locator("#canvas").evaluate((canvas) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);

@@ -70,18 +70,17 @@ export function box(label, commit) {
  */
 export function slider(label, { min, max, step }, slide) {
   const input = make("input", { type: "range", ariaLabel: label, min: `${min}`, max: `${max}`, step: `${step}` });
-  let isHeld = false;
+  let [isHeld, hasMoved] = [false, false];
   const fill = () => input.style.setProperty("--fill", `${(100 * (input.valueAsNumber - min)) / (max - min || 1)}%`);
   input.onpointerdown = () => (isHeld = true);
   // A drag that ends where it began has no change event.
-  input.onpointerup =
-    input.onpointercancel =
-    input.onchange =
-      () => {
-        if (isHeld) slide(input.valueAsNumber, false);
-        isHeld = false;
-      };
+  const release = () => {
+    if (hasMoved) slide(input.valueAsNumber, false);
+    isHeld = hasMoved = false;
+  };
+  for (const type of ["pointerup", "pointercancel", "change"]) input.addEventListener(type, release);
   input.oninput = () => {
+    hasMoved = isHeld;
     fill();
     slide(input.valueAsNumber, isHeld);
   };

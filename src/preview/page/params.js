@@ -83,8 +83,12 @@ function color(param, set) {
     Math.round(255 * clamp(value, 0, 1))
       .toString(16)
       .padStart(2, "0");
-  picker.oninput = picker.onchange = ({ type }) =>
-    set(picker.value + values.slice(3).map(hex).join(""), type === "input");
+  let isPicking = false;
+  picker.oninput = picker.onchange = ({ type }) => {
+    isPicking = type === "input";
+    set(picker.value + values.slice(3).map(hex).join(""), isPicking);
+  };
+  picker.onblur = () => (isPicking = false);
   const alpha = slider(`${param.name} alpha`, { min: 0, max: 1, step: 0.01 }, (value, dragging) =>
     set(values.with(3, value).join(","), dragging),
   );
@@ -92,7 +96,7 @@ function color(param, set) {
     parts: values.length > 3 ? [picker, alpha.input] : [picker],
     show(value) {
       values = value.split(",").map(Number);
-      picker.value = `#${values.slice(0, 3).map(hex).join("")}`;
+      if (!isPicking) picker.value = `#${values.slice(0, 3).map(hex).join("")}`;
       alpha.show(values[3] ?? 1);
     },
   };

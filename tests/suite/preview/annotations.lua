@@ -122,6 +122,7 @@ compare("cl.Type.fields", fields(classes["cl.Type"].fields.fields), cl.type(prog
 
 local odd = { [UNKNOWN] = true }
 compare("cl.Part", fields "cl.Part", listed(buffer.read, buffer, odd))
+compare("cl.GroupedRange", fields "cl.GroupedRange", listed(program.k, { 1, [UNKNOWN] = true }, cl.null))
 compare("cl.Tolerance", fields "cl.Tolerance", listed(cl.output, "o", 1, { tolerance = odd }))
 compare("cl.error", fields(api:match "@param parts%? ([^\n]*)"), listed(cl.error, odd))
 for _, field in ipairs { "filter", "address" } do
