@@ -85,12 +85,12 @@ fn every_link_between_pages_leads_somewhere() {
         for link in links.filter(|link| !link.contains("://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let target = std::fs::read(target).unwrap_or_else(|_| panic!("{} links to {link}", page.display()));
+            assert!(target.exists(), "{} links to {link}", page.display());
             let slug = |heading: &str| {
                 let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
                 words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
             };
-            let target = String::from_utf8_lossy(&target);
+            let target = std::fs::read_to_string(target).unwrap_or_default();
             let is_there = target.lines().any(|line| line.starts_with('#') && slug(line) == anchor);
             assert!(anchor.is_empty() || is_there, "{} links to {link}", page.display());
         }
