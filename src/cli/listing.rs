@@ -28,7 +28,10 @@ pub fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     // Written straight to stdout, a closed pipe would be a panic.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "clhost", &mut script);
-    screen::print(&String::from_utf8(script)?);
+    // As generated, fish takes the script's name for a command, and offers no option after it.
+    let commands: Vec<_> = Cli::command().get_subcommands().map(|command| command.get_name().to_owned()).collect();
+    let in_a_run = format!("\"not __fish_seen_subcommand_from {}\" -l", commands.join(" "));
+    screen::print(&String::from_utf8(script)?.replace("\"__fish_clhost_needs_command\" -l", &in_a_run));
     Ok(())
 }
 

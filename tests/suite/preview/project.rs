@@ -1,11 +1,9 @@
 //! `clhost init` and `clhost completions`.
 
-use std::process::Command;
-
 use serde_json::json;
 
 use super::client::Preview;
-use crate::support::{Project, binary, finish};
+use crate::support::{Project, finish};
 
 #[test]
 fn a_new_project_runs_previews_and_passes_its_test_until_its_kernel_changes() {
@@ -57,12 +55,18 @@ fn completions_are_written_for_each_shell() {
         let script = project.run(&["completions", shell]).ok().out;
         assert!(["preview", "junit", "init"].iter().all(|word| script.contains(word)), "{shell}");
     }
+    let fish = project.run(&["completions", "fish"]).ok().out;
+    assert!(fish.lines().any(|line| line.contains("not __fish_seen_subcommand_from") && line.contains("-l preview")));
     project.run(&["completions", "cmd"]).fails(2, &["bash"]);
 }
 
 #[cfg(unix)]
 #[test]
 fn bash_completes_commands_and_options() {
+    use std::process::Command;
+
+    use crate::support::binary;
+
     let script = r#"eval "$("$0" completions bash)"
         COMP_WORDS=(clhost "$@") COMP_CWORD=$#
         _clhost clhost "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"
