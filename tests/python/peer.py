@@ -93,7 +93,7 @@ def is_refused(name, cause, options=""):
 
 def survives_damage(name):
     """With random bytes changed, the file must load or be refused by name."""
-    lua(f"damage([[{name}]], {os.environ.get('CLHOST_SOAK', 60)})")
+    lua(f"damage([[{name}]], {os.environ.get('CLHOST_SOAK', '60')})")
 
 
 def save(name, array, options="", lanes=None):
