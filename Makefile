@@ -5,7 +5,7 @@ CLHOST := $(TARGET)/release/clhost
 VENV := $(TARGET)/venv
 PREFIX ?= /usr/local
 
-.PHONY: run install test package targets soak bench lint
+.PHONY: run install test browser package targets soak bench lint
 
 ## Bakes the terrain into out/.
 run:
@@ -24,6 +24,11 @@ test:
 	$(CARGO) build --locked
 	@tools/ensure-opencl $(TARGET)/debug/clhost
 	@CARGO="$(CARGO)" tools/test $(DRIVERS)
+
+## The preview, in a headless Chromium. Needs Node.js.
+browser: node_modules/.package-lock.json
+	$(CARGO) build --locked
+	CLHOST_BIN=$(TARGET)/debug/clhost npm test
 
 ## Installs from a git URL and from the packaged crate, and tries each.
 package:
@@ -47,20 +52,26 @@ bench: $(TARGET)/raw $(VENV)/ready
 	$(CARGO) build --release --locked
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/run.py $(CLHOST) $(TARGET)/raw $(BENCH)
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/library.py $(CLHOST) $(BENCH)
+	$(PYTHON) benches/preview.py $(CLHOST) $(BENCH)
+	$(PYTHON) benches/files.py $(CLHOST) $(BENCH)
 	$(CARGO) bench --locked --bench snapshot --bench tick
 
-## Needs luacheck, stylua and lua-language-server.
-lint: $(TARGET)/raw $(VENV)/ready
+## Needs luacheck, stylua, lua-language-server, shellcheck and Node.js.
+lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --no-default-features -- -D warnings
 	stylua --check benches examples scripts src stdlib tests
 	luacheck --quiet benches examples scripts src stdlib tests
 	lua-language-server --check . --checklevel Warning --logpath $(TARGET)/luals
-	$(VENV)/bin/ruff format --check benches
-	$(VENV)/bin/ruff check benches
+	$(VENV)/bin/ruff format --check benches tests/python
+	$(VENV)/bin/ruff check benches tests/python
 	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy benches
-	shellcheck .ci/run examples/tiles/bake tools/*
+	npm run --silent lint
+	shellcheck .ci/run examples/tiles/bake fuzz/run tools/*
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent
 
 $(TARGET)/raw: benches/raw.c
 	mkdir -p $(TARGET)

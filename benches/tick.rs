@@ -24,7 +24,7 @@ const SCRIPT: &str = r#"
     cl.on_frame(function(frame)
       program.paint(#picture, picture, frame.params.level)
       cl.output("picture", picture)
-    end)
+    end, { frames = 1 })
 "#;
 
 /// `salt` makes a text that no driver has in its cache.

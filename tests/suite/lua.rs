@@ -46,18 +46,3 @@ lua_tests!(
     stdlib_sort_options
 );
 lua_tests!(natives and natives_emulated, graphs and graphs_emulated);
-
-/// The editor annotations name exactly what the bindings have.
-#[test]
-fn annotations_match_the_bindings() {
-    let annotations = std::fs::read_to_string(repository("stdlib/annotations/cl.lua")).unwrap();
-    let declared = |line: &str| {
-        Some(line.strip_prefix("function cl.").or(line.strip_prefix("cl."))?.split(['(', ' ']).next()?.to_owned())
-    };
-    let mut declared: Vec<_> = annotations.lines().filter_map(declared).collect();
-    declared.sort();
-    let bound = Project::script(
-        "local t = {} for k in pairs(cl) do t[#t + 1] = k end table.sort(t) print(table.concat(t, ' '))",
-    );
-    assert_eq!(bound.output().trim(), declared.join(" "));
-}

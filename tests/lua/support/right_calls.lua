@@ -155,13 +155,11 @@ local right = {
     return table.unpack(pick { { "float3" }, { program, "Thing" } })
   end,
   upload = function()
-    return table.unpack(
-      pick {
-        { "float2", { { 1, 2 }, { 3, 4 } }, { shape = { 2, 1 } } },
-        { Thing, { { at = { 1, 2, 3 }, tags = { 1, 2, 3 } } } },
-        { "uchar", "ab" },
-      }
-    )
+    return table.unpack(pick {
+      { "float2", { { 1, 2 }, { 3, 4 } }, { shape = { 2, 1 } } },
+      { Thing, { { at = { 1, 2, 3 }, tags = { 1, 2, 3 } } } },
+      { "uchar", "ab" },
+    })
   end,
   user_event = nothing,
   wait = function()
