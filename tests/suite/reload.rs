@@ -2,7 +2,7 @@
 
 use std::{process::Command, time::Duration};
 
-use crate::support::{Project, Running, descriptors, finish, lacks, lacks_proc, status};
+use crate::support::{Project, Running, descriptors, finish, lacks_proc, lacks_program, status};
 
 /// Longer than the watcher ever holds a change back.
 const SETTLE: Duration = Duration::from_millis(700);
@@ -48,7 +48,7 @@ fn saves_by_truncate_then_write() {
 
 #[test]
 fn saves_from_vim() {
-    if lacks(Command::new("vim").arg("--version").output().is_ok(), "a machine with vim") {
+    if lacks_program("vim") {
         return;
     }
     five_saves(&[], |project, number| {

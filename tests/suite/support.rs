@@ -39,6 +39,11 @@ pub fn lacks(present: bool, capability: &str) -> bool {
     !present
 }
 
+/// Whether the test has to be skipped for want of a program.
+pub fn lacks_program(name: &str) -> bool {
+    lacks(Command::new(name).arg("--version").stdin(Stdio::null()).output().is_ok(), &format!("a machine with {name}"))
+}
+
 /// Kernels that crash or never end are run only where that cannot harm a machine, and does crash or hang.
 pub fn lacks_native_cpu_kernels() -> bool {
     lacks(

@@ -2,13 +2,13 @@
 
 use std::process::Command;
 
-use crate::support::{Project, binary, eventually, finish, lacks};
+use crate::support::{Project, binary, eventually, finish, lacks_program};
 
 struct Terminal(Project);
 
 impl Terminal {
     fn open(script: &str, options: &str) -> Option<Self> {
-        if lacks(Command::new("tmux").arg("-V").output().is_ok(), "a machine with tmux") {
+        if lacks_program("tmux") {
             return None;
         }
         let terminal = Self(Project::script(script));

@@ -6,7 +6,9 @@ use std::{
     sync::OnceLock,
 };
 
-use crate::support::{Project, binary, device, finish, lacks, lacks_proc, lacks_speed_and_threads, repository};
+use crate::support::{
+    Project, binary, device, finish, lacks, lacks_proc, lacks_program, lacks_speed_and_threads, repository,
+};
 
 /// The folder with the binary, and beside it the libraries and examples. Under `CLHOST_BIN` they are already built.
 fn built() -> &'static Path {
@@ -28,13 +30,23 @@ fn prefix() -> &'static Path {
     })
 }
 
-/// Compiles a source of this repository to `tool`, as a user would. `PKG` in the flags is pkg-config's answer.
-fn compile(project: &Project, compiler: &str, source: &str, flags: &str) {
+/// A project in which a source of this repository is compiled to `tool`, as a user would, unless the machine lacks
+/// the means. `PKG` in the flags is pkg-config's answer.
+fn compile(compiler: &str, source: &str, flags: &str) -> Option<Project> {
+    let project = Project::new(&[("probe.c", "int main(void) { return 0; }")]);
+    let probe = finish(project.command_for("sh").arg("-c").arg(format!("{compiler} probe.c")));
+    if lacks_proc()
+        || lacks_program("pkg-config")
+        || lacks(probe.code == Some(0), &format!("a machine with `{compiler}`"))
+    {
+        return None;
+    }
     let flags = flags.replace("PKG", "$(pkg-config --cflags --libs clhost)");
     let line = format!("{compiler} -Wall -Wextra -Wpedantic -Werror -g \"$0\" -x none {flags} -lm -o tool");
     let mut shell = Command::new("sh");
     shell.arg("-c").arg(line).arg(repository(source)).current_dir(project.path(""));
     finish(shell.env("PKG_CONFIG_PATH", prefix().join("lib/pkgconfig"))).ok();
+    Some(project)
 }
 
 fn command(project: &Project, program: impl AsRef<std::ffi::OsStr>) -> Command {
@@ -68,28 +80,25 @@ fn the_header_is_what_the_source_says() {
 
 #[test]
 fn the_abi_is_null_safe_quiet_and_leaks_nothing() {
-    let project = Project::new(&[]);
-    compile(&project, "cc -fsanitize=address,undefined", "tests/c/abi.c", "PKG");
+    let Some(project) = compile("cc -fsanitize=address,undefined", "tests/c/abi.c", "PKG") else { return };
     let run = finish(&mut command(&project, project.path("tool"))).ok();
     assert_eq!((run.out.as_str(), run.err.as_str()), ("done\n", ""));
 }
 
 #[test]
 fn the_static_library_links_beside_a_tools_own_lua() {
-    let project = Project::new(&[]);
     let flags = "$(pkg-config --static --cflags --libs clhost | sed s/-lclhost/-l:libclhost.a/) -Wl,--gc-sections,-s";
-    compile(&project, "cc", "tests/c/abi.c", flags);
+    let Some(project) = compile("cc", "tests/c/abi.c", flags) else { return };
     assert_eq!(finish(&mut project.command_for(project.path("tool"))).ok().out, "done\n");
 }
 
 #[test]
 fn hosts_come_and_go_and_leave_nothing() {
-    if lacks_proc() || lacks_speed_and_threads() {
+    if lacks_speed_and_threads() {
         return;
     }
     let cycles: usize = std::env::var("CLHOST_SOAK").map_or(100, |cycles| cycles.parse().unwrap());
-    let project = Project::new(&[]);
-    compile(&project, "cc", "tests/c/cycles.c", "PKG");
+    let Some(project) = compile("cc", "tests/c/cycles.c", "PKG") else { return };
     let out = finish(command(&project, project.path("tool")).arg(cycles.to_string())).ok().out;
     let numbers: Vec<usize> = out.split_whitespace().map(|number| number.parse().unwrap()).collect();
     println!("threads, descriptors and KiB of heap after {} and {cycles} hosts:\n{out}", cycles / 10);
@@ -100,11 +109,12 @@ fn hosts_come_and_go_and_leave_nothing() {
 
 #[test]
 fn a_c_program_shares_its_context() {
-    let project = Project::new(&[]);
-    let opencl = std::env::var("OPENCL_DYLIB_PATH").map_or("-l:libOpenCL.so.1".into(), |path| {
-        format!("{path} -Wl,-rpath,{}", Path::new(&path).parent().unwrap().display())
+    // Oclgrind's library goes by a name that no file has.
+    let opencl = std::env::var("OPENCL_DYLIB_PATH").map_or("PKG -l:libOpenCL.so.1".into(), |path| {
+        format!("PKG $(ln -s {path} libOpenCL.so) libOpenCL.so -Wl,-rpath,$PWD")
     });
-    compile(&project, "cc", "examples/shared_context.c", &format!("PKG {opencl}"));
+    let compiler = "cc -DCL_TARGET_OPENCL_VERSION=120 -include CL/cl.h";
+    let Some(project) = compile(compiler, "examples/shared_context.c", &opencl) else { return };
     assert_eq!(
         finish(command(&project, project.path("tool")).arg(&device().name)).ok().out,
         "squares: 1 4 9 16\nthe script read our cl_mem: yes\nwe read the script's: yes\n\
@@ -143,21 +153,23 @@ fn the_rust_example_paints_through_reloads() {
 
 #[test]
 fn the_c_example_does_so_under_sanitizers() {
-    let project = Project::new(&[]);
-    compile(&project, "cc -std=c99 -fsanitize=address,undefined -fno-sanitize-recover", "examples/paint.c", "PKG");
+    let Some(project) =
+        compile("cc -std=c99 -fsanitize=address,undefined -fno-sanitize-recover", "examples/paint.c", "PKG")
+    else {
+        return;
+    };
     paint(&project, command(&project, project.path("tool")));
 }
 
 #[test]
 fn the_c_example_is_cpp_too() {
-    let project = Project::new(&[]);
-    compile(&project, "c++ -x c++ -std=c++11", "examples/paint.c", "PKG");
+    let Some(project) = compile("c++ -x c++ -std=c++11", "examples/paint.c", "PKG") else { return };
     paint(&project, command(&project, project.path("tool")));
 }
 
 #[test]
 fn the_csharp_example_bakes() {
-    if lacks(Command::new("mcs").arg("--version").output().is_ok(), "a system with Mono's C# compiler") {
+    if lacks_program("mcs") {
         return;
     }
     let project = Project::new(&[]);

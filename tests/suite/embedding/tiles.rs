@@ -4,7 +4,7 @@
 use std::{os::unix::process::CommandExt, process::Command};
 
 use crate::support::{
-    Project, Running, binary, eventually, finish, lacks, lacks_proc, lacks_speed_and_threads, repository,
+    Project, Running, binary, eventually, finish, lacks_proc, lacks_program, lacks_speed_and_threads, repository,
 };
 
 const SIDE: usize = 32;
@@ -24,10 +24,7 @@ fn listing(project: &Project, folder: &str) -> Vec<String> {
 
 #[test]
 fn tiles_meet_without_seams_and_a_killed_bake_resumes() {
-    if lacks_speed_and_threads()
-        || lacks_proc()
-        || lacks(Command::new("parallel").arg("--version").output().is_ok(), "a system with GNU parallel")
-    {
+    if lacks_speed_and_threads() || lacks_proc() || lacks_program("parallel") {
         return;
     }
     let world = std::fs::read_to_string(repository("examples/tiles/world.lua")).unwrap();
