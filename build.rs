@@ -8,7 +8,10 @@ fn list(root: &Path, folder: &str, entries: &mut Vec<String>) -> io::Result<()> 
         if path.is_dir() {
             list(root, &name, entries)?;
         } else {
-            entries.push(format!("({name:?}, include_bytes!({path:?}))"));
+            // Not by its full path, which would outlive a checkout that has moved.
+            entries.push(format!(
+                r#"({name:?}, include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/stdlib/", {name:?})))"#
+            ));
         }
     }
     Ok(())
