@@ -10,7 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    Compute, Device, Kernel, Report, Request,
+    Compute, Device, Kernel, Request,
     cache::Cache,
     kernel::Listed,
     layout::Outline,
@@ -178,7 +178,7 @@ impl Compute {
         };
         let (diagnostics, log) = flat.read_log(files, &stored.log);
         if !diagnostics.is_empty() {
-            (self.report)(Report::Warning(render_diagnostics(&diagnostics)));
+            self.warn(render_diagnostics(&diagnostics));
         }
         let raw = Rc::new(raw);
         let kernels = self.bind_kernels(&unit, &raw, &stored.kernels)?;

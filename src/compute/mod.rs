@@ -149,6 +149,10 @@ impl Compute {
         }
     }
 
+    pub fn warn(&self, text: String) {
+        (self.report)(Report::Warning(text));
+    }
+
     #[inline]
     fn tick(&self) -> u64 {
         self.clock.set(self.clock.get() + 1);

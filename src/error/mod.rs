@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use report::render_diagnostics;
 
+/// A script that wraps its last error at every retry must not make a chain that is too long to print or drop.
+const MOST_CAUSES: usize = 32;
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -134,7 +137,20 @@ impl Error {
             self.0.kind = cause.0.kind;
         }
         self.0.cause = Some(cause);
+        self.shorten(MOST_CAUSES);
         self
+    }
+
+    /// Leaves out all causes past the first `kept`, but for the innermost.
+    fn shorten(&mut self, kept: usize) {
+        match (&mut self.0.cause, kept) {
+            (Some(cause), 1..) => cause.shorten(kept - 1),
+            (causes, _) => {
+                while let Some(inner) = causes.as_mut().and_then(|cause| cause.0.cause.take()) {
+                    *causes = Some(inner);
+                }
+            }
+        }
     }
 
     /// Copies any error chain, keeping the codes and places of the links that are ours.

@@ -156,6 +156,7 @@ impl<T: Object> Class<'_, T> {
     {
         let env = self.env.clone();
         self.env.base.located(move |lua, (value, args): (Value, A)| {
+            env.check_entry(lua)?;
             let object = unwrap(&value).unwrap_or_else(|| {
                 let error = Error::invalid(format!("{name} is called on {}, not on {}", describe(&value), T::NOUN));
                 Err(error.with_note(format!("methods take a colon: object:{name}(...)")))

@@ -12,12 +12,12 @@ use mlua::{AnyUserData, FromLuaMulti, Function, IntoLuaMulti, Lua, Table, Value,
 use super::{
     Base,
     class::{self, Held},
-    errors, keep, pipeline, stage,
+    errors, keep, pipeline, raw, stage,
 };
 use crate::{
     compute::{Client, Compute, Memory},
     driver::{MemDestructor, NativeKernel},
-    error::{Location, Result},
+    error::{Error, Location, Result, code},
     pipeline::Pipeline,
 };
 
@@ -52,6 +52,7 @@ pub struct Env {
     callbacks: Table,
     next_key: Cell<i64>,
     pub has_release_hooks: Cell<bool>,
+    has_warned_of_finalizer: Cell<bool>,
     pub last_progress: RefCell<Option<(crate::compute::Event, Progress)>>,
     lua: WeakLua,
     pub pipeline: Rc<Pipeline>,
@@ -81,6 +82,7 @@ impl Env {
             callbacks: lua.create_table()?,
             next_key: Cell::new(0),
             has_release_hooks: Cell::new(false),
+            has_warned_of_finalizer: Cell::new(false),
             last_progress: RefCell::new(None),
             lua: lua.weak(),
             pipeline,
@@ -90,6 +92,23 @@ impl Env {
     #[inline]
     pub fn compute(&self) -> &Compute {
         &self.pipeline.compute
+    }
+
+    /// The collector can run in the middle of any call to the host, which is then in no state for another.
+    #[inline]
+    pub fn check_entry(&self, lua: &Lua) -> Result<()> {
+        if !raw::in_finalizer(lua) {
+            return Ok(());
+        }
+        let error =
+            Error::coded(code::INVALID_OPERATION, "a __gc function can release things, but not otherwise use cl")
+                .with_note("buffer:on_release and __close run at times when it can")
+                .at(self.place());
+        // Lua drops the errors of finalizers.
+        if !self.has_warned_of_finalizer.replace(true) {
+            self.compute().warn(format!("warning: {error:#}"));
+        }
+        Err(error)
     }
 
     /// Hands a buffer or image to the script.
@@ -172,7 +191,10 @@ impl Api<'_> {
         binding: impl Fn(&Lua, &Env, A) -> mlua::Result<R> + 'static,
     ) -> mlua::Result<Function> {
         let env = self.env.clone();
-        self.env.base.function(self.lua, move |lua, args| binding(lua, &env, args))
+        self.env.base.function(self.lua, move |lua, args| {
+            env.check_entry(lua)?;
+            binding(lua, &env, args)
+        })
     }
 
     /// A function whose result follows from its arguments, or whose effect a stage may skip.

@@ -155,9 +155,8 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
     })?;
 
     let unknown = api.make(|_, env, (_, name): (Value, Value)| -> mlua::Result<()> {
-        let schema = env.declared.schema.borrow();
-        Err(Error::unknown("the script", "param", &name.to_string()?, schema.params.iter().map(|param| &param.name))
-            .into())
+        let (name, schema) = (name.to_string()?, env.declared.schema.borrow());
+        Err(Error::unknown("the script", "param", &name, schema.params.iter().map(|param| &param.name)).into())
     })?;
     api.lua.set_named_registry_value("params", api.lua.create_table_from([("__index", unknown)])?)
 }

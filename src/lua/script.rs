@@ -18,7 +18,7 @@ use crate::{
     watch::Files,
 };
 
-/// The state goes first when this is dropped: its finalizers may still call the host.
+/// The state goes first when this is dropped: its finalizers release what it holds.
 pub struct Script {
     lua: Lua,
     env: Rc<Env>,

@@ -89,4 +89,13 @@ case("Lua's own protected calls are as they were", function()
   equal({ co(), co(2) }, { 1, true, 2 })
 end)
 
+case("an endless chain of causes keeps its ends", function()
+  local problem = cl.error "first"
+  for i = 1, 2000 do
+    problem = cl.error { message = "retry " .. i, cause = problem }
+  end
+  local text = tostring(problem)
+  assert(text:find "retry 2000\n.*retry 1999\n.*first$" and select(2, text:gsub("caused by", "")) == 33, text)
+end)
+
 check.done()

@@ -12,7 +12,7 @@ use std::{
 
 use mlua::{AnyUserData, Function, IntoLua, LightUserData, Lua, ffi};
 
-use super::{number_at, pass_on};
+use super::{is_finalizing, number_at, pass_on};
 use crate::data::Number;
 
 /// An argument of the call that is running.
@@ -109,7 +109,8 @@ pub fn quick_call<R: IntoLua + 'static>(
             let mut slots = (1..=ffi::lua_gettop(state)).map(|index| Slot { state, index, call: PhantomData });
             let is_used = results_taken(state) != 0;
             // A panic happens again in the slow function, which knows what to do with it.
-            if !catch_unwind(AssertUnwindSafe(|| attempt(&mut slots, is_used))).unwrap_or(false) {
+            if is_finalizing(state) || !catch_unwind(AssertUnwindSafe(|| attempt(&mut slots, is_used))).unwrap_or(false)
+            {
                 return pass_on(state);
             }
             if !is_used {

@@ -31,6 +31,22 @@ pub fn new_state() -> Lua {
     lua
 }
 
+/// Whether a `__gc` function is running, which is the only time that the collector refuses to be asked.
+///
+/// # Safety
+/// The state is alive.
+#[inline]
+unsafe fn is_finalizing(state: *mut ffi::lua_State) -> bool {
+    // SAFETY: the caller's promise. The question changes nothing.
+    unsafe { ffi::lua_gc(state, ffi::LUA_GCISRUNNING, 0) < 0 }
+}
+
+#[inline]
+pub fn in_finalizer(lua: &Lua) -> bool {
+    // SAFETY: the state is borrowed.
+    lua.exec_raw_lua(|lua| unsafe { is_finalizing(lua.state()) })
+}
+
 /// A state, and a function in it, that any one thread at a time may use.
 pub struct Detached(Mutex<(Function, Lua)>);
 
