@@ -17,7 +17,7 @@ impl Worker {
                 _ => worker.timed("the script", || worker.compute().conclude())?,
             }
             worker.take_outputs(script);
-            worker.deliver()
+            worker.deliver(0)
         })
     }
 

@@ -180,8 +180,8 @@ impl Worker {
         }
     }
 
-    /// Reads the outputs back, and shows them to the client together.
-    pub fn deliver(&mut self) -> Result<()> {
+    /// Reads the outputs back, and shows them to the client together, as those of the frames before `frame`.
+    pub fn deliver(&mut self, frame: u64) -> Result<()> {
         if self.undelivered.is_empty() || self.compute().is_at_risk() {
             return Ok(());
         }
@@ -197,6 +197,7 @@ impl Worker {
         let mut shown = self.shared.outputs.lock();
         let replaced: Vec<_> = outputs.into_iter().map(|(name, output)| shown.insert(name, output)).collect();
         drop(shown);
+        self.shared.status.lock().frame = frame;
         drop(replaced);
         let names = std::mem::take(&mut self.undelivered).into_keys().collect();
         self.notify(Notice::Published(names));

@@ -197,7 +197,9 @@ impl Live {
             match script.action_index(&self.worker.actions[0]) {
                 Ok(_) => {
                     let name = self.worker.actions.remove(0);
-                    self.on_running("an action", true, |script| script.action(&name));
+                    if self.on_running("an action", |script| script.action(&name)) {
+                        self.deliver();
+                    }
                 }
                 Err(error) => {
                     self.worker.actions.remove(0);
@@ -214,14 +216,7 @@ impl Live {
         }
         let wait = self.pace.wait(self.steps > 0).filter(|_| has_next);
         if wait == Some(Duration::ZERO) {
-            self.steps = self.steps.saturating_sub(1);
-            let (frame, delivers) = (self.next_frame(), self.worker.config.delivery != Delivery::WhenStill);
-            let mut has_run = false;
-            self.on_running("a frame", delivers, |script| script.frame(&frame).map(|()| has_run = true));
-            if has_run {
-                self.count(&frame);
-            }
-            return;
+            return self.run_frame();
         }
         if !has_next {
             self.pace.rest();
@@ -230,6 +225,18 @@ impl Live {
         self.worker.shared.interrupt.signal.sleep(wait.unwrap_or(Duration::from_secs(3600)));
         if let Err(error) = self.worker.timed("a callback", || self.worker.compute().dispatch()) {
             self.halt(error);
+        }
+    }
+
+    fn run_frame(&mut self) {
+        self.steps = self.steps.saturating_sub(1);
+        let (frame, mut has_run) = (self.next_frame(), false);
+        let succeeded = self.on_running("a frame", |script| script.frame(&frame).map(|()| has_run = true));
+        if has_run {
+            self.count(&frame);
+        }
+        if succeeded && self.worker.config.delivery != Delivery::WhenStill {
+            self.deliver();
         }
     }
 
@@ -248,27 +255,28 @@ impl Live {
         (self.frame.index, self.frame.time) = (frame.index + 1, frame.time + frame.dt);
     }
 
-    /// Runs a frame or an action of the running version.
-    fn on_running(&mut self, what: &'static str, delivers: bool, run: impl FnOnce(&Script) -> Result<()>) {
+    /// Runs a frame or an action of the running version, and says whether it succeeded.
+    fn on_running(&mut self, what: &'static str, run: impl FnOnce(&Script) -> Result<()>) -> bool {
         let Some((script, slowest)) = self.running.as_ref().map(|version| (version.script.clone(), version.slowest))
         else {
-            return;
+            return false;
         };
         self.worker.shared.interrupt.set_grace(FRAME_GRACE.max(3 * slowest));
         let started = Instant::now();
         match self.worker.complete(&script, what, || run(&script)) {
             Ok(()) => {
                 self.running.iter_mut().for_each(|version| version.slowest = slowest.max(started.elapsed()));
-                if delivers {
-                    self.deliver();
-                }
+                true
             }
-            Err(error) => self.halt(error),
+            Err(error) => {
+                self.halt(error);
+                false
+            }
         }
     }
 
     fn deliver(&mut self) {
-        match self.worker.deliver() {
+        match self.worker.deliver(self.frame.index) {
             Err(error) if error.kind() != ErrorKind::Cancelled => {
                 self.worker.drop_undelivered();
                 self.halt(error);

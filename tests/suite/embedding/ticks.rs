@@ -51,6 +51,17 @@ fn each_tick_is_one_frame_with_the_tools_own_time() {
 }
 
 #[test]
+fn the_status_has_counted_a_frame_by_the_time_that_its_outputs_are_told() {
+    let (tell, told) = mpsc::sync_channel(0);
+    // The second send holds the script's thread inside the notice.
+    let hold = move |notice| drop(matches!(notice, Notice::Published(_)).then(|| tell.send(()).and(tell.send(()))));
+    let mut host = in_memory(CLOCK).frames(3).on_notice(hold).build().unwrap();
+    host.start();
+    let frames = [(); 3].map(|()| told.recv().map(|()| (host.status().frame, told.recv())).unwrap().0);
+    assert_eq!(frames, [1, 2, 3]);
+}
+
+#[test]
 fn a_busy_script_holds_up_no_tick_and_gets_one_longer_frame_and_the_newest_input() {
     let (wait, arrived, open) = turnstile();
     let script = r#"cl.action("hold", require("tool").wait)
