@@ -15,8 +15,7 @@ run:
 
 ## Installs the command, the C libraries, their header and a pkg-config file.
 install:
-	$(CARGO) build --release --locked
-	$(CARGO) build --release --locked --package clhost-capi
+	$(CARGO) build --release --locked --workspace
 	tools/install $(TARGET)/release "$(PREFIX)" "$(DESTDIR)"
 
 ## Tests on the default device. DRIVERS="pocl rusticl oclgrind" tests on each of those instead.
@@ -60,7 +59,7 @@ bench: $(TARGET)/raw $(VENV)/ready
 lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
-	$(CARGO) clippy --locked --no-default-features -- -D warnings
+	$(CARGO) clippy --locked --no-default-features -- --cfg fuzzing -D warnings
 	stylua --check benches examples scripts src stdlib tests
 	luacheck --quiet benches examples scripts src stdlib tests
 	lua-language-server --check . --checklevel Warning --logpath $(TARGET)/luals

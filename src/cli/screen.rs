@@ -34,16 +34,18 @@ pub fn error(error: &Error) {
     say(&error.report(true));
 }
 
-/// Text for stdout. When its reader has gone, so does this process, as a C program would.
+/// Text for stdout. When its reader has gone, so does this process, as a C program would; a full disk fails it.
 pub fn print(text: &str) {
     around_bar(|| {
         let mut out = std::io::stdout().lock();
-        if out
-            .write_all(text.as_bytes())
-            .and_then(|()| out.flush())
-            .is_err_and(|e| e.kind() == std::io::ErrorKind::BrokenPipe)
-        {
-            super::exit_now(BROKEN_PIPE);
+        match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+            Ok(()) => {}
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => super::exit_now(BROKEN_PIPE),
+            // Not by `say`, since the bar is held.
+            Err(error) => {
+                let _ = writeln!(std::io::stderr(), "error: cannot print to stdout: {error}");
+                super::exit_now(super::FAILED)
+            }
         }
     });
 }

@@ -63,7 +63,11 @@ impl Compute {
                 Err(Error::invalid(format!("{name} takes {size}, and an element may take up to {most}")))
             }
             Resolved::Data(ty) => Ok(ty),
-            _ => Err(Error::invalid(format!("{name} is a pointer or has no layout, so no buffer can hold it"))),
+            _ => Err(Error::invalid(format!("{name} is a pointer or has no layout, so no buffer can hold it"))
+                .with_note(format!(
+                    "a struct has none if it holds a pointer, nests {DEEPEST_MEMBER} deep, or has over {} members",
+                    MOST_MEMBERS / 3
+                ))),
         }
     }
 

@@ -25,7 +25,8 @@ pub use recipe::Recipe;
 
 use crate::{Output, OutputData, Result, formats};
 
-/// Writes a file such as a JUnit report, making its folder. It is replaced whole or not at all.
+/// For the binary's reports, and no part of the API. It makes the folder, and replaces the file whole or not at all.
+#[doc(hidden)]
 pub fn write_report(path: &Path, text: &str) -> Result<()> {
     formats::save_bytes(path, text.as_bytes())
         .map_err(|error| error.within(format_args!("cannot write {}", path.display())))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import OpenImageIO as oiio
+
 from peer import finish, is_refused, loads_as, noise, same, save, survives_damage, then
 
 FORMATS = {"float16": "half", "float32": "float", "uint32": "uint"}

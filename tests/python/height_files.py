@@ -1,6 +1,7 @@
 """Heightmaps with no header, as terrain tools write them: rows of heights and nothing else."""
 
 import numpy as np
+
 from peer import finish, is_refused, loads_as, noise, same, save, then
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.format import write_array
+
 from peer import DTYPES, finish, is_refused, loads_as, lua, noise, same, save, then
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import png
-from peer import finish, is_refused, loads_as, noise, same, save, survives_damage, then
 from PIL import Image, ImageOps
+
+from peer import finish, is_refused, loads_as, noise, same, save, survives_damage, then
 
 WIDTH, HEIGHT = 21, 13
 

@@ -54,7 +54,11 @@ fn each_tick_is_one_frame_with_the_tools_own_time() {
 fn the_status_has_counted_a_frame_by_the_time_that_its_outputs_are_told() {
     let (tell, told) = mpsc::sync_channel(0);
     // The second send holds the script's thread inside the notice.
-    let hold = move |notice| drop(matches!(notice, Notice::Published(_)).then(|| tell.send(()).and(tell.send(()))));
+    let hold = move |notice| {
+        if let Notice::Published(_) = notice {
+            tell.send(()).and(tell.send(())).unwrap();
+        }
+    };
     let mut host = in_memory(CLOCK).frames(3).on_notice(hold).build().unwrap();
     host.start();
     let frames = [(); 3].map(|()| told.recv().map(|()| (host.status().frame, told.recv())).unwrap().0);

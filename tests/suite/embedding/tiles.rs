@@ -15,13 +15,6 @@ fn rows(project: &Project, name: &str, side: usize) -> Vec<Vec<[u8; 4]>> {
     bytes[bytes.len() - 4 * side * side..].as_chunks().0.chunks(side).map(<[_]>::to_vec).collect()
 }
 
-fn listing(project: &Project, folder: &str) -> Vec<String> {
-    let entries = std::fs::read_dir(project.path(folder)).unwrap();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
-}
-
 #[test]
 fn tiles_meet_without_seams_and_a_killed_bake_resumes() {
     if lacks_speed_and_threads() || lacks_proc() || lacks_program("parallel") {
@@ -44,26 +37,26 @@ fn tiles_meet_without_seams_and_a_killed_bake_resumes() {
         (project.path("stalled").exists() && done.iter().all(is_baked)).then_some(())
     });
     // As a scheduler does it. parallel gives each job a group of its own; the job's folder is named by its leader.
-    let job = listing(&project, "the tiles/.unfinished").into_iter().find(|name| name.starts_with("2_1.")).unwrap();
+    let job = project.list("the tiles/.unfinished").into_iter().find(|name| name.starts_with("2_1.")).unwrap();
     let leader = std::fs::read_to_string(format!("/proc/{}/stat", job.rsplit('.').next().unwrap())).unwrap();
     let groups =
         [running.child.id().to_string(), leader.rsplit(") ").next().unwrap().split(' ').nth(2).unwrap().into()];
     finish(Command::new("kill").args(["-s", "KILL", "--"]).args(groups.map(|group| format!("-{group}")))).ok();
     assert_eq!(running.exit_code(), None);
-    assert_eq!(listing(&project, "the tiles")[1..], done);
+    assert_eq!(project.list("the tiles")[1..], done);
 
     let baked_at = || std::fs::metadata(project.path("the tiles/0_0/height.npy")).unwrap().modified().unwrap();
     let before = baked_at();
     std::fs::remove_file(project.path("stall")).unwrap();
     finish(&mut bake()).ok();
-    assert_eq!((listing(&project, "the tiles").len(), baked_at()), (6, before));
+    assert_eq!((project.list("the tiles").len(), baked_at()), (6, before));
 
     // The same world in one piece, built from the cache that the workers filled at once.
-    assert!(!listing(&project, ".cache").is_empty());
+    assert!(!project.list(".cache").is_empty());
     project.run(&["my world.lua", "--set", &format!("size={}", 3 * SIDE), "--out", "whole"]).ok();
     for (output, x, y) in ["height", "normal"].into_iter().flat_map(|name| (0..6).map(move |i| (name, i % 3, i / 3))) {
         let folder = format!("the tiles/{x}_{y}");
-        assert_eq!(listing(&project, &folder), ["height.npy", "height.png", "normal.npy", "normal.png"]);
+        assert_eq!(project.list(&folder), ["height.npy", "height.png", "normal.npy", "normal.png"]);
         let whole = rows(&project, &format!("whole/{output}.npy"), 3 * SIDE + 1);
         let part: Vec<_> = whole[y * SIDE..][..=SIDE].iter().map(|row| row[x * SIDE..][..=SIDE].to_vec()).collect();
         assert!(part[0] != part[SIDE], "the world is flat");

@@ -68,3 +68,26 @@ fn a_case_cannot_name_data_outside_its_folder() {
     project.write("snapshots/main.case", project.read("snapshots/main.case").replace("data = \"", "data = \"../"));
     project.run(&["test"]).fails(1, &["main.case", "is not the name of a file among its data"]);
 }
+
+#[test]
+fn a_struct_can_be_too_deep_or_too_wide() {
+    let project = Project::script(
+        r#"local text, members = "typedef int S0;", {}
+           for i = 1, tonumber(arg[1]) do text = text .. ("typedef struct { S%d x; } S%d;"):format(i - 1, i) end
+           for i = 1, tonumber(arg[2]) do members[i] = ("S%s m%d;"):format(arg[1], i) end
+           print(cl.type(cl.source(text .. "typedef struct {" .. table.concat(members) .. "} S;"), "S").size)"#,
+    );
+    assert_eq!(project.run(&["main.lua", "--", "62", "1"]).ok().out, "4\n");
+    for [depth, members] in [["63", "1"], ["0", "3400"]] {
+        project.run(&["main.lua", "--", depth, members]).fails(1, &["nests 64 deep, or has over 3333 members"]);
+    }
+}
+
+#[test]
+fn a_jpeg_or_tga_can_be_too_wide() {
+    let project = Project::script("cl.save(arg[1], cl.buffer('uchar', { tonumber(arg[2]), 1 }))");
+    for name in ["a.jpg", "a.tga"] {
+        project.run(&["main.lua", "--", name, "65535"]).ok();
+        project.run(&["main.lua", "--", name, "65536"]).fails(1, &[name, "up to 65535 pixels a side"]);
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Project, binary, finish, repository};
+use crate::support::{Project, binary, finish, lacks, repository};
 
 fn agrees(script: &str, modules: &str) {
     // A distribution's packages are for its own Python, which need not be the first on the path.
@@ -10,10 +10,11 @@ fn agrees(script: &str, modules: &str) {
         Command::new(python).args(["-c", &format!("import {modules}")]).output().is_ok_and(|run| run.status.success())
     };
     let python = ["/usr/bin/python3", "python3", "python"].into_iter().find(has_them);
-    let python = python.unwrap_or_else(|| panic!("this test needs a Python with {modules}; see docs/development.md"));
+    if lacks(python.is_some(), &format!("a machine with Python and {modules}")) {
+        return;
+    }
     let project = Project::new(&[]);
-    let (like, mut command) = (project.command(&[]), Command::new(python));
-    command.envs(like.get_envs().filter_map(|(name, value)| Some((name, value?)))).current_dir(project.path(""));
+    let mut command = project.command_for(python.unwrap());
     let run = finish(command.arg("-B").arg(repository("tests/python").join(script)).arg(binary())).ok();
     assert!(run.out.trim().strip_suffix(" checks").is_some_and(|count| count != "0"), "{}", run.out);
 }

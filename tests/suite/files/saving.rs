@@ -11,19 +11,12 @@ const SAVES: &str = r#"
     local noise = cl.upload("long", words):as("uchar4", { 1024, 1024 })
     for _, name in ipairs(arg) do print(select(2, pcall(cl.save, name, noise))) end"#;
 
-fn names(project: &Project, folder: &str) -> Vec<String> {
-    let entries = std::fs::read_dir(project.path(folder)).unwrap();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
-}
-
 #[test]
 fn a_kill_leaves_the_old_file_and_a_later_save_clears_up() {
     let project =
         Project::new(&[("main.lua", "cl.save('out/a.csv', cl.buffer('float', 1 << 24))"), ("out/a.csv", "old")]);
     let running = project.start(&["main.lua"]);
-    let draft = eventually("the save to start", || names(&project, "out").into_iter().find(|name| name != "a.csv"));
+    let draft = eventually("the save to start", || project.list("out").into_iter().find(|name| name != "a.csv"));
     let draft = project.path("out").join(draft);
     eventually("some data", || (draft.metadata().unwrap().len() > 0).then_some(()));
     drop(running);
@@ -34,7 +27,7 @@ fn a_kill_leaves_the_old_file_and_a_later_save_clears_up() {
     assert!(draft.exists(), "another process could still be writing it");
     File::options().write(true).open(&draft).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     project.run(&["main.lua", "--", "out/b.npy"]).ok();
-    assert_eq!(names(&project, "out"), ["a.csv", "b.npy"]);
+    assert_eq!(project.list("out"), ["a.csv", "b.npy"]);
 }
 
 #[test]
@@ -54,10 +47,10 @@ fn an_outputs_name_cannot_leave_its_folder() {
     let given = ["../x", "..", "..\\x", "a/b", "a%2Fb", "C:x", "nul", "a\nb", &outside];
     project.run(&[&["main.lua", "--out", "deep/out", "--"][..], &given].concat()).ok();
     let read = |file: &String| serde_json::from_str::<[String; 1]>(&project.read(&format!("deep/out/{file}"))).unwrap();
-    let mut found: Vec<_> = names(&project, "deep/out").iter().flat_map(read).collect();
+    let mut found: Vec<_> = project.list("deep/out").iter().flat_map(read).collect();
     found.sort_by_key(|name| given.iter().position(|other| other == name));
     assert_eq!(found, given);
-    assert_eq!(names(&project, "deep"), ["out"]);
+    assert_eq!(project.list("deep"), ["out"]);
     assert!(!project.path("outside.json").exists());
 }
 
@@ -68,7 +61,7 @@ fn text_stays_text_in_json_xml_and_a_case() {
     let set = format!("text={text}");
     project.run(&["main.lua", "--set", &set, "--out", "out"]).ok();
     let json: serde_json::Value =
-        serde_json::from_str(&project.read(&format!("out/{}", names(&project, "out")[0]))).unwrap();
+        serde_json::from_str(&project.read(&format!("out/{}", project.list("out")[0]))).unwrap();
     assert_eq!(json, serde_json::json!({ text: text }));
 
     project.run(&["test", "--update", "main.lua", "--set", &set]).ok();
@@ -112,7 +105,7 @@ mod unix {
             assert!(out.contains(&format!("cannot save {file}: File too large")), "{file}: {out}");
             assert_eq!(project.read(file), "old");
         }
-        assert_eq!(names(&project, "out").len(), files.len());
+        assert_eq!(project.list("out").len(), files.len());
     }
 
     #[test]
@@ -149,6 +142,13 @@ mod unix {
         child.stdout.take().unwrap().read_exact(&mut [0; 4]).unwrap();
         assert_eq!(eventually("the end", || child.try_wait().unwrap()).code(), Some(141));
         assert_eq!(project.path("a.bin").metadata().unwrap().len(), 1 << 20);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_full_stdout_fails_the_run() {
+        let (project, full) = (Project::script("print 'lost'"), File::create("/dev/full").unwrap());
+        crate::support::finish(project.command(&["main.lua"]).stdout(full)).fails(1, &["stdout: No space left"]);
     }
 
     #[test]
