@@ -57,7 +57,7 @@ impl Compute {
         if spelling == name && declarations.find(name).is_none() {
             return Err(Error::unknown("the program", "type", name, declarations.names()));
         }
-        match self.resolve(unit, &[&spelling]).remove(0)? {
+        match self.interrupt.untimed(|| self.resolve(unit, &[&spelling])).remove(0)? {
             Resolved::Data(ty) if ty.size() > LARGEST_ELEMENT => {
                 let (size, most) = (sized(ty.size()), sized(LARGEST_ELEMENT));
                 Err(Error::invalid(format!("{name} takes {size}, and an element may take up to {most}")))

@@ -62,6 +62,8 @@ impl Request {
 
 pub struct Shared {
     requests: Mutex<VecDeque<Request>>,
+    /// Whether the script's thread is waiting for one. It is set under their lock.
+    is_idle: AtomicBool,
     pub interrupt: Arc<Interrupt>,
     pub schema: Mutex<Option<Schema>>,
     pub outputs: Mutex<BTreeMap<String, Arc<Output>>>,
@@ -75,8 +77,8 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(notify: Arc<dyn Fn(Notice) + Send + Sync>, unread: Arc<AtomicUsize>) -> Self {
-        let (requests, interrupt, schema, outputs, status, is_live, is_ticked) = Default::default();
-        Self { requests, interrupt, schema, outputs, status, notify, is_live, unread, is_ticked }
+        let (requests, is_idle, interrupt, schema, outputs, status, is_live, is_ticked) = Default::default();
+        Self { requests, is_idle, interrupt, schema, outputs, status, notify, is_live, unread, is_ticked }
     }
 
     /// Interrupts are raised and cleared under the lock, so that none outlives its request.
@@ -89,10 +91,25 @@ impl Shared {
         if interrupts {
             self.interrupt.request();
         }
+        let is_idle = self.is_idle.load(SeqCst);
         drop(requests);
-        self.interrupt.signal.raise();
+        // Waking a thread that is only waiting for the device can cost the caller its turn on a busy processor.
+        if is_idle {
+            self.interrupt.signal.raise();
+        }
         // With no lock held, since it may call the tool's destructor.
         drop(outdated);
+    }
+
+    /// Sleeps until there is a request, or a driver has news.
+    pub fn idle(&self, longest: Duration) {
+        let requests = self.requests.lock();
+        if requests.is_empty() {
+            self.is_idle.store(true, SeqCst);
+            drop(requests);
+            self.interrupt.signal.sleep(longest);
+            self.is_idle.store(false, SeqCst);
+        }
     }
 
     /// The waiting requests up to and including the first that runs the script: what follows that may interrupt it.

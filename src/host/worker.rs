@@ -43,7 +43,7 @@ pub fn serve(config: HostBuilder, shared: &Arc<Shared>) {
         (shared.notify)(Notice::Failed { error: error.with_kind(ErrorKind::DeviceLost), halted: true });
         // Each reply that is dropped here wakes a caller that would wait for ever.
         while !shared.take().iter().any(|request| matches!(request, Request::Quit)) {
-            shared.interrupt.signal.sleep(Duration::from_secs(1));
+            shared.idle(Duration::from_secs(1));
         }
     }
 }
@@ -70,7 +70,7 @@ impl Worker {
         loop {
             let mut requests = self.shared.take().into_iter();
             if requests.len() == 0 {
-                self.shared.interrupt.signal.sleep(Duration::from_secs(3600));
+                self.shared.idle(Duration::from_secs(3600));
             }
             while let Some(request) = requests.next() {
                 match request {
@@ -157,6 +157,10 @@ impl Worker {
 
     /// Refuses a device that the client chose and the machine lacks, before the script can be blamed for it.
     pub fn check_device(&self) -> Result<()> {
+        // Nor is the time that a driver takes to start the script's. If it cannot, the script's first use says so.
+        if self.config.time_limit.is_some() {
+            let _ = self.compute().queue();
+        }
         let Some(selector) = &self.config.compute.selector else { return Ok(()) };
         self.compute().devices()?;
         self.compute().select(Some(selector)).map(drop).map_err(|error| error.with_kind(ErrorKind::Usage))

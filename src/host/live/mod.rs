@@ -222,7 +222,7 @@ impl Live {
             self.pace.rest();
             self.deliver();
         }
-        self.worker.shared.interrupt.signal.sleep(wait.unwrap_or(Duration::from_secs(3600)));
+        self.worker.shared.idle(wait.unwrap_or(Duration::from_secs(3600)));
         if let Err(error) = self.worker.timed("a callback", || self.worker.compute().dispatch()) {
             self.halt(error);
         }
