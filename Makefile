@@ -55,11 +55,14 @@ bench: $(TARGET)/raw $(VENV)/ready
 	$(PYTHON) benches/files.py $(CLHOST) $(BENCH)
 	$(CARGO) bench --locked --bench snapshot --bench tick
 
-## Needs luacheck, stylua, lua-language-server, shellcheck and Node.js.
+## Needs the tools that .ci/run installs.
 lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --no-default-features -- --cfg fuzzing -D warnings
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
+	clang-format --dry-run --Werror benches/*.c examples/*.c examples/*.cs tests/c/*.[ch]
+	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -I include benches examples tests/c
 	stylua --check benches examples scripts src stdlib tests
 	luacheck --quiet benches examples scripts src stdlib tests
 	lua-language-server --check . --checklevel Warning --logpath $(TARGET)/luals

@@ -36,10 +36,12 @@ static cl_device_id find_device(const char *wanted) {
   char name[256];
   check(clGetPlatformIDs(MOST, platforms, &platform_count));
   for (cl_uint p = 0; p < platform_count && p < MOST; p++) {
-    if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, MOST, devices, &device_count) != CL_SUCCESS) continue;
+    if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, MOST, devices, &device_count) != CL_SUCCESS)
+      continue;
     for (cl_uint d = 0; d < device_count && d < MOST; d++) {
       check(clGetDeviceInfo(devices[d], CL_DEVICE_NAME, sizeof name, name, NULL));
-      if (strstr(name, wanted)) return devices[d];
+      if (strstr(name, wanted))
+        return devices[d];
     }
   }
   check(CL_DEVICE_NOT_FOUND);
@@ -93,9 +95,11 @@ static void chain(void) {
 static void measure(const char *name, int calls, void (*body)(void)) {
   for (int repeat = 0; repeat <= REPEATS; repeat++) {
     double start = now();
-    for (int i = 0; i < calls; i++) body();
+    for (int i = 0; i < calls; i++)
+      body();
     check(clFinish(queue));
-    if (repeat > 0) printf("%s %g\n", name, (now() - start) / calls);
+    if (repeat > 0)
+      printf("%s %g\n", name, (now() - start) / calls);
   }
   round_trip();
 }
@@ -104,7 +108,8 @@ int main(int count, char **args) {
   static char source[4096];
   const char *text = source;
   FILE *file = count == 5 ? fopen(args[3], "r") : NULL;
-  if (!file || fread(source, 1, sizeof source - 1, file) == 0) return 2;
+  if (!file || fread(source, 1, sizeof source - 1, file) == 0)
+    return 2;
 
   cl_int code;
   cl_device_id device = find_device(args[2]);
@@ -120,7 +125,8 @@ int main(int count, char **args) {
 
   allocate(SMALL);
   round_trip();
-  if (strcmp(args[1], "once") == 0) return 0;
+  if (strcmp(args[1], "once") == 0)
+    return 0;
   measure("launch", 5000, launch);
   measure("round_trip", 1000, round_trip);
   measure("chain", 500, chain);

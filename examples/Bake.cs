@@ -12,16 +12,35 @@ static class Clhost
     public const uint Printed = 1;
 
     [StructLayout(LayoutKind.Sequential)]
-    public struct Options { public UIntPtr Size; [MarshalAs(UnmanagedType.LPUTF8Str)] public string Script; }
+    public struct Options
+    {
+        public UIntPtr Size;
+        [MarshalAs(UnmanagedType.LPUTF8Str)]
+        public string Script;
+    }
 
     [StructLayout(LayoutKind.Sequential)]
-    public struct Error { public uint Kind; public int Code; public IntPtr Message, Report; }
+    public struct Error
+    {
+        public uint Kind;
+        public int Code;
+        public IntPtr Message, Report;
+    }
 
     [StructLayout(LayoutKind.Sequential)]
-    public struct Notice { public uint Kind; public IntPtr Text; }
+    public struct Notice
+    {
+        public uint Kind;
+        public IntPtr Text;
+    }
 
     [StructLayout(LayoutKind.Sequential)]
-    public struct Output { public IntPtr Name; public ulong Version; public IntPtr Value; }
+    public struct Output
+    {
+        public IntPtr Name;
+        public ulong Version;
+        public IntPtr Value;
+    }
 
     [StructLayout(LayoutKind.Sequential)]
     public struct Value
@@ -34,30 +53,40 @@ static class Clhost
     }
 
     [StructLayout(LayoutKind.Sequential)]
-    public struct Array { public IntPtr Size, ElementType, ElementSize, Rank, Width, Height, Depth, Data, Bytes; }
+    public struct Array
+    {
+        public IntPtr Size, ElementType, ElementSize, Rank, Width, Height, Depth, Data, Bytes;
+    }
 
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public delegate void Listener(ref Notice notice, IntPtr userData);
 
-    [DllImport("clhost")] public static extern IntPtr clhost_builder_new(ref Options options, out IntPtr builder);
     [DllImport("clhost")]
-    public static extern IntPtr clhost_builder_file(
-        IntPtr builder, [MarshalAs(UnmanagedType.LPUTF8Str)] string name, byte[] data, UIntPtr bytes);
-    [DllImport("clhost")] public static extern IntPtr clhost_build(IntPtr builder, out IntPtr host);
+    public static extern IntPtr clhost_builder_new(ref Options options, out IntPtr builder);
     [DllImport("clhost")]
-    public static extern IntPtr clhost_set_param_number(
-        IntPtr host, [MarshalAs(UnmanagedType.LPUTF8Str)] string name, double number);
-    [DllImport("clhost")] public static extern IntPtr clhost_run(IntPtr host, Listener listener, IntPtr userData);
+    public static extern IntPtr clhost_builder_file(IntPtr builder, [MarshalAs(UnmanagedType.LPUTF8Str)] string name,
+                                                    byte[] data, UIntPtr bytes);
     [DllImport("clhost")]
-    public static extern IntPtr clhost_get_output(
-        IntPtr host, [MarshalAs(UnmanagedType.LPUTF8Str)] string name, out IntPtr output);
-    [DllImport("clhost")] public static extern void clhost_output_free(IntPtr output);
-    [DllImport("clhost")] public static extern void clhost_error_free(IntPtr error);
-    [DllImport("clhost")] public static extern void clhost_free(IntPtr host);
+    public static extern IntPtr clhost_build(IntPtr builder, out IntPtr host);
+    [DllImport("clhost")]
+    public static extern IntPtr clhost_set_param_number(IntPtr host, [MarshalAs(UnmanagedType.LPUTF8Str)] string name,
+                                                        double number);
+    [DllImport("clhost")]
+    public static extern IntPtr clhost_run(IntPtr host, Listener listener, IntPtr userData);
+    [DllImport("clhost")]
+    public static extern IntPtr clhost_get_output(IntPtr host, [MarshalAs(UnmanagedType.LPUTF8Str)] string name,
+                                                  out IntPtr output);
+    [DllImport("clhost")]
+    public static extern void clhost_output_free(IntPtr output);
+    [DllImport("clhost")]
+    public static extern void clhost_error_free(IntPtr error);
+    [DllImport("clhost")]
+    public static extern void clhost_free(IntPtr host);
 
     public static void Check(IntPtr error)
     {
-        if (error == IntPtr.Zero) return;
+        if (error == IntPtr.Zero)
+            return;
         string message = Marshal.PtrToStringUTF8(Marshal.PtrToStructure<Error>(error).Message);
         clhost_error_free(error);
         throw new InvalidOperationException(message);
@@ -74,7 +103,8 @@ static class Bake
 
     static void Hear(ref Clhost.Notice notice, IntPtr userData)
     {
-        if (notice.Kind == Clhost.Printed) Console.Write(Marshal.PtrToStringUTF8(notice.Text));
+        if (notice.Kind == Clhost.Printed)
+            Console.Write(Marshal.PtrToStringUTF8(notice.Text));
     }
 
     static int[] ReadInts(IntPtr host, string name)

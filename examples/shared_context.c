@@ -13,11 +13,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char script[] =
-    "local given = cl.input 'numbers'\n"
-    "local squares = require('cl.array').map('x * x', { x = given })\n"
-    "cl.output('squares', squares)\n"
-    "cl.output('handles', { given.handle, squares.handle })\n";
+static const char script[] = "local given = cl.input 'numbers'\n"
+                             "local squares = require('cl.array').map('x * x', { x = given })\n"
+                             "cl.output('squares', squares)\n"
+                             "cl.output('handles', { given.handle, squares.handle })\n";
 
 static void check(clhost_error *error) {
   if (error) {

@@ -27,6 +27,7 @@ use crate::preview::{Preview, Request};
 const SLOW: f64 = 2.0;
 /// How long Ctrl-C waits for the child to leave by itself.
 const INTERRUPT_PATIENCE: Duration = Duration::from_millis(600);
+#[cfg(unix)]
 const TERMINATED: u8 = 143;
 
 struct Supervisor<'a> {
@@ -67,6 +68,7 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
     let status = Supervisor { run, folder, events, files, tried_at, deaths: 0, paused: false, actions, preview }
         .supervise(&inbox)?;
     screen::end_progress();
+    #[cfg_attr(not(unix), allow(clippy::drop_non_drop, reason = "only Unix has a terminal mode to put back"))]
     drop(keys);
     if status != 0 {
         super::exit_now(status);

@@ -115,7 +115,8 @@ static void structs_of_other_ages(void) {
   newer.added = 1;
   FAILS(clhost_builder_new(&newer.known, &builder), USAGE, "this version of the library does not have");
   // What lies past an older struct's end is not read.
-  clhost_options older = {.size = offsetof(clhost_options, args), .script = "a.lua", .arg_count = 7, .poll_seconds = -1};
+  clhost_options older = {
+      .size = offsetof(clhost_options, args), .script = "a.lua", .arg_count = 7, .poll_seconds = -1};
   OK(clhost_builder_new(&older, &builder));
   clhost_builder_free(builder);
   older.size = 0;
@@ -199,7 +200,8 @@ static void a_run(void) {
   OK(clhost_get_schema(host, &schema));
   const clhost_param *count = schema->params[1];
   CHECK(schema->param_count == 4 && !strcmp(count->kind, "integer") && !strcmp(count->help, "How many"));
-  CHECK(count->value->integer == 5 && count->default_value->number == 1 && count->minimum == 0 && isinf(count->maximum));
+  CHECK(count->value->integer == 5 && count->default_value->number == 1 && count->minimum == 0 &&
+        isinf(count->maximum));
   CHECK(!strcmp(schema->params[2]->choices->items[1]->text, "loop") && !strcmp(schema->actions[0], "bake"));
   CHECK(schema->inputs[0]->required && !strcmp(schema->inputs[0]->element_type, "int") && !schema->has_frames);
   clhost_schema_free(schema);
@@ -247,7 +249,8 @@ static void ticks_and_limits(void) {
       .restrict_to = ".", .time_limit_seconds = 2, .lua_memory_limit = 1 << 22, .device_memory_limit = 1 << 20};
   clhost_host *host = built(in_memory(good, options));
   tick_until(host, CLHOST_NOTICE_LOADED);
-  const char *faults[] = {"\nio.open 'x'", "\nwhile true do end", "\ncl.buffer('int', 1 << 20)", "x = ('x'):rep(1 << 23)"};
+  const char *faults[] = {"\nio.open 'x'", "\nwhile true do end", "\ncl.buffer('int', 1 << 20)",
+                          "x = ('x'):rep(1 << 23)"};
   for (int i = 0; i < 4; i++) {
     edit(host, faults[i]);
     ears heard = tick_until(host, CLHOST_NOTICE_FAILED);
@@ -270,7 +273,8 @@ static void ticks_and_limits(void) {
 
 int main(void) {
   // Drivers install signal handlers of their own as they start, so one host runs before the comparison.
-  clhost_host *first = built(in_memory("cl.source('kernel void k(global int *x) {}').k(1, cl.buffer('int', 1))", (clhost_options){0}));
+  clhost_host *first =
+      built(in_memory("cl.source('kernel void k(global int *x) {}').k(1, cl.buffer('int', 1))", (clhost_options){0}));
   OK(clhost_run(first, NULL, NULL));
   for (int number = 1; number < 32; number++) {
     signal(number, SIG_DFL);
