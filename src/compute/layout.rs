@@ -253,10 +253,15 @@ fn probe(unit: &Unit, outline: &Outline, names: &[&str]) -> Result<Vec<Resolved>
             Some(("struct" | "union", tag)) => (name.into(), Declared::Tag { tag: name.into(), name: tag.into() }),
             _ => (name.into(), Declared::Leaf(name.into())),
         });
+        let asked_before = probe.asked.len();
         let plan = match &declared {
             Declared::Pointer(pointee) => probe.plan(&format!("(*({spelling})0)"), pointee, 0),
             _ => probe.plan(&format!("(*({spelling} *)0)"), &declared, 0),
         };
+        // A type that has been given up on can leave thousands of questions, which take rusticl minutes to compile.
+        if plan.is_none() {
+            probe.asked.truncate(asked_before);
+        }
         plans.push((declared, plan));
     }
 
