@@ -3,33 +3,15 @@
 //! Everything here lives on the script's thread. Every command passes through [`Compute::submit`], which
 //! orders queues by the memory that they touch, counts versions and takes a trial's backups.
 
-mod build;
-mod cache;
-mod callbacks;
-mod check;
-mod copies;
+mod command;
 mod device;
-mod event;
-mod failure;
 mod gate;
 mod interrupt;
-mod journal;
-mod kernel;
-mod launch;
-mod layout;
-mod map;
 mod memory;
-mod native;
-mod pool;
-mod profile;
-mod queue;
-mod range;
-mod sharing;
-mod source;
-mod staging;
-mod storage;
-mod transfer;
-mod wait;
+mod observe;
+mod program;
+mod schedule;
+mod work;
 
 use std::{
     cell::{Cell, OnceCell, RefCell},
@@ -45,13 +27,21 @@ pub use event::{Event, Outcome};
 pub use interrupt::Interrupt;
 pub use kernel::Kernel;
 pub use launch::{Argument, Object};
-pub use memory::{Memory, Sampler};
+pub use memory::view::{Memory, Sampler};
 pub use native::{Body, Lent, Native, Step};
 pub use profile::{Sample, SampleKind};
 pub use queue::Queue;
 pub use range::Range;
 pub use source::{Origin, Request};
 
+use self::{
+    command::{launch, range},
+    memory::{pool, storage},
+    observe::{journal, profile},
+    program::{build, cache, kernel, layout, source},
+    schedule::{callbacks, event, failure, queue},
+    work::{native, staging, transfer},
+};
 use crate::{
     driver::{SharedContext, Signal, UserEvent},
     error::{Error, Result},

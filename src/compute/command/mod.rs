@@ -1,0 +1,4 @@
+//! Launches.
+
+pub(super) mod launch;
+pub(super) mod range;

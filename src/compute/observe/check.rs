@@ -1,0 +1,94 @@
+//! `--check`: a kernel writes to a copy with a guard band on each side, and a step then looks at the copy.
+
+use std::rc::Rc;
+
+use crate::compute::{Body, Compute, Kernel, Lent, Memory, Native, Queue};
+use crate::{
+    data::{Graph, Node, Part, Region, Scalar, Type},
+    driver::{Arg, NativeKernel},
+    error::{Error, Result},
+};
+
+/// A write further out than this is not seen.
+const BAND: usize = 4096;
+/// As a float it is tiny and not NaN, so that arithmetic on it changes it.
+const PATTERN: u8 = 0xA5;
+
+impl Compute {
+    /// A copy of `memory` in the middle of a larger allocation.
+    pub(in crate::compute) fn guarded_copy(&self, queue: &Queue, memory: &Memory) -> Result<Memory> {
+        let band = BAND.next_multiple_of(queue.device.info.alignment);
+        let whole = self.blank(queue, Scalar::UChar.into(), (memory.bytes() + 2 * band).into(), None)?;
+        for offset in [0, band + memory.bytes()] {
+            self.fill(&whole, &[PATTERN], Part::Span { offset, count: Some(band) })?;
+        }
+        let copy = whole.reshaped(band, memory.ty.clone(), memory.shape);
+        self.copy_within(queue, &copy, memory, Region::whole(memory.shape))?;
+        Ok(copy)
+    }
+
+    /// Queues a step that fails if the kernel has written outside `copy`, or a NaN or infinity that `original` lacks.
+    pub(in crate::compute) fn inspect(
+        &self,
+        kernel: &Kernel,
+        index: usize,
+        original: &Memory,
+        copy: &Memory,
+    ) -> Result<()> {
+        let (name, parameter) = (kernel.name.to_string(), kernel.parameters[index].name.clone());
+        let (ty, shape, band, described) = (original.ty.clone(), original.shape, copy.offset, original.to_string());
+        let inspection = NativeKernel::new(move |args| {
+            let [Arg::View(before), Arg::View(after)] = args else { return Ok(()) };
+            let (before, after) = (before.bytes(), after.bytes());
+            let finding = overrun(after, band, ty.size()).or_else(|| {
+                let (index, what) = new_non_finite(&ty, before, &after[band..][..before.len()])?;
+                Some(format!("made {what} at index {}", shape.position(index)))
+            });
+            let Some(finding) = finding else { return Ok(()) };
+            let error = Error::new(format!("kernel '{name}' {finding} of argument '{parameter}'"));
+            Err(error.with_note(format!("the argument is a {described}")).into())
+        });
+        let lend = |memory: Memory| Lent { memory: Rc::new(memory), writable: false };
+        let args = Graph {
+            roots: vec![Node::Object(0), Node::Object(1)],
+            tables: vec![],
+            objects: vec![lend(original.clone()), lend(copy.whole())],
+        };
+        let mut step = Native::new(Body::Foreign(inspection), "check");
+        step.speaks_for_itself = true;
+        self.enqueue_native(&step, &args).map(drop)
+    }
+}
+
+/// The write to a band that is nearest the elements, by the index that it would have.
+fn overrun(guarded: &[u8], band: usize, element: usize) -> Option<String> {
+    let (end, changed) = (guarded.len() - band, |byte: &u8| *byte != PATTERN);
+    let before = guarded[..band]
+        .iter()
+        .rposition(changed)
+        .map(|at| format!("wrote before the start, at index -{},", (band - at).div_ceil(element)));
+    before.or_else(|| {
+        Some(format!(
+            "wrote past the end, at index {},",
+            (end - band + guarded[end..].iter().position(changed)?) / element
+        ))
+    })
+}
+
+/// The first element with a NaN or an infinity where there was something else before.
+fn new_non_finite(ty: &Type, before: &[u8], after: &[u8]) -> Option<(usize, &'static str)> {
+    let floats: Vec<_> = ty.leaves().into_iter().filter(|(_, scalar)| scalar.is_float()).collect();
+    let is_finite_float = |word: &[u8; 4]| f32::from_ne_bytes(*word).is_finite();
+    let plainly_fine = ty.scalar() == Some(Scalar::Float)
+        && after.as_chunks().0.iter().fold(true, |all, word| all & is_finite_float(word));
+    if floats.is_empty() || plainly_fine {
+        return None;
+    }
+    before.chunks(ty.size()).zip(after.chunks(ty.size())).enumerate().find_map(|(index, (before, after))| {
+        floats.iter().find_map(|&(at, scalar)| match (scalar.get_f64(&before[at..]), scalar.get_f64(&after[at..])) {
+            (before, after) if after.is_nan() && !before.is_nan() => Some((index, "a NaN")),
+            (before, after) if after.is_infinite() && before.is_finite() => Some((index, "an infinity")),
+            _ => None,
+        })
+    })
+}

@@ -1,0 +1,219 @@
+//! Building programs, and not building them again.
+
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    path::PathBuf,
+    rc::Rc,
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::compute::{
+    Compute, Device, Kernel, Request,
+    cache::Cache,
+    kernel::Listed,
+    layout::Outline,
+    source::{Facts, Flat, with_fillers},
+};
+use crate::{
+    data::{Digest, digest},
+    driver::{self, DeviceInfo},
+    error::{Error, Result, Severity, code, render_diagnostics},
+    watch::Files,
+};
+
+/// How many programs stay built after the last script has let go of them.
+const MOST_IDLE: usize = 64;
+
+pub struct Program {
+    pub kernels: Vec<Rc<Kernel>>,
+    /// The compiler's remarks, with the user's own files and lines.
+    pub log: String,
+    pub unit: Unit,
+    raw: Rc<driver::Program>,
+    /// What to store with the binary, if that is not in the cache yet.
+    unstored: RefCell<Option<Stored>>,
+}
+
+/// Exactly what the compiler was given.
+pub struct Unit {
+    pub device: Rc<Device>,
+    pub text: String,
+    pub options: String,
+    /// Stands for the text, the options, the device and its driver.
+    pub key: Digest,
+    pub(in crate::compute) guards: Vec<String>,
+    pub(in crate::compute) outline: OnceCell<Outline>,
+}
+
+/// Not every driver can list parameters, or repeat its log, for a program that was loaded from a binary.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    kernels: Vec<Listed>,
+    log: String,
+}
+
+pub struct Builds {
+    cache: Cache,
+    /// What probes have found, for when there is no cache on disk.
+    answers: RefCell<HashMap<Digest, serde_json::Value>>,
+    /// Least recently asked for first.
+    programs: RefCell<Vec<Rc<Program>>>,
+}
+
+impl Builds {
+    pub fn new(folder: Option<PathBuf>) -> Self {
+        Self { cache: Cache(folder), answers: RefCell::default(), programs: RefCell::default() }
+    }
+
+    /// What an earlier probe found.
+    pub(in crate::compute) fn recall<T: DeserializeOwned>(&self, key: &Digest) -> Option<T> {
+        let known = self.answers.borrow().get(key).cloned();
+        serde_json::from_value(known.or_else(|| Some(self.cache.get(key)?.0))?).ok()
+    }
+
+    pub(in crate::compute) fn remember(&self, key: Digest, answer: &impl Serialize) {
+        self.cache.put(&key, answer, &[]);
+        self.answers.borrow_mut().extend(serde_json::to_value(answer).map(|answer| (key, answer)));
+    }
+
+    /// Left until the end, because PoCL compiles every kernel again when it is asked for a binary.
+    pub fn store_binaries(&self) {
+        let mut stored_any = false;
+        // PoCL 5 crashes when it is asked for the binary of a program with no kernels.
+        for program in
+            self.programs.take().iter().filter(|program| self.cache.0.is_some() && !program.kernels.is_empty())
+        {
+            if let Some(stored) = program.unstored.take()
+                && let Some(binary) = program.raw.binary(program.unit.device.id)
+            {
+                stored_any |= self.cache.put(&program.unit.key, &stored, &binary).is_some();
+            }
+        }
+        if stored_any {
+            self.cache.prune();
+        }
+    }
+}
+
+/// A key for something that the compiler of a device made of `parts`.
+pub(in crate::compute) fn cache_key(info: &DeviceInfo, parts: &[&[u8]]) -> Digest {
+    // Drivers take further flags from these.
+    let flags = ["POCL_EXTRA_BUILD_FLAGS", "OCLGRIND_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND"]
+        .map(|name| std::env::var(name).unwrap_or_default())
+        .join("\n");
+    let host = env!("CARGO_PKG_VERSION");
+    let compiler = [host, &info.platform_version, &info.name, &info.version, &info.driver, &flags].map(str::as_bytes);
+    digest(&[&compiler[..], parts].concat())
+}
+
+impl Compute {
+    /// Builds for the current device, unless the same has been built before.
+    pub fn build(&self, request: &Request, files: &Files) -> Result<Rc<Program>> {
+        self.interrupt.check()?;
+        self.interrupt.untimed(|| self.find_or_build(request, files))
+    }
+
+    fn find_or_build(&self, request: &Request, files: &Files) -> Result<Rc<Program>> {
+        let device = self.device()?;
+        let options = format!("-cl-kernel-arg-info {}", request.options).trim_end().to_owned();
+        let mut facts = Facts::new();
+        let flat = loop {
+            let flat = request.flatten(files, &facts)?;
+            if !self.learn(&device, &options, &flat.questions, &mut facts) {
+                break flat;
+            }
+        };
+        let key = cache_key(&device.info, &[b"program", options.as_bytes(), flat.text.as_bytes()]);
+
+        let known = self.builds.programs.borrow_mut().extract_if(.., |program| program.unit.key == key).next();
+        let program = match known {
+            Some(program) => program,
+            None => {
+                let text =
+                    if device.info.quirks.needs_a_parameter { with_fillers(&flat.text) } else { flat.text.clone() };
+                let guards = flat.guards.clone();
+                Rc::new(self.load(
+                    Unit { device, text, options, key, guards, outline: OnceCell::new() },
+                    &flat,
+                    files,
+                )?)
+            }
+        };
+        let mut programs = self.builds.programs.borrow_mut();
+        programs.push(program.clone());
+        let is_idle = |program: &Rc<Program>| Rc::strong_count(program) == 1;
+        if programs.iter().filter(|program| is_idle(program)).count() > MOST_IDLE {
+            programs.iter().position(is_idle).map(|oldest| programs.remove(oldest));
+        }
+        Ok(program)
+    }
+
+    /// Keeps the drafts that live editing has left behind out of the disk cache.
+    pub fn forget_drafts(&self) {
+        for program in self.builds.programs.borrow().iter().filter(|program| Rc::strong_count(program) == 1) {
+            program.unstored.take();
+        }
+    }
+
+    fn load(&self, unit: Unit, flat: &Flat, files: &Files) -> Result<Program> {
+        let device = &unit.device;
+        let cached = self.builds.cache.get::<Stored>(&unit.key).and_then(|(stored, binary)| {
+            let raw = driver::Program::from_binary(device.context().ok()?, device.id, &binary).ok()?;
+            raw.build(device.id, &unit.options).ok()?;
+            stored.kernels.iter().all(|kernel| raw.kernel(&kernel.symbol).is_ok()).then_some((raw, stored, true))
+        });
+        let (raw, stored, is_stored) = match cached {
+            Some(cached) => cached,
+            None => {
+                let raw = driver::Program::from_source(device.context()?, &unit.text)?;
+                let built = raw.build(device.id, &unit.options);
+                let log = raw.log(device.id);
+                built.map_err(|error| explain(&error, &unit, flat, files, &log))?;
+                let kernels = raw.kernel_names().into_iter().map(|name| Listed::new(&raw, device, name));
+                let kernels = kernels.collect::<Result<_>>()?;
+                (raw, Stored { kernels, log }, false)
+            }
+        };
+        let (diagnostics, log) = flat.read_log(files, &stored.log);
+        if !diagnostics.is_empty() {
+            self.warn(render_diagnostics(&diagnostics));
+        }
+        let raw = Rc::new(raw);
+        let kernels = self.bind_kernels(&unit, &raw, &stored.kernels)?;
+        Ok(Program { kernels, log, unit, raw, unstored: RefCell::new((!is_stored).then_some(stored)) })
+    }
+}
+
+fn explain(error: &Error, unit: &Unit, flat: &Flat, files: &Files, log: &str) -> Error {
+    let (diagnostics, log) = flat.read_log(files, log);
+    let first = diagnostics.iter().find(|diagnostic| diagnostic.severity == Severity::Error);
+    let failed = |message: String| Error::coded(error.code().unwrap_or(code::BUILD_PROGRAM_FAILURE), message);
+    match first.and_then(|first| Some((first.location.as_ref()?, &first.message))) {
+        Some((location, message)) => failed(format!("{location}: {message}")).with_build_log(log, diagnostics),
+        None => {
+            let error = match error.code() {
+                Some(code::INVALID_BUILD_OPTIONS) => {
+                    let options = unit.options.trim_start_matches("-cl-kernel-arg-info").trim();
+                    failed(format!("the compiler does not take the options \"{options}\""))
+                }
+                _ => failed("the program did not build".into()),
+            };
+            log.lines().take(20).fold(error, Error::with_note).with_build_log(log, Vec::new())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_driver_has_other_keys() {
+        let (_, info) = driver::list_devices().unwrap().remove(0);
+        let newer = DeviceInfo { driver: format!("{}.1", info.driver), ..info.clone() };
+        assert_eq!(cache_key(&info, &[b"source"]), cache_key(&info, &[b"source"]));
+        assert_ne!(cache_key(&info, &[b"source"]), cache_key(&newer, &[b"source"]));
+    }
+}

@@ -1,0 +1,238 @@
+//! Calling a kernel.
+
+use std::rc::Rc;
+
+use mlua::{Lua, Value, Variadic};
+use smallvec::SmallVec;
+
+use crate::lua::{
+    class::{self, Held},
+    convert::{Options, Strict, arg, expected},
+    env::{Api, Env},
+    raw::{Known, Slot},
+};
+use crate::{
+    compute::{Argument, Event, Kernel, Memory, Object, Program, Range, Sampler},
+    data::{Number, Peek, Shape, Source},
+    error::{Error, Result, code},
+};
+
+impl class::Object for Rc<Kernel> {
+    const NOUN: &str = "a kernel";
+
+    fn same(&self, other: &Self) -> bool {
+        Self::ptr_eq(self, other)
+    }
+
+    fn text(&self, _: Option<&str>) -> String {
+        format!("kernel {}", self.signature())
+    }
+}
+
+/// An argument that is only a word to the host.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Token {
+    Null,
+    Local(usize),
+}
+
+impl class::Object for Token {
+    const NOUN: &str = "a kernel argument";
+
+    fn same(&self, other: &Self) -> bool {
+        self == other
+    }
+
+    fn text(&self, _: Option<&str>) -> String {
+        match self {
+            Self::Null => "cl.null".into(),
+            Self::Local(count) => format!("cl.local_array({count})"),
+        }
+    }
+}
+
+impl Argument for Value {
+    #[inline]
+    fn object(&self) -> Result<Option<Object>> {
+        let token = |token| match token {
+            Token::Null => Object::Null,
+            Token::Local(count) => Object::Local(count),
+        };
+        (class::unwrap::<Rc<Memory>>(self).map(|memory| memory.map(Object::Memory)))
+            .or_else(|| class::unwrap::<Token>(self).map(|found| found.map(token)))
+            .or_else(|| class::unwrap::<Rc<Sampler>>(self).map(|sampler| sampler.map(Object::Sampler)))
+            .transpose()
+    }
+}
+
+impl Strict for Range {
+    #[inline]
+    fn take(value: &Value) -> Result<Self> {
+        match value {
+            Value::Integer(_) | Value::Number(_) => Shape::take(value).map(Self::from),
+            Value::Table(_) => {
+                let options = Options::beside_list(value, "a range", &["group", "offset", "round_up"])?;
+                // `{buffer, group = ...}` is a buffer's shape with options.
+                let memory = class::unwrap::<Rc<Memory>>(&value.item(0)?)
+                    .filter(|_| value.item(1).is_ok_and(|next| next.is_nil()));
+                let shape = memory.map_or_else(|| Shape::take(value), |memory| Ok(memory?.shape))?;
+                Ok(Self {
+                    shape,
+                    group: options.get("group")?,
+                    offset: options.get("offset")?,
+                    round_up: options.flag("round_up")?,
+                })
+            }
+            _ => {
+                match class::unwrap::<Rc<Memory>>(value) {
+                    Some(memory) => Ok(memory?.shape.into()),
+                    None => Err(expected("a count, a shape, a buffer or an image", value)
+                        .with_code(code::INVALID_GLOBAL_WORK_SIZE)),
+                }
+            }
+        }
+    }
+}
+
+type Arguments = SmallVec<[Value; 8]>;
+
+/// Whether the one table given is the arguments by name, and not the value of a lone struct parameter.
+fn is_by_name(kernel: &Kernel, table: &mlua::Table) -> bool {
+    let is_lone_value = matches!(&kernel.parameters[..], [only] if only.takes_value() && !table.contains_key(&*only.name).unwrap_or(false));
+    table.raw_len() == 0 && !is_lone_value
+}
+
+fn by_name(kernel: &Kernel, table: &Value) -> Result<Arguments> {
+    let (parameters, owner) = (&kernel.parameters, format_args!("kernel '{}'", kernel.name));
+    let mut args = Arguments::from_elem(Value::Nil, parameters.len());
+    table.each_named(&mut |name, value| match parameters.iter().position(|parameter| parameter.name == name) {
+        Some(index) => {
+            args[index] = value;
+            Ok(())
+        }
+        None => {
+            let error = Error::unknown(
+                &owner.to_string(),
+                "parameter",
+                name,
+                parameters.iter().map(|parameter| &parameter.name),
+            );
+            Err(kernel.misuse(error, code::INVALID_ARG_INDEX))
+        }
+    })?;
+    let missing: Vec<_> =
+        parameters.iter().zip(&args).filter(|(_, arg)| arg.is_nil()).map(|(p, _)| format!("'{}'", p.name)).collect();
+    if missing.is_empty() {
+        return Ok(args);
+    }
+    Err(kernel
+        .misuse(Error::new(format!("{owner} is given nothing for {}", missing.join(", "))), code::INVALID_KERNEL_ARGS))
+}
+
+/// A launch with a count or a buffer for its range, and numbers and buffers by position: nearly every one in a hot loop.
+struct QuickLaunch {
+    env: Rc<Env>,
+    kernels: Known<Held<Rc<Kernel>>>,
+    memories: Known<Held<Rc<Memory>>>,
+}
+
+enum Quick {
+    Number(Number),
+    Memory(Rc<Memory>),
+}
+
+impl QuickLaunch {
+    /// Declines whatever is unusual or wrong, and leaves it to `launch` to do or to explain.
+    #[inline]
+    fn attempt(&self, slots: &mut dyn Iterator<Item = Slot<'_>>, is_watched: bool) -> Option<Event> {
+        let read = |slot: Slot<'_>| {
+            slot.number().map(Quick::Number).or_else(|| slot.object(&self.memories)?.get().ok().map(Quick::Memory))
+        };
+        let kernel = slots.next()?.object(&self.kernels)?.get().ok()?;
+        let shape = match read(slots.next()?)? {
+            Quick::Number(Number::Int(count)) => usize::try_from(count).ok()?.into(),
+            Quick::Number(_) => return None,
+            Quick::Memory(memory) => memory.shape,
+        };
+        let mut args = SmallVec::<[Quick; 8]>::new();
+        for slot in slots {
+            args.push(read(slot)?);
+        }
+        self.env.compute().launch(&kernel, &shape.into(), &args, is_watched).ok()
+    }
+
+    fn learn(&self, lua: &Lua, value: &Value) -> mlua::Result<()> {
+        value
+            .as_userdata()
+            .map_or(Ok(()), |sample| self.kernels.learn(lua, sample).and(self.memories.learn(lua, sample)))
+    }
+}
+
+/// Its errors are never shown, so it has nothing to describe.
+impl Source for Quick {
+    #[inline]
+    fn peek(&self) -> Peek {
+        if let Self::Number(number) = self { Peek::Number(*number) } else { Peek::Other }
+    }
+
+    fn item(&self, _: usize) -> Result<Self> {
+        Err(Error::default())
+    }
+
+    fn each_named(&self, _: &mut dyn FnMut(&str, Self) -> Result<()>) -> Result<()> {
+        Ok(())
+    }
+
+    fn describe(&self) -> String {
+        String::new()
+    }
+}
+
+impl Argument for Quick {
+    #[inline]
+    fn object(&self) -> Result<Option<Object>> {
+        Ok(if let Self::Memory(memory) = self { Some(Object::Memory(memory.clone())) } else { None })
+    }
+}
+
+fn launch(env: &Env, kernel: &Kernel, args: &[Value]) -> Result<Event> {
+    let (range, mut args) = args.split_first().unwrap_or((&Value::Nil, &[]));
+    let range = Range::take(range).map_err(|error| {
+        let error = error.within(format_args!("kernel '{}', its range", kernel.name));
+        match class::unwrap::<Rc<Program>>(range) {
+            Some(_) => error.with_note(format!("kernels take a dot, not a colon: program.{}(range, ...)", kernel.name)),
+            None => error,
+        }
+    })?;
+    while let [given @ .., Value::Nil] = args {
+        args = given;
+    }
+    match args {
+        [value @ Value::Table(table)] if is_by_name(kernel, table) => {
+            env.compute().launch(kernel, &range, &by_name(kernel, value)?, true)
+        }
+        _ => env.compute().launch(kernel, &range, args, true),
+    }
+}
+
+pub fn install(api: &Api<'_>) -> mlua::Result<()> {
+    let quick = Rc::new(QuickLaunch { env: api.env.clone(), kernels: Known::new(), memories: Known::new() });
+    class::register::<Rc<Kernel>>(api.lua, api.env, |class| {
+        class.field("name", |this| Ok(this.object.name.to_string()));
+        let learner = quick.clone();
+        class.quick_call(
+            move |slots, is_watched| quick.attempt(slots, is_watched),
+            move |this, args: Variadic<Value>| {
+                if !args.iter().any(Value::is_table) {
+                    args.iter().chain([this.value]).try_for_each(|value| learner.learn(this.lua, value))?;
+                }
+                class::wrap(this.lua, launch(this.env, &this.object, &args)?)
+            },
+        );
+    })?;
+    class::register::<Token>(api.lua, api.env, |_| {})?;
+    api.cl.set("null", class::wrap(api.lua, Token::Null)?)?;
+    api.pure("local_array", |lua, _, count: Value| {
+        class::wrap(lua, Token::Local(arg(&count, "cl.local_array's count")?))
+    })
+}

@@ -1,0 +1,193 @@
+//! Native kernels and destructors as a script sees them.
+
+use std::{path::PathBuf, rc::Rc, sync::Arc};
+
+use mlua::{AnyUserData, Lua, MetaMethod, MultiValue, Value};
+
+use crate::lua::{
+    class::{self, Object, Of},
+    convert::{arg, expected},
+    env::{Api, Env},
+    fingerprint::fingerprint,
+    graph::{self, Treat},
+    kernel::Token,
+    modules,
+    step::LuaStep,
+};
+use crate::{
+    compute::{Body, Lent, Memory, Native},
+    data::{Digest, Graph},
+    driver::{MemDestructor, NativeKernel},
+    error::{Error, code},
+};
+
+#[derive(Clone)]
+pub struct Step {
+    native: Rc<Native>,
+    /// Stands for a Lua function that reaches nothing outside itself, so that a stage may depend on it.
+    pub digest: Option<Digest>,
+}
+
+impl Object for Step {
+    const NOUN: &str = "a native kernel";
+    const RELEASED: Option<i32> = Some(code::INVALID_KERNEL);
+
+    fn same(&self, other: &Self) -> bool {
+        match (&self.native.body, &other.native.body) {
+            (Body::Foreign(a), Body::Foreign(b)) => a == b,
+            _ => Rc::ptr_eq(&self.native, &other.native),
+        }
+    }
+
+    fn text(&self, _: Option<&str>) -> String {
+        format!("native kernel '{}'", self.native.name())
+    }
+
+    fn relabel(&mut self, label: Option<&Rc<str>>) {
+        label.inspect(|&label| drop(self.native.name.replace(label.clone())));
+    }
+}
+
+impl Object for Lent {
+    const NOUN: &str = "a constant buffer";
+
+    fn same(&self, other: &Self) -> bool {
+        self.memory == other.memory
+    }
+
+    fn text(&self, _: Option<&str>) -> String {
+        format!("cl.const({})", self.memory)
+    }
+}
+
+impl Object for MemDestructor {
+    const NOUN: &str = "a destructor";
+
+    fn same(&self, other: &Self) -> bool {
+        self == other
+    }
+
+    fn text(&self, _: Option<&str>) -> String {
+        format!("destructor {:#x}", self.address())
+    }
+}
+
+fn arguments(lua: &Lua, native: &Native, args: MultiValue) -> mlua::Result<Graph<Lent>> {
+    let is_foreign = matches!(native.body, Body::Foreign(_));
+    let null_as_nil =
+        |value| if is_foreign && matches!(class::unwrap(&value), Some(Ok(Token::Null))) { Value::Nil } else { value };
+    let mut treat = |value: &Value| {
+        let writable =
+            class::unwrap::<Rc<Memory>>(value).map(|memory| memory.map(|memory| Lent { memory, writable: true }));
+        Ok(writable.or_else(|| class::unwrap(value)).transpose()?.map_or_else(|| Treat::plain(value), Treat::Object))
+    };
+    let args: Vec<_> = args.into_iter().map(null_as_nil).collect();
+    let (graph, refused) = graph::capture(lua, &args, &|index| format!("argument {}", index + 1), &mut treat)?;
+    let checked = graph::refuse_any(&refused, "a native kernel takes plain data and buffers");
+    checked.map_err(|error| {
+        error.within(format_args!("native kernel '{}'", native.name())).with_code(code::INVALID_ARG_VALUE)
+    })?;
+    Ok(graph)
+}
+
+fn foreign(lua: &Lua, kernel: NativeKernel, name: &str) -> mlua::Result<AnyUserData> {
+    class::wrap(lua, Step { native: Rc::new(Native::new(Body::Foreign(kernel), name)), digest: None })
+}
+
+fn invoke(lua: &Lua, env: &Env, native: &Native, args: MultiValue) -> mlua::Result<MultiValue> {
+    graph::restore_plain(lua, &env.compute().invoke_native(native, &arguments(lua, native, args)?)?)
+}
+
+/// Makes the tool's functions into modules for `require`.
+fn preload_functions(api: &Api<'_>) -> mlua::Result<()> {
+    for (module, functions) in &api.env.services.functions {
+        let table = api.lua.create_table()?;
+        for (name, function) in functions {
+            let native = Native::new(Body::Foreign(function.clone()), &format!("{module}.{name}"));
+            table.raw_set(name.as_str(), api.make(move |lua, env, args| invoke(lua, env, &native, args))?)?;
+        }
+        let (owner, names) = (format!("the module '{module}'"), functions.keys().cloned().collect::<Vec<_>>());
+        let unknown = api.make(move |_, _, (_, name): (Value, Value)| -> mlua::Result<()> {
+            Err(Error::unknown(&owner, "function", &name.to_string()?, &names).into())
+        })?;
+        table.set_metatable(Some(api.lua.create_table_from([("__index", unknown)])?))?;
+        api.lua.preload_module(module, api.lua.create_function(move |_, ()| Ok(table.clone()))?)?;
+    }
+    Ok(())
+}
+
+pub fn install(api: &Api<'_>) -> mlua::Result<()> {
+    preload_functions(api)?;
+    class::register::<Step>(api.lua, api.env, |class| {
+        class.field("address", |this| {
+            Ok(if let Body::Foreign(kernel) = &this.object.native.body { kernel.address() as i64 } else { 0 })
+        });
+        class.meta(MetaMethod::Call, |this, args| {
+            let native = &this.object.native;
+            class::wrap(this.lua, this.env.compute().enqueue_native(native, &arguments(this.lua, native, args)?)?)
+        });
+        class.method("invoke", |this, args| invoke(this.lua, this.env, &this.object.native, args));
+    })?;
+    class::register::<Lent>(api.lua, api.env, |_| {})?;
+    class::register::<MemDestructor>(api.lua, api.env, |class| {
+        class.field("address", |this| Ok(this.object.address() as i64));
+    })?;
+
+    api.pure("const", |lua, _, buffer: Value| {
+        class::wrap(lua, Lent { memory: arg::<Of<_>>(&buffer, "cl.const")?.0, writable: false })
+    })?;
+    api.pure("native", |lua, env, body: Value| match &body {
+        Value::Function(function) => {
+            let step = LuaStep::new(lua, &env.base, function)?;
+            let info = function.info();
+            let name = format!("{}:{}", info.short_src.unwrap_or_default(), info.line_defined.unwrap_or(0));
+            // What it requires is loaded in its own state, where no stage sees the lookup.
+            let print = fingerprint(lua, env, std::slice::from_ref(&body))?;
+            let requires = print.positions.contains_key(&lua.globals().raw_get::<Value>("require")?.to_pointer());
+            let digest = (print.doubt.is_none() && !requires).then_some(print.digest);
+            if digest.is_none() {
+                env.stages.doubt();
+            }
+            class::wrap(lua, Step { native: Rc::new(Native::new(Body::Script(Arc::new(step)), &name)), digest })
+        }
+        Value::String(name) => {
+            env.stages.doubt();
+            let (name, natives) = (name.to_string_lossy(), &env.services.natives);
+            let kernel =
+                natives.get(&name).ok_or_else(|| Error::unknown("the host", "native kernel", &name, natives.keys()))?;
+            foreign(lua, kernel.clone(), &name)
+        }
+        other => {
+            Err(expected("a function, or the name of one that the host registered", other).within("cl.native").into())
+        }
+    })?;
+    api.effect("native_from_pointer", |lua, _, (address, types): (Value, Value)| {
+        let address = arg::<i64>(&address, "cl.native_from_pointer's address")? as usize;
+        let types = arg::<Option<Vec<String>>>(&types, "cl.native_from_pointer's types")?.unwrap_or_default();
+        let kernel = NativeKernel::from_script_address(address, &types.iter().map(String::as_str).collect::<Vec<_>>())?;
+        kernel.map(|kernel| foreign(lua, kernel, &format!("{address:#x}"))).transpose()
+    })?;
+    api.effect("native_from_library", |lua, env, (path, symbol, types): (Value, Value, Value)| {
+        let (name, symbol): (PathBuf, String) =
+            (arg(&path, "the library's path")?, arg(&symbol, "the function's name")?);
+        let types = arg::<Option<Vec<String>>>(&types, "cl.native_from_library's types")?.unwrap_or_default();
+        // A bare name that is not beside the script is left to the system's search.
+        let path =
+            modules::code_paths(lua, &env.base.files, &name).into_iter().find(|path| path.is_file()).unwrap_or(name);
+        let kernel =
+            NativeKernel::from_script_library(&path, &symbol, &types.iter().map(String::as_str).collect::<Vec<_>>())?;
+        foreign(lua, kernel, &symbol)
+    })?;
+    api.effect("destructor", |lua, env, name: Value| {
+        let (name, known) = (arg::<String>(&name, "cl.destructor's name")?, &env.services.destructors);
+        class::wrap(
+            lua,
+            known.get(&name).ok_or_else(|| Error::unknown("the host", "destructor", &name, known.keys()))?.clone(),
+        )
+    })?;
+    api.effect("destructor_from_pointer", |lua, _, address: Value| {
+        let destructor =
+            MemDestructor::from_script_address(arg::<i64>(&address, "cl.destructor_from_pointer")? as usize);
+        destructor.map(|destructor| class::wrap(lua, destructor)).transpose()
+    })
+}

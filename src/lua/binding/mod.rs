@@ -1,0 +1,4 @@
+//! What bindings are made with.
+
+pub(super) mod class;
+pub(super) mod env;

@@ -1,0 +1,147 @@
+//! A Lua function moved into a state of its own, where it can run off the script's thread.
+
+use std::sync::Arc;
+
+use mlua::{Function, Lua, Table, Value, chunk::ChunkMode};
+
+use crate::lua::{
+    Base,
+    base::{builtins, name_builtins, upvalues},
+    bytecode::analyze,
+    confine,
+    convert::describe,
+    errors::{self, lift},
+    graph::{self, Treat},
+    raw::Detached,
+    view,
+};
+use crate::{
+    compute,
+    data::Graph,
+    driver::View,
+    error::{Error, Result},
+};
+
+const RULE: &str = "it runs in a Lua state of its own, with copies of the plain data and Lua functions that it captures; \
+                    pass buffers as arguments, and return results";
+/// The parts of `cl` that need no device.
+const PORTABLE: [&str; 3] = ["cl.error", "cl.is_error", "cl.now"];
+
+enum Captured {
+    /// With the names of its upvalues, and the index of a table of their values.
+    Function {
+        bytecode: Vec<u8>,
+        names: Vec<String>,
+        values: usize,
+    },
+    Builtin(String),
+    Globals,
+}
+
+pub struct LuaStep(Detached);
+
+impl LuaStep {
+    pub fn new(lua: &Lua, base: &Arc<Base>, function: &Function) -> mlua::Result<Self> {
+        let (builtins, roots) = (builtins(lua)?, [Value::Function(function.clone())]);
+        let mut treat = |value: &Value| match (value, builtins.raw_get::<Option<String>>(value)?) {
+            (_, Some(name)) if name == "_G" => Ok(Treat::Object(Captured::Globals)),
+            (_, Some(name)) if !name.starts_with("cl.") || PORTABLE.contains(&name.as_str()) => {
+                Ok(Treat::Object(Captured::Builtin(name)))
+            }
+            (_, Some(name)) => Ok(Treat::Refuse(format!("is {name}, which needs the script's thread"))),
+            (Value::Table(_), None) => Ok(Treat::CopyWithMetatable),
+            (Value::Function(function), None) => take_apart(lua, &builtins, function),
+            (other, None) => Ok(Treat::Refuse(format!("is {}", describe(other)))),
+        };
+        let (graph, refused) = graph::capture(lua, &roots, &|_| String::new(), &mut treat)?;
+        if let Some(first) = refused.first() {
+            let subject = if first.starts_with(' ') { "the function" } else { "the captured variable " };
+            return Err(Error::invalid(format!("cl.native: {subject}{first}")).with_note(RULE).into());
+        }
+        Ok(Self(Detached::new(|lua| assemble(lua, base, &graph).map_err(|error| lift(&error)))?))
+    }
+}
+
+fn take_apart(lua: &Lua, builtins: &Table, function: &Function) -> mlua::Result<Treat<Captured>> {
+    let Some(code) = analyze(function) else { return Ok(Treat::Refuse("is a C function".into())) };
+    let (values, globals, mut names) = (lua.create_table()?, lua.globals(), Vec::new());
+    for ((name, value), usage) in upvalues(lua, function)?.into_iter().zip(code.upvalues) {
+        if usage.assigned {
+            return Ok(Treat::Refuse(format!("assigns to the captured variable '{name}'")));
+        }
+        if value.as_table() == Some(&globals) {
+            if let Some(global) = usage.fields_written.first() {
+                return Ok(Treat::Refuse(format!("assigns to the global '{}'", String::from_utf8_lossy(global))));
+            }
+            for global in usage.fields_read.iter().map(|global| String::from_utf8_lossy(global)) {
+                if globals.raw_get::<Value>(&*global)? != builtins.raw_get(&*global)? && global != "_VERSION" {
+                    return Ok(Treat::Refuse(format!("uses the script's global '{global}'; make that a local")));
+                }
+            }
+        }
+        values.raw_set(name.as_str(), value)?;
+        names.push(name);
+    }
+    let bytecode = function.dump(false);
+    Ok(Treat::Holder(values, Box::new(|values| Captured::Function { bytecode, names, values })))
+}
+
+fn assemble(lua: &Lua, base: &Arc<Base>, graph: &Graph<Captured>) -> mlua::Result<Function> {
+    let cl = base.install(lua)?;
+    confine::restrict(lua, base)?;
+    name_builtins(lua)?;
+    let refuse = |what: &'static str| {
+        let raise = move |_: &Lua, (_, name): (Value, Value)| -> mlua::Result<()> {
+            Err(Error::invalid(format!("a native kernel cannot use {what}{}", name.to_string()?))
+                .with_note(RULE)
+                .into())
+        };
+        let raise = base.function(lua, raise)?;
+        lua.create_table_from([("__index", &raise), ("__newindex", &raise)])
+    };
+    cl.set_metatable(Some(refuse("cl.")?))?;
+    // For a global that the script defines later. Modules get the real table, where a missing name is nil.
+    let globals = lua.create_table()?;
+    lua.globals().for_each(|name: Value, value: Value| globals.raw_set(name, value))?;
+    globals.set_metatable(Some(refuse("the global ")?))?;
+
+    let builtins = builtins(lua)?;
+    let (mut roots, [tables, objects]) = graph::restore(lua, graph, &mut |captured| match captured {
+        Captured::Function { bytecode, .. } => {
+            lua.load(bytecode).set_mode(ChunkMode::Binary).into_function().map(Value::Function)
+        }
+        Captured::Builtin(name) => builtins.raw_get(name.as_str()),
+        Captured::Globals => Ok(Value::Table(globals.clone())),
+    })?;
+    let set_upvalue: Function = lua.named_registry_value("setupvalue")?;
+    for (index, captured) in (1..).zip(&graph.objects) {
+        let Captured::Function { names, values, .. } = captured else { continue };
+        let (function, values): (Function, Table) = (objects.raw_get(index as i64)?, tables.raw_get(values + 1)?);
+        for (slot, name) in (1..).zip(names) {
+            set_upvalue.call::<()>((&function, slot as i64, values.raw_get::<Value>(name.as_str())?))?;
+        }
+    }
+    confine::limit_memory(lua, base)?;
+    lua.unpack(roots.pop_front().unwrap_or_default())
+}
+
+impl compute::Step for LuaStep {
+    fn run(&self, args: &Graph<usize>, views: Vec<View<'_>>) -> Result<Graph<()>> {
+        self.0.with(views, |lua, function, views| {
+            let call = |views: &[Value]| {
+                let (args, _) = graph::restore(lua, args, &mut |&index| Ok(views[index].clone()))?;
+                let results = errors::call(lua, function, args)?.into_vec();
+                if results.is_empty() {
+                    return Ok(Graph::default());
+                }
+                let (results, refused) =
+                    graph::capture(lua, &results, &|i| format!("result {}", i + 1), &mut |value| {
+                        Ok(Treat::plain(value))
+                    })?;
+                graph::refuse_any(&refused, "a native kernel returns plain data")?;
+                Ok(results)
+            };
+            view::lend(lua, views, call).and_then(|(results, _)| results).map_err(|error| lift(&error))
+        })
+    }
+}
