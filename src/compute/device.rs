@@ -6,34 +6,61 @@ use std::{
     rc::Rc,
 };
 
-use super::{Compute, pool::Pool};
+use super::settings::Settings;
 use crate::{
     data::Value,
-    driver::{self, DeviceId, DeviceInfo, DeviceKind, HostMemory, SharedContext},
+    driver::{self, DeviceId, DeviceInfo, DeviceKind, HostMemory, Quirks, SharedContext},
     error::{Error, Result, code},
 };
 
+/// Transfers up to this size go through pinned memory of just this size, on a device that prefers that.
+/// It saves a GPU's driver a hand-over between threads.
+const SMALL_TRANSFER: usize = 64 << 10;
+
 pub struct Device {
-    pub index: usize,
-    pub info: DeviceInfo,
-    pub(super) id: DeviceId,
-    pub(super) pool: RefCell<Pool>,
+    index: usize,
+    info: DeviceInfo,
+    id: DeviceId,
+    runs_native_kernels: bool,
     /// Pinned memory that is waiting to be used again.
-    pub(super) spare_pinned: RefCell<Vec<HostMemory>>,
+    spare_pinned: RefCell<Vec<HostMemory>>,
     /// Opened at first use: a context can take 200 ms.
     opened: OnceCell<Opened>,
     /// The tool's context, in place of one of our own.
     shared: Option<SharedContext>,
 }
 
-pub(super) struct Opened {
-    /// For the host's own work, which must not wait behind the script's.
-    pub aside: driver::Queue,
-    pub context: driver::Context,
+struct Opened {
+    host_queue: driver::Queue,
+    context: driver::Context,
 }
 
 impl Device {
-    pub(super) fn opened(&self) -> Result<&Opened> {
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    #[inline]
+    pub fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    #[inline]
+    pub fn quirks(&self) -> &Quirks {
+        &self.info.quirks
+    }
+
+    pub fn id(&self) -> DeviceId {
+        self.id
+    }
+
+    /// Whether steps go to the driver as native kernels. Otherwise the host emulates them.
+    pub fn runs_native_kernels(&self) -> bool {
+        self.runs_native_kernels
+    }
+
+    fn opened(&self) -> Result<&Opened> {
         if let Some(opened) = self.opened.get() {
             return Ok(opened);
         }
@@ -41,12 +68,37 @@ impl Device {
             Some(shared) => shared.context.clone(),
             None => driver::Context::new(self.id).map_err(|error| error.within(&self.info.name))?,
         };
-        let aside = driver::Queue::new(&context, self.id, false)?;
-        Ok(self.opened.get_or_init(|| Opened { aside, context }))
+        let host_queue = driver::Queue::new(&context, self.id, false)?;
+        Ok(self.opened.get_or_init(|| Opened { host_queue, context }))
     }
 
-    pub(super) fn context(&self) -> Result<&driver::Context> {
+    pub fn context(&self) -> Result<&driver::Context> {
         Ok(&self.opened()?.context)
+    }
+
+    /// A queue for the host's own work, which must not wait behind the script's. It never touches a script's memory.
+    pub fn host_queue(&self) -> Result<&driver::Queue> {
+        Ok(&self.opened()?.host_queue)
+    }
+
+    /// Pinned memory of `capacity`, with `bytes` of it in use.
+    pub fn take_pinned(&self, capacity: usize, bytes: usize) -> Result<HostMemory> {
+        let spare = self.spare_pinned.borrow_mut().extract_if(.., |spare| spare.capacity() == capacity).next();
+        let Opened { host_queue, context } = self.opened()?;
+        Ok(spare.map_or_else(|| HostMemory::pinned(context, host_queue, capacity), Ok)?.resized(bytes))
+    }
+
+    /// Pinned memory for a transfer, if it is small and the device prefers that.
+    pub fn pinned_for_small_transfer(&self, bytes: usize) -> Option<Result<HostMemory>> {
+        let is_quicker = self.quirks().prefers_pinned_memory && bytes <= SMALL_TRANSFER;
+        is_quicker.then(|| self.take_pinned(SMALL_TRANSFER, bytes))
+    }
+
+    /// Keeps host memory for another transfer if it is pinned, and otherwise frees it.
+    pub fn recycle(&self, memory: HostMemory) {
+        if matches!(memory, HostMemory::Pinned(..)) {
+            self.spare_pinned.borrow_mut().push(memory);
+        }
     }
 
     pub fn report(&self) -> BTreeMap<String, Value> {
@@ -55,13 +107,64 @@ impl Device {
 
     /// Raises unless `other`, which holds `what`, is this device.
     #[inline]
-    pub(super) fn check_same(&self, other: &Self, what: &dyn std::fmt::Display) -> Result<()> {
+    pub fn check_same(&self, other: &Self, what: &dyn std::fmt::Display) -> Result<()> {
         if self.index == other.index {
             return Ok(());
         }
         let (here, there) = (&self.info.name, &other.info.name);
         let message = format!("{what} is on device {} ({there}), not on device {} ({here})", other.index, self.index);
         Err(Error::coded(code::INVALID_CONTEXT, message).with_note("copy_from moves data between devices"))
+    }
+}
+
+/// The devices that a script can use, found when it first needs one.
+pub struct Devices {
+    found: OnceCell<Result<Vec<Rc<Device>>>>,
+    default_selector: Option<String>,
+    shared: Option<SharedContext>,
+    emulate_native: bool,
+}
+
+impl Devices {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            found: OnceCell::new(),
+            default_selector: settings.selector.clone(),
+            shared: settings.context.clone(),
+            emulate_native: settings.emulate_native,
+        }
+    }
+
+    pub fn all(&self) -> Result<&[Rc<Device>]> {
+        self.found.get_or_init(|| self.find()).as_deref().map_err(Clone::clone)
+    }
+
+    fn find(&self) -> Result<Vec<Rc<Device>>> {
+        let listed = self.shared.as_ref().map_or_else(driver::list_devices, |shared| Ok(vec![shared.device()]))?;
+        let device = |(index, (id, info)): (usize, (DeviceId, DeviceInfo))| {
+            Ok(Rc::new(Device {
+                index,
+                id,
+                runs_native_kernels: info.native_kernels && !self.emulate_native,
+                info: DeviceInfo { quirks: info.quirks.with_forced()?, ..info },
+                spare_pinned: RefCell::default(),
+                opened: OnceCell::new(),
+                shared: self.shared.clone(),
+            }))
+        };
+        listed.into_iter().enumerate().map(device).collect()
+    }
+
+    /// The best device that a selector allows; see [`choose_device`].
+    pub fn select(&self, selector: Option<&str>) -> Result<Rc<Device>> {
+        let devices = self.all()?;
+        let infos: Vec<_> = devices.iter().map(|device| &device.info).collect();
+        Ok(devices[choose_device(&infos, selector)?].clone())
+    }
+
+    /// The device that is current until a script chooses another.
+    pub fn initial(&self) -> Result<Rc<Device>> {
+        self.select(self.default_selector.as_deref())
     }
 }
 
@@ -85,31 +188,4 @@ pub fn choose_device(devices: &[&DeviceInfo], selector: Option<&str>) -> Result<
             error.with_note(format!("{i}: {} ({}, {})", info.name, info.kind, info.platform))
         })
     })
-}
-
-impl Compute {
-    pub fn devices(&self) -> Result<&[Rc<Device>]> {
-        let found = self.devices.get_or_init(|| {
-            let shared = &self.settings.context;
-            let device = |(index, (id, info))| {
-                let (pool, spare_pinned, opened) = Default::default();
-                Rc::new(Device { index, info, id, pool, spare_pinned, opened, shared: shared.clone() })
-            };
-            let all = shared.as_ref().map_or_else(driver::list_devices, |shared| Ok(vec![shared.device()]))?;
-            Ok(all.into_iter().enumerate().map(device).collect())
-        });
-        found.as_deref().map_err(Clone::clone)
-    }
-
-    pub fn select(&self, selector: Option<&str>) -> Result<Rc<Device>> {
-        let devices = self.devices()?;
-        let infos: Vec<_> = devices.iter().map(|device| &device.info).collect();
-        Ok(devices[choose_device(&infos, selector)?].clone())
-    }
-
-    /// The current device.
-    pub fn device(&self) -> Result<Rc<Device>> {
-        let current = self.current.borrow().as_ref().map(|queue| queue.device.clone());
-        current.map_or_else(|| self.select(self.settings.selector.as_deref()), Ok)
-    }
 }

@@ -17,7 +17,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct Interrupt {
-    pub signal: Arc<Signal>,
+    signal: Arc<Signal>,
     requested: AtomicBool,
     abandoning: AtomicBool,
     /// Whether there is an allowance, for a check that takes no lock.
@@ -39,6 +39,11 @@ struct Allowance {
 }
 
 impl Interrupt {
+    /// Wakes the script's thread from any wait.
+    pub fn signal(&self) -> &Arc<Signal> {
+        &self.signal
+    }
+
     /// Any thread may ask. The request stands until [`clear`](Self::clear).
     pub fn request(&self) {
         self.timing.lock().requested_at.get_or_insert_with(Instant::now);
@@ -79,7 +84,7 @@ impl Interrupt {
     }
 
     /// Requests have no effect until the result is dropped.
-    pub(super) fn suspend(&self) -> impl Drop {
+    pub fn suspend(&self) -> impl Drop {
         struct Resume<'a>(&'a Interrupt, Duration);
         impl Drop for Resume<'_> {
             fn drop(&mut self) {
@@ -90,7 +95,7 @@ impl Interrupt {
     }
 
     /// While set, steps give up whether or not anyone asked.
-    pub(super) fn set_abandoning(&self, abandoning: bool) {
+    pub fn set_abandoning(&self, abandoning: bool) {
         self.abandoning.store(abandoning, SeqCst);
     }
 

@@ -1,7 +1,18 @@
 //! Devices, memory, programs, launches, events and native kernels, with all validation. Knows no Lua.
 //!
-//! Everything here lives on the script's thread. Every command passes through [`Compute::submit`], which
-//! orders queues by the memory that they touch, counts versions and takes a trial's backups.
+//! Everything here lives on the script's thread. Each part keeps its state behind private fields, and imports only
+//! from the parts above it in this list:
+//!
+//! | | |
+//! |---|---|
+//! | `settings`, `report`, `interrupt`, `retained`, `device` | What all the others share. |
+//! | `program` | Sources, builds, the cache, signatures and layouts. |
+//! | `schedule` | Queues, events, waits, failure and callbacks. It knows nothing of memory. |
+//! | `memory` | Allocations, who owns them, their versions, the pool, and savepoints. |
+//! | `command` | Validated values that name the memory that they read and write. |
+//! | `gate` | The one way by which a command reaches a queue. |
+//! | `work` | What a script asks for, carried out as one command or several. |
+//! | `observe` | `--check`, the profile and the journal. They see commands, and nothing sees them. |
 
 mod command;
 mod device;
@@ -10,163 +21,107 @@ mod interrupt;
 mod memory;
 mod observe;
 mod program;
+mod report;
+mod retained;
 mod schedule;
+mod settings;
 mod work;
 
-use std::{
-    cell::{Cell, OnceCell, RefCell},
-    collections::BTreeMap,
-    rc::Rc,
-    sync::Arc,
-};
+use std::{rc::Rc, sync::Arc};
 
-pub use build::Program;
-pub use callbacks::{Client, Hook};
-pub use device::{Device, choose_device};
-pub use event::{Event, Outcome};
+pub use command::{Argument, BufferArgument, Launch, Native, NativeBody, ObjectArgument, Range, ScriptFunction};
+pub use device::{Device, Devices, choose_device};
 pub use interrupt::Interrupt;
-pub use kernel::Kernel;
-pub use launch::{Argument, Object};
-pub use memory::view::{Memory, Sampler};
-pub use native::{Body, Lent, Native, Step};
-pub use profile::{Sample, SampleKind};
-pub use queue::Queue;
-pub use range::Range;
-pub use source::{Origin, Request};
+pub use memory::{Memory, Sampler, Savepoint};
+pub use program::{Kernel, Origin, Program, Programs, Request};
+pub use report::{Report, Reporter, Sample, SampleKind};
+pub use schedule::{Destructor, Event, Outcome, Queue, RunningScript, Scheduler};
+pub use settings::Settings;
+pub use work::Work;
 
 use self::{
-    command::{launch, range},
-    memory::{pool, storage},
-    observe::{journal, profile},
-    program::{build, cache, kernel, layout, source},
-    schedule::{callbacks, event, failure, queue},
-    work::{native, staging, transfer},
+    gate::{Gate, Observer},
+    memory::{Allocator, Pools},
+    observe::{Check, Journal, Profile, StageTimer},
+    schedule::Listener,
+    work::Inspector,
 };
-use crate::{
-    driver::{SharedContext, Signal, UserEvent},
-    error::{Error, Result},
-};
+use crate::error::Result;
 
-/// How a [`Compute`] is set up.
-#[derive(Clone, Default)]
-pub struct Settings {
-    /// Which device is current at first.
-    pub selector: Option<String>,
-    /// Emulate native kernels even where the driver has them.
-    pub emulate_native: bool,
-    pub cache: Option<std::path::PathBuf>,
-    /// Report which launches are in flight.
-    pub journal: bool,
-    /// Look for overruns, NaN and infinity after each launch.
-    pub check: bool,
-    /// Time every command.
-    pub profile: bool,
-    /// Time each stage, which waits for the device before and after it.
-    pub time_stages: bool,
-    /// The tool's context, whose device is then the only one.
-    pub context: Option<SharedContext>,
-    /// Outputs go to the tool as device memory.
-    pub device_outputs: bool,
-    /// The most bytes that buffers and images may take.
-    pub memory_limit: Option<usize>,
-}
-
-/// What [`Compute`] has to say to the user.
-pub enum Report {
-    /// Text that already begins with "warning".
-    Warning(String),
-    InFlight(Vec<String>),
-    /// A wait has seen no command finish for this long.
-    Stalled(f64),
-    Timed(Sample),
-    /// A stage ran, and took the device this many seconds.
-    Staged(String, f64),
-}
-
-/// The OpenCL side of one host.
+/// The OpenCL side of one host. It joins the parts together, and takes them down in the order that drivers need.
 pub struct Compute {
-    settings: Settings,
-    pub interrupt: Arc<Interrupt>,
-    /// Wakes the script's thread from any wait.
-    signal: Arc<Signal>,
-    report: Box<dyn Fn(Report)>,
-    /// Numbers commands in program order, across all queues.
-    clock: Cell<u64>,
-    devices: OnceCell<Result<Vec<Rc<Device>>>>,
-    queues: RefCell<Vec<Rc<Queue>>>,
-    current: RefCell<Option<Rc<Queue>>>,
-    /// User events that are not yet complete, by their number.
-    open: RefCell<BTreeMap<u64, (Event, UserEvent)>>,
-    /// Failed user events, in case no wait comes across them.
-    orphans: RefCell<Vec<Arc<failure::Failure>>>,
-    callbacks: callbacks::Callbacks,
-    trial: RefCell<Option<gate::Trial>>,
-    /// Putting kept state back may not fail for a limit's sake.
-    is_rolling_back: Cell<bool>,
-    builds: build::Builds,
-    journal: journal::Journal,
-    profile: Option<profile::Profile>,
-    /// The last launch of a kernel that calls `printf`, until its output is out.
-    printing: RefCell<Option<Event>>,
-    /// Device bytes allocated since the last collection.
-    debt: Cell<usize>,
-    /// The first fault that the driver reported.
-    lost: OnceCell<Error>,
+    work: Work,
+    programs: Programs,
+    scheduler: Rc<Scheduler>,
+    pools: Rc<Pools>,
+    devices: Rc<Devices>,
+    stage_timer: StageTimer,
+    reporter: Reporter,
 }
 
 impl Compute {
-    pub fn new(settings: Settings, interrupt: Arc<Interrupt>, report: impl Fn(Report) + 'static) -> Self {
+    pub fn new(settings: &Settings, interrupt: Arc<Interrupt>, reporter: Reporter) -> Self {
+        let (devices, pools) = (Rc::new(Devices::new(settings)), Rc::new(Pools::default()));
+        let profile = settings.profile.then(|| Rc::new(Profile::new(reporter.clone())));
+        let journal = settings.journal.then(|| Rc::new(Journal::new(reporter.clone())));
+        let mut observers: Vec<Rc<dyn Observer>> = Vec::new();
+        observers.extend(profile.clone().map(|profile| profile as _));
+        observers.extend(journal.map(|journal| journal as _));
+        let mut listeners: Vec<Rc<dyn Listener>> = vec![pools.clone()];
+        listeners.extend(observers.iter().map(|observer| observer.clone() as _));
+
+        let scheduler = Rc::new(Scheduler::new(settings, devices.clone(), interrupt.clone(), listeners));
+        let allocator = Allocator::new(scheduler.clone(), pools.clone(), settings.memory_limit);
+        let gate = Gate::new(scheduler.clone(), allocator, observers);
+        let inspector = settings.check.then(|| Box::new(Check) as Box<dyn Inspector>);
         Self {
-            builds: build::Builds::new(settings.cache.clone()),
-            profile: settings.profile.then(profile::Profile::new),
-            settings,
-            signal: interrupt.signal.clone(),
-            interrupt,
-            report: Box::new(report),
-            clock: Cell::default(),
-            devices: OnceCell::new(),
-            queues: RefCell::default(),
-            current: RefCell::default(),
-            open: RefCell::default(),
-            orphans: RefCell::default(),
-            callbacks: callbacks::Callbacks::default(),
-            trial: RefCell::default(),
-            is_rolling_back: Cell::default(),
-            journal: journal::Journal::default(),
-            printing: RefCell::default(),
-            debt: Cell::default(),
-            lost: OnceCell::new(),
+            work: Work::new(gate, inspector, settings.device_outputs),
+            programs: Programs::new(settings.cache.clone(), interrupt, reporter.clone()),
+            stage_timer: StageTimer::new(profile, settings.time_stages.then(|| reporter.clone())),
+            scheduler,
+            pools,
+            devices,
+            reporter,
         }
     }
 
-    pub fn warn(&self, text: String) {
-        (self.report)(Report::Warning(text));
+    pub fn devices(&self) -> &Devices {
+        &self.devices
+    }
+
+    pub fn programs(&self) -> &Programs {
+        &self.programs
     }
 
     #[inline]
-    fn tick(&self) -> u64 {
-        self.clock.set(self.clock.get() + 1);
-        self.clock.get()
+    pub fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
+    }
+
+    #[inline]
+    pub fn work(&self) -> &Work {
+        &self.work
+    }
+
+    pub fn reporter(&self) -> &Reporter {
+        &self.reporter
+    }
+
+    /// Runs a stage's function, timing it if the settings ask for that.
+    pub fn in_stage<T>(&self, name: &str, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.stage_timer.time(&self.scheduler, name, run)
     }
 }
 
 /// Drivers hang or crash unless user events are completed and queues finished before anything is released.
 impl Drop for Compute {
     fn drop(&mut self) {
-        let queues = self.all_queues();
-        self.abandon();
-        for queue in &queues {
-            let _ = queue.raw.finish();
+        // Held until the end, because memory must be released before the queues that have used it.
+        let _queues = self.scheduler.shut_down();
+        self.pools.release_all();
+        if !self.scheduler.has_lost_a_device() {
+            self.programs.store_binaries();
         }
-        // Memory goes before the queues that have used it.
-        for queue in &queues {
-            let mut pool = queue.device.pool.borrow_mut();
-            pool.trim(0);
-            pool.sweep();
-        }
-        if self.lost.get().is_none() {
-            self.builds.store_binaries();
-        }
-        self.run_destructors();
+        self.scheduler.run_last_destructors();
     }
 }

@@ -113,7 +113,17 @@ impl fmt::Debug for Array {
 
 /// Zeroed bytes, or an error where `vec!` would abort the process.
 pub fn zeroed(bytes: usize) -> Result<Vec<u8>> {
-    bytemuck::allocation::try_zeroed_vec(bytes).map_err(|()| {
-        Error::coded(code::OUT_OF_HOST_MEMORY, format!("cannot allocate {} of host memory", sized(bytes)))
-    })
+    bytemuck::allocation::try_zeroed_vec(bytes).map_err(|()| out_of_memory(bytes))
+}
+
+/// A copy, or an error where `to_vec` would abort the process.
+pub fn copied(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(bytes.len()).map_err(|_| out_of_memory(bytes.len()))?;
+    copy.extend_from_slice(bytes);
+    Ok(copy)
+}
+
+fn out_of_memory(bytes: usize) -> Error {
+    Error::coded(code::OUT_OF_HOST_MEMORY, format!("cannot allocate {} of host memory", sized(bytes)))
 }

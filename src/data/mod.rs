@@ -9,8 +9,8 @@ mod text;
 mod types;
 mod value;
 
-pub(crate) use array::zeroed;
 pub use array::{Array, Element};
+pub(crate) use array::{copied, zeroed};
 pub(crate) use encode::{Peek, Source, decode, encode};
 pub(crate) use graph::{Graph, Node, Table};
 pub(crate) use scalar::Number;

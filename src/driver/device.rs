@@ -6,7 +6,7 @@ use opencl3::{context::context, device as cl, platform::platform};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{failed, handle, number, sizes, text};
+use super::{Quirks, failed, handle, number, quirks::Signs, sizes, text};
 use crate::{
     data::Value,
     error::{Error, Result, code},
@@ -72,26 +72,6 @@ pub struct DeviceInfo {
     pub(crate) quirks: Quirks,
 }
 
-/// Where a driver departs from the specification, or from the others.
-#[derive(Clone, Copy, Debug)]
-pub struct Quirks {
-    /// Oclgrind runs commands only inside a blocking call, on the caller's thread, and a flush
-    /// blocks for as long as a user event is incomplete.
-    pub runs_on_caller: bool,
-    /// rusticl keeps a buffer alive while a kernel has it as an argument.
-    pub kernels_hold_arguments: bool,
-    /// PoCL and NVIDIA can map without blocking and unmap behind a user event.
-    pub maps_asynchronously: bool,
-    /// NVIDIA gives 256 as every kernel's largest group, and runs larger ones.
-    pub understates_group_limit: bool,
-    /// NVIDIA makes invalid PTX of a kernel with no parameters, when it is asked to describe them.
-    pub needs_a_parameter: bool,
-    /// NVIDIA can crash on releasing one of several sub-buffers of a buffer that several queues have used.
-    pub fragile_sub_buffers: bool,
-    /// rusticl answers with made-up times.
-    pub has_no_clock: bool,
-}
-
 #[derive(Clone, Copy)]
 pub struct DeviceId(pub(super) cl::cl_device_id);
 
@@ -141,7 +121,7 @@ pub(super) fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_
         _ if bits & cl::CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
         _ => DeviceKind::Accelerator,
     };
-    let nvidia = platform.contains("NVIDIA");
+    let shares_host_memory = kind == DeviceKind::Cpu || number(ask(cl::CL_DEVICE_HOST_UNIFIED_MEMORY)) != 0;
     DeviceInfo {
         vendor: text(ask(cl::CL_DEVICE_VENDOR)),
         version: text(ask(cl::CL_DEVICE_VERSION)),
@@ -166,16 +146,8 @@ pub(super) fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_
         address_bits: number(ask(cl::CL_DEVICE_ADDRESS_BITS)) as u32,
         images: number(ask(cl::CL_DEVICE_IMAGE_SUPPORT)) != 0,
         native_kernels: number(ask(cl::CL_DEVICE_EXECUTION_CAPABILITIES)) & cl::CL_EXEC_NATIVE_KERNEL != 0,
-        shares_host_memory: kind == DeviceKind::Cpu || number(ask(cl::CL_DEVICE_HOST_UNIFIED_MEMORY)) != 0,
-        quirks: Quirks {
-            runs_on_caller: platform == "Oclgrind",
-            kernels_hold_arguments: platform == "rusticl",
-            maps_asynchronously: nvidia || platform == "Portable Computing Language",
-            understates_group_limit: nvidia,
-            needs_a_parameter: nvidia,
-            fragile_sub_buffers: nvidia,
-            has_no_clock: platform == "rusticl",
-        },
+        shares_host_memory,
+        quirks: Quirks::of(&Signs { platform: &platform, kind, shares_host_memory }),
         name,
         platform,
         kind,

@@ -13,8 +13,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
-    Context, DeviceInfo, DeviceKind, Event, HostMemory, Job, Loan, Place, Queue, Signal, Status, Transfer, UserEvent,
-    Window,
+    Context, DeviceInfo, Event, HostMemory, Job, Loan, Place, Queue, Signal, Status, Transfer, UserEvent, Window,
 };
 use crate::{
     data::zeroed,
@@ -58,7 +57,7 @@ pub struct Emulated {
 impl Emulator {
     pub fn new(info: &DeviceInfo) -> Result<Self> {
         let (tasks, inbox) = mpsc::channel();
-        let polls = info.kind != DeviceKind::Cpu;
+        let polls = info.quirks.late_callbacks;
         let worker = std::thread::Builder::new()
             .name("clhost-steps".into())
             .stack_size(8 << 20)
@@ -123,7 +122,7 @@ impl Emulator {
         // The worker may be using the memory from here on, so a failure below must leak it and not free it.
         let mut lent = std::mem::ManuallyDrop::new((mappings, copies));
         let started = Instant::now();
-        while Arc::strong_count(&hold) > 1 && started.elapsed() < patience {
+        while hold.try_lock().is_none_or(|hold| !matches!(*hold, Hold::Over)) && started.elapsed() < patience {
             std::hint::spin_loop();
         }
         let gate = match &mut *hold.lock() {

@@ -14,7 +14,7 @@ impl Worker {
         self.with_script(false, |worker, script| {
             match worker.run_through(script, &actions) {
                 Err(error) if error.kind() != ErrorKind::Exit(0) => return Err(error),
-                _ => worker.timed("the script", || worker.compute().conclude())?,
+                _ => worker.timed("the script", || worker.scheduler().conclude())?,
             }
             worker.take_outputs(script);
             worker.deliver(0)
@@ -32,11 +32,11 @@ impl Worker {
         let result = run(self, &script);
         self.shared.schema.lock().replace(script.schema());
         self.drop_undelivered();
-        self.compute().abandon();
+        self.scheduler().abandon();
         // Even after a failure, each callback gets its one call.
-        let retired = self.timed("a callback", || self.compute().dispatch().and_then(|_| script.retire()));
+        let retired = self.timed("a callback", || self.scheduler().dispatch().and_then(|_| script.retire()));
         self.pipeline.forget_before(script.files().version());
-        self.compute().set_client(None, None);
+        self.scheduler().set_script(None, None);
         drop(script);
         self.pipeline.return_loans();
         result.and(retired)
@@ -50,7 +50,7 @@ impl Worker {
         }
         let frames = self.config.frames.or(script.frame_count()).unwrap_or(u64::MAX);
         for index in (0..frames).take_while(|_| script.wants_frames()) {
-            self.compute().interrupt.check()?;
+            self.shared.interrupt.check()?;
             let frame = Frame { index, time: index as f64 / 60.0, dt: Frame::FIXED_DT, ..Frame::default() };
             self.complete(script, "a frame", || script.frame(&frame))?;
             // As early as can be, but a frame or an action may be the first to ask for a name.

@@ -95,7 +95,7 @@ impl Shared {
         drop(requests);
         // Waking a thread that is only waiting for the device can cost the caller its turn on a busy processor.
         if is_idle {
-            self.interrupt.signal.raise();
+            self.interrupt.signal().raise();
         }
         // With no lock held, since it may call the tool's destructor.
         drop(outdated);
@@ -107,7 +107,7 @@ impl Shared {
         if requests.is_empty() {
             self.is_idle.store(true, SeqCst);
             drop(requests);
-            self.interrupt.signal.sleep(longest);
+            self.interrupt.signal().sleep(longest);
             self.is_idle.store(false, SeqCst);
         }
     }

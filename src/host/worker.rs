@@ -12,7 +12,7 @@ use std::{
 
 use super::{Command, Delivery, HostBuilder, Notice, Request, Shared, live::Live};
 use crate::{
-    compute::{Compute, Report},
+    compute::{Compute, Report, Reporter, Scheduler, Work},
     error::{Error, ErrorKind, Result},
     lua::{Base, Script, Services},
     pipeline::{Kept, Output, OutputOptions, Pipeline, Published},
@@ -51,7 +51,7 @@ pub fn serve(config: HostBuilder, shared: &Arc<Shared>) {
 impl Worker {
     fn new(mut config: HostBuilder, shared: Arc<Shared>) -> Self {
         let notify = shared.notify.clone();
-        let compute = Compute::new(config.compute.clone(), shared.interrupt.clone(), move |report| {
+        let reporter = Reporter::new(move |report| {
             notify(match report {
                 Report::Warning(text) => Notice::Warning(text),
                 Report::InFlight(kernels) => Notice::InFlight(kernels),
@@ -60,7 +60,7 @@ impl Worker {
                 Report::Staged(name, seconds) => Notice::Staged { name, seconds },
             });
         });
-        let pipeline = Rc::new(Pipeline::new(compute));
+        let pipeline = Rc::new(Pipeline::new(Compute::new(&config.compute, shared.interrupt.clone(), reporter)));
         let (undelivered, publications, versions, actions) = Default::default();
         let (store, epoch) = (Arc::new(std::mem::take(&mut config.store)), Instant::now());
         Self { undelivered, publications, versions, epoch, actions, config, store, shared, pipeline }
@@ -99,13 +99,21 @@ impl Worker {
         &self.pipeline.compute
     }
 
+    pub fn scheduler(&self) -> &Scheduler {
+        self.compute().scheduler()
+    }
+
+    pub fn work(&self) -> &Work {
+        self.compute().work()
+    }
+
     pub fn notify(&self, notice: Notice) {
         (self.shared.notify)(notice);
     }
 
     /// Runs some of the script and waits for its work, within the time limit. False if work stays behind a user event.
     pub fn perform(&self, what: &'static str, run: impl FnOnce() -> Result<()>) -> Result<bool> {
-        self.timed(what, || run().and_then(|()| self.compute().settle(None)))
+        self.timed(what, || run().and_then(|()| self.scheduler().settle(None)))
     }
 
     pub fn timed<T>(&self, what: &'static str, run: impl FnOnce() -> T) -> T {
@@ -159,11 +167,11 @@ impl Worker {
     pub fn check_device(&self) -> Result<()> {
         // Nor is the time that a driver takes to start the script's. If it cannot, the script's first use says so.
         if self.config.time_limit.is_some() {
-            let _ = self.compute().queue();
+            let _ = self.scheduler().queue();
         }
         let Some(selector) = &self.config.compute.selector else { return Ok(()) };
-        self.compute().devices()?;
-        self.compute().select(Some(selector)).map(drop).map_err(|error| error.with_kind(ErrorKind::Usage))
+        self.compute().devices().all()?;
+        self.compute().devices().select(Some(selector)).map(drop).map_err(|error| error.with_kind(ErrorKind::Usage))
     }
 
     /// Performs a run, frame or action, and if all of it has succeeded takes its outputs.
@@ -186,7 +194,7 @@ impl Worker {
 
     /// Reads the outputs back, and shows them to the client together, as those of the frames before `frame`.
     pub fn deliver(&mut self, frame: u64) -> Result<()> {
-        if self.undelivered.is_empty() || self.compute().is_at_risk() {
+        if self.undelivered.is_empty() || self.scheduler().is_at_risk() {
             return Ok(());
         }
         let mut outputs = Vec::new();
@@ -238,6 +246,6 @@ impl Worker {
 /// The running script refers back to the pipeline, which would otherwise never be dropped.
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.compute().set_client(None, None);
+        self.scheduler().set_script(None, None);
     }
 }

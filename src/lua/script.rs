@@ -77,7 +77,7 @@ impl Script {
 
     /// Makes this the version whose callbacks run. Those of `resting` are kept for it.
     pub fn activate(&self, resting: Option<&Self>) {
-        self.env.compute().set_client(Some(self.env.clone()), resting.map(|script| script.files().version()));
+        self.env.scheduler().set_script(Some(self.env.clone()), resting.map(|script| script.files().version()));
     }
 
     /// Runs the top level.
@@ -168,6 +168,6 @@ impl Script {
         self.take_outputs();
         self.env.kept.forget();
         self.aside(|_| self.env.release_memories())?;
-        self.env.compute().settle(None).map(drop)
+        self.env.scheduler().settle(None).map(drop)
     }
 }

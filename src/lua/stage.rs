@@ -88,7 +88,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
     api.pure("stage", move |lua, env, (name, body, args): (Value, Value, MultiValue)| {
         let (name, function): (String, Function) =
             (arg(&name, "cl.stage's name")?, arg(&body, "cl.stage's second argument")?);
-        let device = Value::Integer(env.compute().device()?.index as i64);
+        let device = Value::Integer(env.scheduler().device()?.index() as i64);
         let roots: Vec<Value> = [body, strings.clone(), device].into_iter().chain(args.iter().cloned()).collect();
         let before = fingerprint(lua, env, &roots)?;
         let call = Call { lua, env, name, roots, before, random: &random };
@@ -126,11 +126,9 @@ impl Call<'_> {
             return Ok(None);
         };
         raw::random_state(lua, self.random, stage.random.map(|[_, after]| after))?;
-        let mut copies = HashMap::new();
+        let copies = stage.memories.copies();
         let (results, _) = graph::restore(lua, &stage.results, &mut |product| match product {
-            Product::Made(Thing::Memory(memory)) => {
-                keep::make(lua, env, &Thing::Memory(snapshot(env, memory, &mut copies)?))
-            }
+            Product::Memory(index) => keep::make(lua, env, &Thing::Memory(copies[*index].clone())),
             Product::Made(thing) => keep::make(lua, env, thing),
             Product::Program(program) => env.intern(lua, program.clone()).map(Value::UserData),
             Product::Given(position) => self.before.reached.raw_get(*position),
@@ -161,7 +159,7 @@ impl Call<'_> {
         if self.before.doubt.is_none()
             && !recording.in_doubt
             && self.was_pure(&recording)?
-            && let Some(products) = self.products(&results, &recording)?
+            && let Some((products, memories)) = self.products(&results, &recording)?
         {
             let after = raw::random_state(lua, self.random, None)?;
             self.store(Rc::new(Stage {
@@ -169,6 +167,7 @@ impl Call<'_> {
                 inputs: self.before.digest,
                 dependencies: recording.dependencies,
                 results: products,
+                memories: env.work().save(&memories)?,
                 random: (after != random).then_some([random, after]),
             }));
         }
@@ -178,7 +177,7 @@ impl Call<'_> {
     fn was_pure(&self, recording: &Recording) -> mlua::Result<bool> {
         let (lua, env, compute) = (self.lua, self.env, self.env.compute());
         // What is behind a native step is good only once that has succeeded.
-        if compute.is_at_risk() && !compute.settle(None)? {
+        if compute.scheduler().is_at_risk() && !compute.scheduler().settle(None)? {
             return Ok(false);
         }
         for (module, digest) in &recording.modules {
@@ -190,9 +189,13 @@ impl Call<'_> {
     }
 
     /// The results in a form that can be kept, if they have one.
-    fn products(&self, results: &MultiValue, recording: &Recording) -> mlua::Result<Option<Graph<Product>>> {
+    fn products(
+        &self,
+        results: &MultiValue,
+        recording: &Recording,
+    ) -> mlua::Result<Option<(Graph<Product>, Vec<Memory>)>> {
         let modules: Vec<_> = recording.modules.iter().map(|(module, _)| module.clone()).collect();
-        let (in_modules, mut copies) = (fingerprint(self.lua, self.env, &modules)?, HashMap::new());
+        let (in_modules, mut memories) = (fingerprint(self.lua, self.env, &modules)?, Vec::new());
         let mut treat = |value: &Value| {
             if let Some(&position) = self.before.positions.get(&value.to_pointer()) {
                 return Ok(Treat::Object(Product::Given(position)));
@@ -202,29 +205,24 @@ impl Call<'_> {
             }
             // A copy of these would no longer be the same memory, or the same table.
             let is_shared = |memory: &Memory| {
-                self.before.allocations.iter().chain(&in_modules.allocations).any(|&given| given == memory.allocation())
+                self.before
+                    .allocations
+                    .iter()
+                    .chain(&in_modules.allocations)
+                    .any(|&given| given == memory.allocation_id())
             };
             Ok(match keep::treat(value) {
                 _ if in_modules.positions.contains_key(&value.to_pointer()) => Treat::Refuse(String::new()),
                 Treat::Object(Thing::Memory(memory)) if is_shared(&memory) => Treat::Refuse(String::new()),
                 Treat::Object(Thing::Memory(memory)) => {
-                    Treat::Object(Product::Made(Thing::Memory(snapshot(self.env, &memory, &mut copies)?)))
+                    memories.push(memory);
+                    Treat::Object(Product::Memory(memories.len() - 1))
                 }
                 Treat::Object(thing) => Treat::Object(Product::Made(thing)),
                 _ => Treat::plain(value),
             })
         };
         let (graph, refused) = graph::capture(self.lua, &results.clone().into_vec(), &|_| String::new(), &mut treat)?;
-        Ok(refused.is_empty().then_some(graph))
+        Ok(refused.is_empty().then_some((graph, memories)))
     }
-}
-
-/// A snapshot in which views of one allocation still share one.
-fn snapshot(env: &Env, memory: &Memory, copies: &mut HashMap<usize, Memory>) -> crate::Result<Memory> {
-    if let Some(copy) = copies.get(&memory.allocation()) {
-        return Ok(memory.moved_to(copy));
-    }
-    let copy = env.compute().snapshot(memory)?;
-    copies.insert(memory.allocation(), copy.clone());
-    Ok(copy)
 }

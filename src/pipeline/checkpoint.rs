@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Kept, Pipeline, Setting, Thing};
 use crate::{
-    compute::Memory,
+    compute::{Memory, Sampler, Savepoint},
     data::{Array, Digest, Graph, Part, Shape, Type, zeroed},
     driver::{ImageFormat, SamplerOptions},
     error::{Error, Result},
@@ -55,76 +55,59 @@ enum Stored {
     Type(Type),
 }
 
-impl Kept {
-    /// Each allocation once, and where to find it by [`Memory::allocation`].
-    fn allocations(&self) -> (Vec<Memory>, HashMap<usize, usize>) {
-        let (mut all, mut places) = (Vec::new(), HashMap::new());
-        for thing in &self.graph.objects {
-            if let Thing::Memory(memory) = thing {
-                places.entry(memory.allocation()).or_insert_with(|| {
-                    all.push(memory.whole());
-                    all.len() - 1
-                });
-            }
-        }
-        (all, places)
-    }
-
-    /// The device memory that it holds.
-    pub fn bytes(&self) -> usize {
-        self.allocations().0.iter().map(Memory::bytes).sum()
-    }
-}
-
 impl Pipeline {
-    /// Writes a checkpoint. `settings` are those that the sources ran with.
+    /// Writes a checkpoint. `settings` are those that the sources ran with, and `saved` is of the kept memories.
     pub fn write_checkpoint(
         &self,
         path: &Path,
         (sources, settings): (&Sources, &BTreeMap<String, Setting>),
-        kept: &Kept,
+        (kept, saved): (&Kept, &Savepoint),
         clock: (u64, f64),
     ) -> Result<()> {
-        let (memories, places) = kept.allocations();
+        let places: HashMap<usize, usize> = saved.allocations().map(Memory::allocation_id).zip(0..).collect();
+        let mut saved_places = saved.views().iter().map(|view| places[&view.allocation_id()]);
         let graph = kept.graph.with_objects(|thing| {
             Ok(match thing {
                 Thing::Memory(memory) => Stored::Memory {
-                    allocation: places[&memory.allocation()],
+                    allocation: saved_places.next().unwrap_or_default(),
                     offset: memory.offset(),
-                    ty: memory.ty.clone(),
-                    shape: memory.shape,
-                    read_only: memory.read_only,
-                    label: memory.label.as_deref().map(Into::into),
+                    ty: memory.ty().clone(),
+                    shape: memory.shape(),
+                    read_only: memory.is_read_only(),
+                    label: memory.label().map(ToString::to_string),
                 },
                 Thing::Sampler(sampler) => {
-                    let SamplerOptions { filter, address, normalized } = sampler.options;
-                    Stored::Sampler { device: sampler.device.index, filter, address, normalized }
+                    let SamplerOptions { filter, address, normalized } = sampler.options();
+                    Stored::Sampler { device: sampler.device().index(), filter, address, normalized }
                 }
                 Thing::Type(ty) => Stored::Type(ty.clone()),
             })
         })?;
-        let describe =
-            |m: &Memory| Allocation { device: m.device().index, format: m.format, ty: m.ty.clone(), shape: m.shape };
+        let describe = |m: &Memory| Allocation {
+            device: m.device().index(),
+            format: m.format(),
+            ty: m.ty().clone(),
+            shape: m.shape(),
+        };
         let index = Index {
             settings: settings.clone(),
             clock,
             names: kept.names.clone(),
             graph,
-            allocations: memories.iter().map(describe).collect(),
+            allocations: saved.allocations().map(describe).collect(),
             sources: sources.iter().map(|(path, text)| (path.clone(), text.len())).collect(),
         };
         let index = serde_json::to_vec(&index).map_err(Error::from_cause)?;
         write_atomically(path, |out| {
             let mut put = |bytes: &[u8]| out.write_all(bytes).map_err(Error::from_cause);
             [HEADER.as_bytes(), &index, b"\n"].into_iter().try_for_each(&mut put)?;
-            for memory in &memories {
-                if memory.format.is_some() {
-                    put(self.compute.read(memory, Part::Whole)?.bytes())?;
+            for memory in saved.allocations() {
+                if memory.format().is_some() {
+                    put(self.compute.work().read(memory, Part::Whole)?.bytes())?;
                     continue;
                 }
-                let (mut read_only, mut written) = (memory.clone(), Ok(()));
-                read_only.read_only = true;
-                self.compute.map(&read_only, |view| {
+                let mut written = Ok(());
+                self.compute.work().map(&memory.clone().read_only(), |view| {
                     written = put(view.bytes());
                     false
                 })?;
@@ -137,25 +120,27 @@ impl Pipeline {
     /// Puts a checkpoint's state on the devices, and gives it with its frame clock.
     pub fn restore(&self, checkpoint: Checkpoint) -> Result<(Kept, (u64, f64))> {
         let Checkpoint { index, allocations, .. } = checkpoint;
-        let device = |index: usize| self.compute.select(Some(&index.to_string()));
+        let device = |index: usize| self.compute.devices().select(Some(&index.to_string()));
         let mut memories = Vec::new();
         for (allocation, array) in index.allocations.iter().zip(allocations) {
-            let before = self.compute.switch(Some(self.compute.default_queue(&device(allocation.device)?)?));
-            let memory = self.compute.upload(array, allocation.format);
-            self.compute.switch(before);
+            let before = self
+                .compute
+                .scheduler()
+                .switch(Some(self.compute.scheduler().default_queue(&device(allocation.device)?)?));
+            let memory = self.compute.work().upload(array, allocation.format);
+            self.compute.scheduler().switch(before);
             memories.push(memory?);
         }
         let graph = index.graph.with_objects(|stored| {
             Ok(match stored {
                 Stored::Memory { allocation, offset, ty, shape, read_only, label } => {
                     let whole = memories.get(*allocation).ok_or_else(|| Error::new("the checkpoint is damaged"))?;
-                    let mut memory = whole.reshaped(*offset, ty.clone(), *shape);
-                    (memory.read_only, memory.label) = (*read_only, label.as_deref().map(Into::into));
-                    Thing::Memory(memory)
+                    let memory = whole.reshaped(*offset, ty.clone(), *shape).labelled(label.as_deref().map(Into::into));
+                    Thing::Memory(if *read_only { memory.read_only() } else { memory })
                 }
-                &Stored::Sampler { device: index, filter, address, normalized } => Thing::Sampler(
-                    self.compute.sampler(SamplerOptions { filter, address, normalized }, device(index)?)?,
-                ),
+                &Stored::Sampler { device: index, filter, address, normalized } => {
+                    Thing::Sampler(Sampler::new(SamplerOptions { filter, address, normalized }, device(index)?)?)
+                }
                 Stored::Type(ty) => Thing::Type(ty.clone()),
             })
         })?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Pipeline;
 use crate::{
-    compute::Memory,
+    compute::{Memory, Savepoint},
     data::{Array, Digest, Number, Part, Scalar, Type, digest},
     driver::{DeviceArray, ImageFormat},
     error::{Error, Result, code},
@@ -58,7 +58,9 @@ pub struct InputInfo {
 /// Data that has been put on a device, kept so that the next version of the script finds it there.
 pub struct Loaded {
     key: Digest,
-    memory: Memory,
+    /// A savepoint of one view.
+    saved: Savepoint,
+    bytes: usize,
     pub version: u64,
 }
 
@@ -87,7 +89,7 @@ impl Pipeline {
     pub fn return_loans(&self) {
         if let Some(owed) = self.collections_owed.get().checked_sub(1) {
             self.collections_owed.set(owed);
-            self.compute.return_loans();
+            self.compute.work().return_loans();
         }
     }
 
@@ -101,13 +103,13 @@ impl Pipeline {
                     convert(array.clone(), options)
                 })
             }
-            Some((Input::Device(array), loan)) => self.compute.adopt(array).and_then(|memory| {
+            Some((Input::Device(array), loan)) => self.compute.work().adopt(array).and_then(|memory| {
                 let is_as_wanted = options.ty.as_ref().is_none_or(|ty| ty == array.ty()) && !options.srgb;
                 if is_as_wanted && array.is_image() == as_image {
                     memory.set_identity(*loan);
                     return Ok(memory);
                 }
-                let read = || convert(self.compute.read(&memory, Part::Whole)?, options);
+                let read = || convert(self.compute.work().read(&memory, Part::Whole)?, options);
                 self.memoized(Path::new(name), Some(*loan), files.version(), options, as_image, read)
             }),
         };
@@ -133,7 +135,7 @@ impl Pipeline {
 
     /// So that a file which the device could not hold is refused before it is read.
     fn bounded(&self, options: &LoadOptions) -> Result<LoadOptions> {
-        Ok(LoadOptions { largest: Some(self.compute.device()?.info.max_allocation), ..options.clone() })
+        Ok(LoadOptions { largest: Some(self.compute.scheduler().device()?.info().max_allocation), ..options.clone() })
     }
 
     fn memoized(
@@ -148,25 +150,25 @@ impl Pipeline {
         let upload = || {
             let array = read()?;
             let (array, format) = if as_image { as_pixels(array).map(|(a, f)| (a, Some(f)))? } else { (array, None) };
-            self.compute.upload(array, format)
+            self.compute.work().upload(array, format)
         };
         let Some(contents) = contents.filter(|_| self.is_live.get()) else { return upload() };
-        let how = format!("{options:?} {as_image} {}", self.compute.device()?.index);
+        let how = format!("{options:?} {as_image} {}", self.compute.scheduler().device()?.index());
         let key = digest(&[&contents, how.as_bytes()]);
         if let Some(loaded) = self.loads.borrow_mut().get_mut(name).into_iter().flatten().find(|known| known.key == key)
         {
             loaded.version = loaded.version.max(version);
-            return self.compute.snapshot(&loaded.memory);
+            return Ok(loaded.saved.copies().remove(0));
         }
         let memory = upload()?;
         memory.set_identity(key);
         let mut loads = self.loads.borrow_mut();
         // Frames that load a file each, or an input that changes with every stroke, must not pile up.
-        let kept_bytes: usize = loads.values().flatten().map(|loaded| loaded.memory.bytes()).sum();
+        let kept_bytes: usize = loads.values().flatten().map(|loaded| loaded.bytes).sum();
         let known = loads.entry(name.into()).or_default();
         known.drain(..known.len().saturating_sub(1));
-        if (kept_bytes + memory.bytes()) as u64 <= (memory.device().info.memory / 8).min(1 << 30) {
-            known.push(Loaded { key, memory: self.compute.snapshot(&memory)?, version });
+        if (kept_bytes + memory.bytes()) as u64 <= (memory.device().info().memory / 8).min(1 << 30) {
+            known.push(Loaded { key, saved: self.compute.work().save([&memory])?, bytes: memory.bytes(), version });
         }
         Ok(memory)
     }

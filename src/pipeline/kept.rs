@@ -20,3 +20,13 @@ pub struct Kept {
     pub names: Vec<(String, Digest)>,
     pub graph: Graph<Thing>,
 }
+
+impl Kept {
+    /// Its buffers and images, in the order of the graph's objects.
+    pub fn memories(&self) -> impl Iterator<Item = &Memory> {
+        self.graph
+            .objects
+            .iter()
+            .filter_map(|object| if let Thing::Memory(memory) = object { Some(memory) } else { None })
+    }
+}

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    compute::{Compute, Memory},
+    compute::{Compute, Savepoint},
     data::{Array, Element, Part, Scalar, Type, Value},
     driver::DeviceArray,
     error::{Error, ErrorKind, Result},
@@ -66,9 +66,9 @@ pub struct Output {
 }
 
 /// An output that may still be on the device.
-#[derive(Clone)]
 pub enum Published {
-    Memory(Memory),
+    /// A savepoint of one view.
+    Memory(Savepoint),
     Value(Value),
 }
 
@@ -77,8 +77,8 @@ pub type Pending = BTreeMap<String, (Published, OutputOptions)>;
 impl Published {
     pub fn fetch(&self, compute: &Compute, on_device: bool) -> Result<OutputData> {
         match self {
-            Self::Memory(memory) if on_device => compute.hand_over(memory).map(OutputData::Device),
-            Self::Memory(memory) => compute.read(memory, Part::Whole).map(OutputData::Array),
+            Self::Memory(saved) if on_device => compute.work().hand_over(&saved.views()[0]).map(OutputData::Device),
+            Self::Memory(saved) => compute.work().read(&saved.views()[0], Part::Whole).map(OutputData::Array),
             Self::Value(value) => Ok(OutputData::Value(value.clone())),
         }
     }

@@ -4,7 +4,7 @@ use std::{cell::RefCell, path::PathBuf, rc::Rc};
 
 use super::Thing;
 use crate::{
-    compute::Program,
+    compute::{Program, Savepoint},
     data::{Digest, Graph},
 };
 
@@ -21,7 +21,8 @@ pub struct Dependency {
 /// An object among a stage's results.
 #[derive(Clone)]
 pub enum Product {
-    /// Memory is a snapshot, so nothing that a script does to a result reaches the one here.
+    /// One of the views in the stage's savepoint.
+    Memory(usize),
     Made(Thing),
     Program(Rc<Program>),
     /// Something that the stage was given or had captured, by the order in which its inputs are walked.
@@ -33,6 +34,8 @@ pub struct Stage {
     pub inputs: Digest,
     pub dependencies: Vec<Dependency>,
     pub results: Graph<Product>,
+    /// Nothing that a script does to a result reaches this.
+    pub memories: Savepoint,
     /// The state of `math.random` before and after, if it drew numbers.
     pub random: Option<[[u64; 4]; 2]>,
 }

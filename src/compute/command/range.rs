@@ -1,7 +1,7 @@
 //! The range of a launch, checked against the kernel and its device.
 
-use crate::compute::Kernel;
 use crate::{
+    compute::program::Kernel,
     data::Shape,
     driver::{DeviceKind, Grid},
     error::{Error, Result, code},
@@ -27,11 +27,11 @@ impl From<Shape> for Range {
 
 impl Range {
     #[inline]
-    pub(in crate::compute) fn grid(&self, kernel: &Kernel) -> Result<Grid> {
+    pub(super) fn grid(&self, kernel: &Kernel) -> Result<Grid> {
         let mut grid =
             Grid { rank: self.shape.extents().len(), global: self.shape.padded(), group: None, offset: None };
-        if self.group.is_some() || self.offset.is_some() || self.round_up || kernel.limits.required_group.is_some() {
-            self.refine(kernel, &mut grid).map_err(|error| error.within(format_args!("kernel '{}'", kernel.name)))?;
+        if self.group.is_some() || self.offset.is_some() || self.round_up || kernel.limits().required_group.is_some() {
+            self.refine(kernel, &mut grid).map_err(|error| error.within(format_args!("kernel '{}'", kernel.name())))?;
         }
         if self.shape.count() as u64 > MOST_GROUPS {
             self.check_size(kernel, &grid)?;
@@ -42,13 +42,14 @@ impl Range {
     #[cold]
     fn check_size(&self, kernel: &Kernel, grid: &Grid) -> Result<()> {
         // Left to itself, a CPU driver may well choose groups of one.
-        let info = &kernel.device.info;
+        let info = kernel.device().info();
         let chosen = [if info.kind == DeviceKind::Cpu { 1 } else { info.max_group.max(1) }, 1, 1];
         let along = |(items, group): (&usize, usize)| items.div_ceil(group) as u64;
         if grid.global.iter().zip(grid.group.unwrap_or(chosen)).map(along).fold(1, u64::saturating_mul) <= MOST_GROUPS {
             return Ok(());
         }
-        let message = format!("kernel '{}': a range of {} is more than {MOST_GROUPS} groups", kernel.name, self.shape);
+        let message =
+            format!("kernel '{}': a range of {} is more than {MOST_GROUPS} groups", kernel.name(), self.shape);
         Err(Error::coded(code::INVALID_GLOBAL_WORK_SIZE, message)
             .with_note("give a larger group, or launch it in parts with offset"))
     }
@@ -66,7 +67,7 @@ impl Range {
         }
         let given = self.group.map(|group| same_rank(group, "group", code::INVALID_WORK_GROUP_SIZE)).transpose()?;
         let wrong = |message: String| Error::coded(code::INVALID_WORK_GROUP_SIZE, message);
-        let group = match (given, kernel.limits.required_group) {
+        let group = match (given, kernel.limits().required_group) {
             (Some(group), Some(required)) if group.padded() != required => {
                 let [x, y, z] = required;
                 return Err(wrong(format!("a group of {group} goes against reqd_work_group_size({x}, {y}, {z})"))
@@ -88,10 +89,10 @@ impl Range {
                 "add round_up = true to run {rounded} (the kernel must then skip the extra items), or leave the group out"
             )));
         }
-        let info = &kernel.device.info;
+        let info = kernel.device().info();
         let most = if info.quirks.understates_group_limit { info.max_group } else { kernel.largest_group() };
         if group.count() == 0 || group.count() > most {
-            return Err(kernel.group_too_large(group, most));
+            return Err(group_too_large(group, most));
         }
         if group.padded().iter().zip(info.max_group_sizes).any(|(&extent, most)| extent > most) {
             let most = Shape::new(&info.max_group_sizes[..grid.rank])?;
@@ -103,19 +104,19 @@ impl Range {
     }
 }
 
-impl Kernel {
-    pub(in crate::compute) fn group_too_large(&self, group: Shape, most: usize) -> Error {
-        let message = format!("a group of {group} has {} work-items; it may have 1 to {most} here", group.count());
-        Error::coded(code::INVALID_WORK_GROUP_SIZE, message)
-            .with_note("use a smaller group, or leave it out and the driver chooses")
-    }
+pub(super) fn group_too_large(group: Shape, most: usize) -> Error {
+    let message = format!("a group of {group} has {} work-items; it may have 1 to {most} here", group.count());
+    Error::coded(code::INVALID_WORK_GROUP_SIZE, message)
+        .with_note("use a smaller group, or leave it out and the driver chooses")
 }
 
 /// 256 items, or as many as the kernel allows.
 fn usual_group(rank: usize, most: usize) -> Result<Shape> {
     let mut group = [[256, 1, 1], [16, 16, 1], [8, 8, 4]][rank - 1];
-    while group.iter().product::<usize>() > most {
-        group.iter_mut().max().into_iter().for_each(|longest| *longest /= 2);
+    while group.iter().product::<usize>() > most
+        && let Some(longest) = group.iter_mut().max()
+    {
+        *longest /= 2;
     }
     Shape::new(&group[..rank])
 }

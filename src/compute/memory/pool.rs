@@ -1,114 +1,120 @@
-//! Allocating device memory within its limits, and the pool that it goes back to.
+//! Where device memory goes when no allocation holds it: to be used again, or back to the driver.
 
-use std::{collections::VecDeque, rc::Rc};
-
-use smallvec::SmallVec;
-
-use crate::compute::{
-    Compute, Device, Event, Queue,
-    storage::{Access, Parts, Recipe, Storage},
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, VecDeque},
+    rc::Rc,
 };
+
+use super::storage::{Access, Dimensions, SubBuffers};
 use crate::{
-    driver::{DeviceArray, DeviceInfo, Mem},
-    error::{Error, ErrorKind, Result, code, sized},
+    compute::{
+        device::Device,
+        schedule::{Event, Listener, Queue},
+    },
+    driver::{DeviceArray, Mem},
 };
 
-/// Lua's collector cannot see device memory, so it is run whenever this much more has been allocated.
-const COLLECT_EVERY: usize = 64 << 20;
 /// Allocation waits while more than this has been released but is still in use by queued work.
 const MOST_DYING: usize = 64 << 20;
-const MOST_POOLED_BLOCKS: usize = 256;
+const MOST_SPARE_BLOCKS: usize = 256;
 
 /// Device memory that no allocation holds.
-pub struct Block {
-    pub parts: Parts,
+pub(super) struct Block {
+    pub sub_buffers: SubBuffers,
     pub mem: Mem,
     pub age: u64,
-    pub recipe: Recipe,
+    pub dimensions: Dimensions,
     pub access: Access,
     /// Last, since dropping it tells the tool that its memory is free.
     pub lender: Option<DeviceArray>,
 }
 
 impl Block {
-    pub fn new(mem: Mem, age: u64, recipe: Recipe) -> Self {
-        Self { parts: Parts::new(), mem, age, recipe, access: Access::default(), lender: None }
+    pub fn new(mem: Mem, age: u64, dimensions: Dimensions) -> Self {
+        Self { sub_buffers: SubBuffers::new(), mem, age, dimensions, access: Access::default(), lender: None }
     }
 }
 
-#[derive(Default)]
-pub struct Pool {
+/// One device's memory.
+pub(super) struct Pool {
     /// Bytes that allocations hold.
-    live: usize,
+    live: Cell<usize>,
+    unheld: RefCell<Unheld>,
+    device: Rc<Device>,
+}
+
+#[derive(Default)]
+struct Unheld {
     spare: VecDeque<Block>,
     spare_bytes: usize,
-    /// Released memory that the driver holds until these commands are done.
+    /// The sizes of released blocks, which the driver holds until these commands are done.
     dying: VecDeque<(Event, usize)>,
-    /// Released memory that the driver is told of when its commands are done.
+    /// Released blocks that the driver is told of only when their commands are done.
     lingering: Vec<Block>,
 }
 
 impl Pool {
+    #[inline]
+    pub fn device(&self) -> &Rc<Device> {
+        &self.device
+    }
+
+    /// The bytes that allocations hold.
+    pub fn live(&self) -> usize {
+        self.live.get()
+    }
+
+    /// Those, and the bytes that are waiting to be used again.
+    pub fn allocated(&self) -> usize {
+        self.live() + self.unheld.borrow().spare_bytes
+    }
+
+    /// Counts a block that an allocation is about to hold.
+    pub fn count_live(&self, block: &Block) {
+        self.live.set(self.live() + block.dimensions.bytes);
+    }
+
     /// Takes the memory of an allocation that has gone.
-    pub fn take_back(&mut self, block: Block, is_reusable: bool, device: &DeviceInfo) {
-        self.live -= if block.lender.is_some() { 0 } else { block.recipe.bytes };
-        if !is_reusable {
-            return self.release(block, true);
+    pub fn take_back(&self, block: Block, is_reusable: bool) {
+        if block.lender.is_none() {
+            self.live.set(self.live() - block.dimensions.bytes);
         }
-        self.spare_bytes += block.recipe.bytes;
-        self.spare.push_back(block);
-        self.trim(match device.shares_host_memory {
-            true => (64 << 20).max(self.live),
-            false => usize::try_from(device.memory / 8).unwrap_or(usize::MAX).min((128 << 20).max(2 * self.live)),
+        let (mut unheld, info) = (self.unheld.borrow_mut(), self.device.info());
+        if !is_reusable {
+            // It may have destructors, and rusticl would call those before its commands are done.
+            return unheld.release(block, true);
+        }
+        unheld.spare_bytes += block.dimensions.bytes;
+        unheld.spare.push_back(block);
+        unheld.trim(match info.shares_host_memory {
+            true => (64 << 20).max(self.live()),
+            false => usize::try_from(info.memory / 8).unwrap_or(usize::MAX).min((128 << 20).max(2 * self.live())),
         });
     }
 
-    /// With `lingers`, only once its commands are done: rusticl would call its destructors before that.
-    fn release(&mut self, block: Block, lingers: bool) {
-        let last = block.access.pending().max_by_key(|event| event.0.number);
-        self.dying.extend(last.map(|event| (event.clone(), block.recipe.bytes)));
-        self.lingering.extend((lingers || !block.parts.is_empty()).then_some(block));
-        self.sweep();
+    /// Releases spare blocks, oldest first, until they take no more than `room`.
+    pub fn trim(&self, room: usize) {
+        self.unheld.borrow_mut().trim(room);
     }
 
-    /// Lets go of finished commands, which on rusticl hold their buffers.
-    pub fn sweep(&mut self) {
-        self.dying.retain(|(event, _)| !event.is_done());
-        self.lingering.retain(|block| block.access.pending().next().is_some());
-    }
-
-    /// As `sweep`, and for the spare blocks too.
-    pub fn sweep_all(&mut self) {
-        self.sweep();
-        for block in self.spare.iter_mut().filter(|block| block.access.pending().next().is_none()) {
-            block.access = Access::default();
-        }
-    }
-
-    pub fn trim(&mut self, room: usize) {
-        while (self.spare_bytes > room || self.spare.len() > MOST_POOLED_BLOCKS)
-            && let Some(block) = self.spare.pop_front()
-        {
-            self.spare_bytes -= block.recipe.bytes;
-            self.release(block, false);
-        }
-    }
-
-    /// A block that `queue` can use without waiting for any other.
-    fn take(&mut self, queue: &Queue, recipe: Recipe) -> Option<Block> {
-        let fits = |block: &Block| block.recipe == recipe && block.access.pending().all(|e| e.0.queue == queue.id);
-        let mut block = self.spare.remove(self.spare.iter().rposition(fits)?)?;
-        self.spare_bytes -= recipe.bytes;
-        let last = block.access.pending().max_by_key(|event| event.0.number).cloned();
-        block.access = Access { write: last, reads: SmallVec::new() };
-        Some(block)
+    /// A spare block that `queue` can use without waiting for any other.
+    pub fn take_spare(&self, queue: &Queue, dimensions: Dimensions) -> Option<Block> {
+        let fits = |block: &Block| {
+            block.dimensions == dimensions && block.access.pending().all(|event| event.queue() == queue.number())
+        };
+        let mut unheld = self.unheld.borrow_mut();
+        let place = unheld.spare.iter().rposition(fits)?;
+        let block = unheld.spare.remove(place)?;
+        unheld.spare_bytes -= dimensions.bytes;
+        Some(Block { access: block.access.reused(), ..block })
     }
 
     /// The command to wait for, if too much released memory is still in use.
-    fn backlog(&mut self) -> Option<Event> {
-        self.sweep();
-        let mut newer = 0;
-        let oldest_allowed = self.dying.iter().rev().find(|(_, bytes)| {
+    pub fn backlog(&self) -> Option<Event> {
+        let (mut unheld, mut newer) = (self.unheld.borrow_mut(), 0);
+        unheld.sweep();
+        let oldest_allowed = unheld.dying.iter().rev().find(|(_, bytes)| {
             newer += bytes;
             newer > MOST_DYING
         });
@@ -116,89 +122,67 @@ impl Pool {
     }
 }
 
-impl Compute {
-    /// Memory with undefined contents, for first use on `queue`.
-    pub(in crate::compute) fn allocate(&self, queue: &Queue, recipe: Recipe) -> Result<Rc<Storage>> {
-        let device = &queue.device;
-        if recipe.bytes > device.info.max_allocation {
-            let (size, most) = (sized(recipe.bytes), sized(device.info.max_allocation));
-            let message = format!("{size} is more than the {most} that {} allows in one piece", device.info.name);
-            return Err(Error::coded(code::INVALID_BUFFER_SIZE, message));
+impl Unheld {
+    fn release(&mut self, block: Block, must_linger: bool) {
+        self.dying.extend(block.access.last_pending().map(|event| (event.clone(), block.dimensions.bytes)));
+        self.lingering.extend((must_linger || !block.sub_buffers.is_empty()).then_some(block));
+        self.sweep();
+    }
+
+    /// Lets go of released memory whose commands are done.
+    fn sweep(&mut self) {
+        self.dying.retain(|(event, _)| !event.is_done());
+        self.lingering.retain(|block| !block.access.is_idle());
+    }
+
+    fn trim(&mut self, room: usize) {
+        while (self.spare_bytes > room || self.spare.len() > MOST_SPARE_BLOCKS)
+            && let Some(block) = self.spare.pop_front()
+        {
+            self.spare_bytes -= block.dimensions.bytes;
+            self.release(block, false);
         }
-        let room = self.room_after(recipe.bytes)?;
-        let take = || device.pool.borrow_mut().take(queue, recipe);
-        let pooled = take().or_else(|| self.collect_if_due(device, recipe.bytes).then(take).flatten());
-        let block = match pooled {
-            Some(block) => block,
-            None => {
-                device.pool.borrow_mut().trim(room);
-                Block::new(self.allocate_anew(device, recipe)?, self.tick(), recipe)
-            }
-        };
-        device.pool.borrow_mut().live += recipe.bytes;
-        Ok(Storage::new(device.clone(), block))
+    }
+}
+
+/// The pool of each device that has been used, by the device's index.
+#[derive(Default)]
+pub struct Pools(RefCell<BTreeMap<usize, Rc<Pool>>>);
+
+impl Pools {
+    pub(super) fn of(&self, device: &Rc<Device>) -> Rc<Pool> {
+        let new = || Rc::new(Pool { live: Cell::new(0), unheld: RefCell::default(), device: device.clone() });
+        self.0.borrow_mut().entry(device.index()).or_insert_with(new).clone()
     }
 
     /// The bytes that allocations hold, on all devices.
-    pub(in crate::compute) fn live_bytes(&self) -> usize {
-        self.devices.get().into_iter().flatten().flatten().map(|device| device.pool.borrow().live).sum()
+    pub(super) fn live(&self) -> usize {
+        self.0.borrow().values().map(|pool| pool.live()).sum()
     }
 
-    /// What the tool's limit leaves once `bytes` more are allocated.
-    fn room_after(&self, bytes: usize) -> Result<usize> {
-        let Some(limit) = self.settings.memory_limit.filter(|_| !self.is_rolling_back.get()) else {
-            return Ok(usize::MAX);
-        };
-        // What the running version holds is not held against one on trial, or no edit could cure a leak.
-        let inherited = self.trial.borrow().as_ref().map_or(0, |trial| trial.inherited);
-        let held = || self.live_bytes().saturating_sub(inherited);
-        let room = || limit.checked_sub(held())?.checked_sub(bytes);
-        let after_collecting = || {
-            self.callbacks.collect();
-            room()
-        };
-        room().or_else(after_collecting).ok_or_else(|| {
-            let message = format!("no room for {} within the limit of {} of device memory", sized(bytes), sized(limit));
-            let error = Error::coded(code::MEM_OBJECT_ALLOCATION_FAILURE, message).with_kind(ErrorKind::Limit);
-            error.with_note(format!("the script holds {}", sized(held())))
-        })
-    }
-
-    fn collect_if_due(&self, device: &Device, bytes: usize) -> bool {
-        self.debt.set(self.debt.get() + bytes);
-        // In proportion to what is alive, so that building up a large set of buffers is not quadratic.
-        let due = self.debt.get() > COLLECT_EVERY.max(device.pool.borrow().live / 2);
-        if due {
-            self.debt.set(0);
-            self.callbacks.collect();
+    /// Lets go of released memory whose commands are done.
+    pub(super) fn sweep(&self) {
+        for pool in self.0.borrow().values() {
+            pool.unheld.borrow_mut().sweep();
         }
-        due
     }
 
-    fn allocate_anew(&self, device: &Device, recipe: Recipe) -> Result<Mem> {
-        let backlog = device.pool.borrow_mut().backlog();
-        backlog.map_or(Ok(()), |event| self.pace(&event))?;
-        let attempt = || {
-            // Drivers allocate lazily, and would fail, or be killed, only at first use.
-            let pool = device.pool.borrow();
-            if (pool.live + pool.spare_bytes + recipe.bytes) as u64 > device.info.memory {
-                return Err(Error::from_code(code::MEM_OBJECT_ALLOCATION_FAILURE));
+    /// Gives the driver all memory that no allocation holds.
+    pub fn release_all(&self) {
+        for pool in self.0.borrow().values() {
+            pool.trim(0);
+        }
+        self.sweep();
+    }
+}
+
+impl Listener for Pools {
+    fn drop_finished_events(&self) {
+        self.sweep();
+        for pool in self.0.borrow().values() {
+            for block in pool.unheld.borrow_mut().spare.iter_mut().filter(|block| block.access.is_idle()) {
+                block.access = Access::default();
             }
-            match recipe.image {
-                Some((format, shape)) => Mem::image(device.context()?, format, shape),
-                None => Mem::buffer(device.context()?, recipe.bytes),
-            }
-        };
-        attempt().or_else(|_| {
-            self.callbacks.collect();
-            device.pool.borrow_mut().trim(0);
-            self.all_queues().iter().filter_map(|queue| queue.last()).try_for_each(|last| self.pace(&last))?;
-            attempt().map_err(|cause| {
-                let (live, total) = (sized(device.pool.borrow().live), sized(device.info.memory as usize));
-                let message = format!("no room for {} on {}", sized(recipe.bytes), device.info.name);
-                Error::coded(cause.code().unwrap_or(code::MEM_OBJECT_ALLOCATION_FAILURE), message)
-                    .with_note(format!("the script holds {live} of the device's {total}"))
-            })
-        })
+        }
     }
 }

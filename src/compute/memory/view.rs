@@ -1,38 +1,54 @@
-//! Buffers, images and samplers as a script holds them.
+//! Buffers and images as a script holds them.
 
 use std::{cell::OnceCell, fmt, rc::Rc};
 
-use crate::compute::{
-    Compute, Device, Queue,
-    storage::{Recipe, Root, Storage},
-};
+use super::allocation::Allocation;
 use crate::{
-    data::{Digest, Part, Region, Shape, Type, digest},
-    driver::{self, ImageFormat, Mem, Place, SamplerOptions},
+    compute::device::Device,
+    data::{Digest, Part, Region, Scalar, Shape, Type},
+    driver::{ImageFormat, Mem, Place, SubBuffer},
     error::{Error, Result, code, counted},
 };
 
 /// A typed, shaped view of all or part of an allocation. Clones are the same memory.
 #[derive(Clone)]
 pub struct Memory {
-    pub(in crate::compute) root: Rc<Root>,
+    allocation: Rc<Allocation>,
+    device: Rc<Device>,
     /// In bytes.
-    pub(in crate::compute) offset: usize,
-    pub ty: Type,
-    pub shape: Shape,
+    offset: usize,
+    ty: Type,
+    shape: Shape,
     /// For an image.
-    pub format: Option<ImageFormat>,
-    /// An input, which belongs to the client.
-    pub read_only: bool,
-    pub label: Option<Rc<str>>,
+    format: Option<ImageFormat>,
+    /// An input belongs to the client.
+    is_read_only: bool,
+    label: Option<Rc<str>>,
     /// A sub-buffer whose handle the script has.
-    exposed_part: OnceCell<Rc<driver::SubBuffer>>,
+    sub_buffer: OnceCell<Rc<SubBuffer>>,
 }
 
 impl Memory {
     /// All of an allocation.
-    pub(in crate::compute) fn new(root: Rc<Root>, ty: Type, shape: Shape, format: Option<ImageFormat>) -> Self {
-        Self { root, offset: 0, ty, shape, format, read_only: false, label: None, exposed_part: OnceCell::new() }
+    pub(super) fn new(allocation: Rc<Allocation>, ty: Type, shape: Shape, format: Option<ImageFormat>) -> Self {
+        let (device, sub_buffer) = (allocation.storage().device().clone(), OnceCell::new());
+        Self { allocation, device, offset: 0, ty, shape, format, is_read_only: false, label: None, sub_buffer }
+    }
+
+    #[inline]
+    pub fn ty(&self) -> &Type {
+        &self.ty
+    }
+
+    #[inline]
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// `None` for a buffer.
+    #[inline]
+    pub fn format(&self) -> Option<ImageFormat> {
+        self.format
     }
 
     #[inline]
@@ -40,28 +56,53 @@ impl Memory {
         self.shape.count() * self.ty.size()
     }
 
-    pub fn device(&self) -> Rc<Device> {
-        self.root.device()
+    /// Where it starts in its allocation, in bytes.
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.offset
     }
 
-    /// Changes whenever the allocation may have been written.
-    pub fn version(&self) -> u64 {
-        self.root.version.get()
+    #[inline]
+    pub fn device(&self) -> &Rc<Device> {
+        &self.device
+    }
+
+    pub fn label(&self) -> Option<&Rc<str>> {
+        self.label.as_ref()
+    }
+
+    pub fn labelled(self, label: Option<Rc<str>>) -> Self {
+        Self { label, ..self }
+    }
+
+    #[inline]
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    /// This view, and those that are made from it, refuse to be written.
+    pub fn read_only(self) -> Self {
+        Self { is_read_only: true, ..self }
+    }
+
+    /// For the host's own writes.
+    pub(in crate::compute) fn writable(self) -> Self {
+        Self { is_read_only: false, ..self }
+    }
+
+    #[inline]
+    pub(in crate::compute) fn allocation(&self) -> &Rc<Allocation> {
+        &self.allocation
     }
 
     /// Tells allocations apart, for as long as they live.
-    pub fn allocation(&self) -> usize {
-        Rc::as_ptr(&self.root).addr()
+    pub fn allocation_id(&self) -> usize {
+        Rc::as_ptr(&self.allocation).addr()
     }
 
     /// The size of its allocation, as the driver gives it.
     pub fn allocated(&self) -> usize {
-        self.root.storage().mem.size()
-    }
-
-    /// Where it starts in its allocation, in bytes.
-    pub fn offset(&self) -> usize {
-        self.offset
+        self.allocation.storage().mem().size()
     }
 
     pub fn slice(&self, offset: usize, count: Option<usize>) -> Result<Self> {
@@ -90,65 +131,76 @@ impl Memory {
 
     /// All of the allocation, as bytes if it is a buffer.
     pub fn whole(&self) -> Self {
-        match self.format {
-            Some(_) => self.clone(),
-            None => self.reshaped(0, crate::data::Scalar::UChar.into(), self.root.storage().recipe.bytes.into()),
-        }
+        if self.format.is_some() { self.clone() } else { self.span(0, self.allocation.storage().bytes()) }
     }
 
-    /// A view of this one's allocation.
+    /// A run of bytes in this buffer's allocation.
+    pub(in crate::compute) fn span(&self, offset: usize, bytes: usize) -> Self {
+        self.reshaped(offset, Scalar::UChar.into(), bytes.into())
+    }
+
+    /// Another view of this one's allocation.
     pub fn reshaped(&self, offset: usize, ty: Type, shape: Shape) -> Self {
-        Self { offset, ty, shape, exposed_part: OnceCell::new(), ..self.clone() }
+        Self { offset, ty, shape, sub_buffer: OnceCell::new(), ..self.clone() }
     }
 
-    /// This view of the allocation of `other`, which has the same size.
-    pub fn moved_to(&self, other: &Self) -> Self {
-        self.with_root(other.root.clone())
-    }
-
-    pub(in crate::compute) fn with_root(&self, root: Rc<Root>) -> Self {
-        Self { root, exposed_part: OnceCell::new(), ..self.clone() }
+    /// This view of another allocation of the same size.
+    pub(super) fn in_allocation(&self, allocation: Rc<Allocation>) -> Self {
+        Self { allocation, sub_buffer: OnceCell::new(), ..self.clone() }
     }
 
     /// Says what the allocation's present contents stand for, in place of a hash of them.
     pub fn set_identity(&self, identity: Digest) {
-        self.root.storage().identity.set(Some((self.version(), identity)));
+        self.allocation.set_identity(self.allocation.version(), identity);
     }
 
+    #[inline]
     pub(in crate::compute) fn check_writable(&self) -> Result<()> {
-        if self.read_only {
+        if self.is_read_only {
             return Err(Error::coded(code::INVALID_OPERATION, format!("the {self} is an input, which is read-only"))
                 .with_note("change a :clone() of it"));
         }
         Ok(())
     }
 
-    pub(in crate::compute) fn place<'a>(&self, storage: &'a Storage, region: Region) -> Place<'a> {
-        Place { mem: &storage.mem, is_image: self.format.is_some(), base: self.offset, element: self.ty.size(), region }
+    /// A region of it for the driver. `mem` is its allocation's.
+    pub(in crate::compute) fn place<'a>(&self, mem: &'a Mem, region: Region) -> Place<'a> {
+        Place { mem, is_image: self.format.is_some(), base: self.offset, element: self.ty.size(), region }
     }
 
     /// Whether a kernel can be given it without a copy.
     #[inline]
-    pub(in crate::compute) fn is_aligned(&self, device: &Device) -> bool {
+    pub(in crate::compute) fn is_aligned(&self) -> bool {
         let has_sub_buffer =
-            || self.offset.is_multiple_of(device.info.alignment) && !device.info.quirks.fragile_sub_buffers;
+            || self.offset.is_multiple_of(self.device.info().alignment) && !self.device.quirks().fragile_sub_buffers;
         self.offset == 0 || self.bytes() == 0 || has_sub_buffer()
     }
 
     pub(in crate::compute) fn overlaps(&self, other: &Self) -> bool {
-        let ends = (self.offset + self.bytes()).min(other.offset + other.bytes());
-        Rc::ptr_eq(&self.root, &other.root) && self.offset.max(other.offset) < ends
+        let end = (self.offset + self.bytes()).min(other.offset + other.bytes());
+        Rc::ptr_eq(&self.allocation, &other.allocation) && self.offset.max(other.offset) < end
+    }
+
+    /// Its `cl_mem`. The allocation must be one that never moves.
+    pub(in crate::compute) fn handle(&self) -> Result<usize> {
+        let (storage, bytes) = (self.allocation.storage(), self.bytes());
+        // A slice that the driver cannot align has no object of its own, so it goes by its allocation's.
+        if bytes == 0 || bytes == storage.bytes() || !self.offset.is_multiple_of(self.device.info().alignment) {
+            return Ok(storage.mem().address());
+        }
+        let sub_buffer = storage.sub_buffer(self.offset, bytes)?;
+        Ok(self.sub_buffer.get_or_init(|| sub_buffer).mem.address())
     }
 }
 
 impl PartialEq for Memory {
     fn eq(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.root, &other.root)
+        Rc::ptr_eq(&self.allocation, &other.allocation)
             && (self.offset, &self.ty, self.shape) == (other.offset, &other.ty, other.shape)
     }
 }
 
-/// "buffer 'height' of float, 512 x 512"
+/// "buffer 'height' of float [512 x 512]"
 impl fmt::Display for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let label = self.label.as_ref().map(|label| format!(" '{label}'")).unwrap_or_default();
@@ -157,142 +209,4 @@ impl fmt::Display for Memory {
             None => write!(f, "buffer{label} of {} [{}]", self.ty, self.shape),
         }
     }
-}
-
-#[derive(Clone)]
-pub struct Sampler {
-    pub(in crate::compute) raw: Rc<driver::Sampler>,
-    pub options: SamplerOptions,
-    pub device: Rc<Device>,
-}
-
-impl Sampler {
-    pub fn handle(&self) -> usize {
-        self.raw.address()
-    }
-}
-
-impl Compute {
-    /// A zero-filled buffer on the current device.
-    pub fn buffer(&self, ty: Type, shape: Shape) -> Result<Memory> {
-        self.zeroed(self.unfilled(ty, shape)?)
-    }
-
-    /// A buffer on the current device whose contents are undefined.
-    pub fn unfilled(&self, ty: Type, shape: Shape) -> Result<Memory> {
-        self.blank(&*self.queue()?, ty, shape, None)
-    }
-
-    /// A zero-filled image on the current device.
-    pub fn image(&self, format: ImageFormat, shape: Shape) -> Result<Memory> {
-        self.zeroed(self.blank(&*self.queue()?, format.element(), shape, Some(format))?)
-    }
-
-    fn zeroed(&self, memory: Memory) -> Result<Memory> {
-        if memory.bytes() > 0 {
-            self.fill(&memory, &vec![0; memory.ty.size()], Part::Whole)?;
-        }
-        Ok(memory)
-    }
-
-    /// Memory with undefined contents, which the caller overwrites.
-    pub(in crate::compute) fn blank(
-        &self,
-        queue: &Queue,
-        ty: Type,
-        shape: Shape,
-        format: Option<ImageFormat>,
-    ) -> Result<Memory> {
-        if format.is_some() {
-            check_image(&queue.device, format, shape)?;
-        }
-        if ty.size() == 0 {
-            return Err(Error::coded(code::INVALID_BUFFER_SIZE, format!("{ty} has no size")));
-        }
-        // Drivers have no empty buffers.
-        let recipe = Recipe { bytes: shape.bytes(ty.size())?.max(1), image: format.map(|format| (format, shape)) };
-        Ok(Memory::new(Root::new(self.allocate(queue, recipe)?, self.tick()), ty, shape, format))
-    }
-
-    /// The contents as they are now, whatever happens to `memory` later. Nothing is copied until one is written.
-    pub fn snapshot(&self, memory: &Memory) -> Result<Memory> {
-        let mut twin = memory.with_root(memory.root.share(self.tick()));
-        // Whoever has the handle, or the mapping, can write without our knowing.
-        if memory.root.storage().exposed.get() || memory.root.is_mapped.get() {
-            twin = twin.moved_to(&self.duplicate(&memory.whole())?);
-        }
-        Ok(twin)
-    }
-
-    /// Something that is equal for allocations only if their contents are. It may read them back.
-    pub fn identity(&self, memory: &Memory) -> Result<Digest> {
-        /// Past this, reading an allocation costs more than most stages.
-        const LARGEST_HASHED: usize = 64 << 20;
-        let (whole, exposed) = (memory.whole(), memory.root.storage().exposed.get());
-        match memory.root.storage().identity.get() {
-            Some((version, identity)) if version == memory.version() && !exposed => return Ok(identity),
-            _ if whole.bytes() > LARGEST_HASHED => {
-                return Ok(digest(&[&if exposed { self.tick() } else { memory.version() }.to_le_bytes()]));
-            }
-            _ => {}
-        }
-        let identity = digest(&[self.read(&whole, Part::Whole)?.bytes()]);
-        memory.set_identity(identity);
-        Ok(identity)
-    }
-
-    /// The `cl_mem`, which from now on stays the same.
-    pub fn handle(&self, memory: &Memory) -> Result<usize> {
-        let (root, device) = (&memory.root, memory.device());
-        // An input that the tool lent has the tool's own handle, and never moves.
-        if !(memory.read_only && root.storage().lender.is_some()) {
-            if root.is_shared() && !root.is_shared_only_with_outputs() {
-                self.unshare(&*self.queue_for(&device)?, root)?;
-            }
-            if !root.keeps_storage() {
-                root.settle_in(&root.storage());
-            }
-            root.storage().exposed.set(true);
-        }
-        let storage = root.storage();
-        // A slice that the driver cannot align has no object of its own, so it goes by its allocation's.
-        if memory.bytes() == 0
-            || memory.bytes() == storage.recipe.bytes
-            || !memory.offset.is_multiple_of(device.info.alignment)
-        {
-            return Ok(storage.mem.address());
-        }
-        let part = storage.part(memory.offset, memory.bytes())?;
-        Ok(memory.exposed_part.get_or_init(|| part).mem.address())
-    }
-
-    pub fn sampler(&self, options: SamplerOptions, device: Rc<Device>) -> Result<Sampler> {
-        check_image(&device, None, Shape::new(&[1, 1])?)?;
-        let address = SamplerOptions::ADDRESSES[options.address];
-        if !options.normalized && matches!(address, "repeat" | "mirror") {
-            return Err(Error::invalid(format!("address = \"{address}\" needs normalized = true")));
-        }
-        Ok(Sampler { raw: Rc::new(driver::Sampler::new(device.context()?, options)?), options, device })
-    }
-}
-
-fn check_image(device: &Device, format: Option<ImageFormat>, shape: Shape) -> Result<()> {
-    let (info, rank) = (&device.info, shape.extents().len());
-    if !info.images {
-        return Err(Error::coded(code::INVALID_OPERATION, format!("{} has no images", info.name)));
-    }
-    let most = if rank == 3 { info.max_image_3d } else { info.max_image_2d };
-    if rank == 1 || shape.padded().iter().zip(most).any(|(&extent, most)| !(1..=most).contains(&extent)) {
-        let most = Shape::new(&most[..rank.max(2)])?;
-        let message = format!("an image has 2 or 3 extents, from 1 up to {most} on {}; not {shape}", info.name);
-        return Err(Error::coded(code::INVALID_IMAGE_SIZE, message));
-    }
-    let Some(format) = format else { return Ok(()) };
-    let supported = Mem::image_formats(device.context()?, shape);
-    if supported.contains(&format) {
-        return Ok(());
-    }
-    let names: Vec<_> = supported.into_iter().map(String::from).collect();
-    Err(Error::coded(code::IMAGE_FORMAT_NOT_SUPPORTED, format!("{} has no {rank}D images of {format}", info.name))
-        .with_note(format!("it has {}", if names.is_empty() { "none".into() } else { names.join(", ") })))
 }

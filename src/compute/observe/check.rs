@@ -2,9 +2,15 @@
 
 use std::rc::Rc;
 
-use crate::compute::{Body, Compute, Kernel, Lent, Memory, Native, Queue};
 use crate::{
-    data::{Graph, Node, Part, Region, Scalar, Type},
+    compute::{
+        command::{BufferArgument, Native},
+        memory::Memory,
+        program::Kernel,
+        schedule::Queue,
+        work::{Inspector, Work},
+    },
+    data::{Graph, Node, Part, Scalar, Type},
     driver::{Arg, NativeKernel},
     error::{Error, Result},
 };
@@ -14,29 +20,26 @@ const BAND: usize = 4096;
 /// As a float it is tiny and not NaN, so that arithmetic on it changes it.
 const PATTERN: u8 = 0xA5;
 
-impl Compute {
-    /// A copy of `memory` in the middle of a larger allocation.
-    pub(in crate::compute) fn guarded_copy(&self, queue: &Queue, memory: &Memory) -> Result<Memory> {
-        let band = BAND.next_multiple_of(queue.device.info.alignment);
-        let whole = self.blank(queue, Scalar::UChar.into(), (memory.bytes() + 2 * band).into(), None)?;
-        for offset in [0, band + memory.bytes()] {
-            self.fill(&whole, &[PATTERN], Part::Span { offset, count: Some(band) })?;
+pub struct Check;
+
+impl Inspector for Check {
+    /// A copy in the middle of a larger allocation.
+    fn stand_in(&self, work: &Work, queue: &Queue, buffer: &Memory) -> Result<Memory> {
+        let band = BAND.next_multiple_of(queue.device().info().alignment);
+        let whole = work.unfilled_for(queue, Scalar::UChar.into(), (buffer.bytes() + 2 * band).into())?;
+        for offset in [0, band + buffer.bytes()] {
+            work.fill(&whole, &[PATTERN], Part::Span { offset, count: Some(band) })?;
         }
-        let copy = whole.reshaped(band, memory.ty.clone(), memory.shape);
-        self.copy_within(queue, &copy, memory, Region::whole(memory.shape))?;
+        let copy = whole.reshaped(band, buffer.ty().clone(), buffer.shape());
+        work.copy(&copy, buffer, Part::Whole)?;
         Ok(copy)
     }
 
-    /// Queues a step that fails if the kernel has written outside `copy`, or a NaN or infinity that `original` lacks.
-    pub(in crate::compute) fn inspect(
-        &self,
-        kernel: &Kernel,
-        index: usize,
-        original: &Memory,
-        copy: &Memory,
-    ) -> Result<()> {
-        let (name, parameter) = (kernel.name.to_string(), kernel.parameters[index].name.clone());
-        let (ty, shape, band, described) = (original.ty.clone(), original.shape, copy.offset, original.to_string());
+    /// The step fails if the kernel has written outside `copy`, or a NaN or infinity that `original` lacks.
+    fn inspect(&self, work: &Work, kernel: &Kernel, index: usize, original: &Memory, copy: &Memory) -> Result<()> {
+        let (name, parameter) = (kernel.name().to_string(), kernel.parameters()[index].name().to_owned());
+        let (ty, shape, band, described) =
+            (original.ty().clone(), original.shape(), copy.offset(), original.to_string());
         let inspection = NativeKernel::new(move |args| {
             let [Arg::View(before), Arg::View(after)] = args else { return Ok(()) };
             let (before, after) = (before.bytes(), after.bytes());
@@ -48,15 +51,9 @@ impl Compute {
             let error = Error::new(format!("kernel '{name}' {finding} of argument '{parameter}'"));
             Err(error.with_note(format!("the argument is a {described}")).into())
         });
-        let lend = |memory: Memory| Lent { memory: Rc::new(memory), writable: false };
-        let args = Graph {
-            roots: vec![Node::Object(0), Node::Object(1)],
-            tables: vec![],
-            objects: vec![lend(original.clone()), lend(copy.whole())],
-        };
-        let mut step = Native::new(Body::Foreign(inspection), "check");
-        step.speaks_for_itself = true;
-        self.enqueue_native(&step, &args).map(drop)
+        let objects = [original.clone(), copy.whole()].map(|memory| BufferArgument::constant(Rc::new(memory))).into();
+        let args = Graph { roots: vec![Node::Object(0), Node::Object(1)], objects, ..Graph::default() };
+        work.enqueue_native(&Native::of_host(inspection, "check"), &args).map(drop)
     }
 }
 

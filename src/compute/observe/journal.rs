@@ -1,44 +1,71 @@
-//! Tells a supervisor which launches are in flight, so that it can name them after a crash.
+//! Tells a supervisor which launches are in flight, so that it can name them after a crash or in a hang.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
-use crate::compute::{Compute, Event, Kernel, Report};
+use crate::compute::{
+    command::Command,
+    gate::Observer,
+    report::{Report, Reporter},
+    schedule::{Event, Listener, Queue, Scheduler},
+};
 
-/// One entry for each kernel with a launch in flight, so that a loop of launches is one report.
-#[derive(Default)]
-pub struct Journal(RefCell<Vec<Entry>>);
+pub struct Journal {
+    /// One entry for each kernel with a launch in flight, so that a loop of launches is one report.
+    entries: RefCell<Vec<Entry>>,
+    /// The entry of the command that is being sent, if that is a launch.
+    sending: Cell<Option<usize>>,
+    reporter: Reporter,
+}
 
 struct Entry {
     kernel: u64,
     text: String,
-    last: Option<Event>,
+    last_launch: Option<Event>,
 }
 
-impl Compute {
-    /// Call before the driver has the launch, which may crash at once.
-    pub(in crate::compute) fn announce(&self, kernel: &Kernel) {
-        if self.journal.0.borrow().iter().all(|entry| entry.kernel != kernel.id) {
-            let place = self.callbacks.place().map(|place| format!(" ({place})")).unwrap_or_default();
-            let text = format!("kernel '{}'{place}", kernel.name);
-            self.journal.0.borrow_mut().push(Entry { kernel: kernel.id, text, last: None });
-            self.report_journal();
+impl Journal {
+    pub fn new(reporter: Reporter) -> Self {
+        Self { entries: RefCell::default(), sending: Cell::default(), reporter }
+    }
+
+    fn report(&self, entries: &[Entry]) {
+        self.reporter.tell(Report::InFlight(entries.iter().map(|entry| entry.text.clone()).collect()));
+    }
+}
+
+impl Observer for Journal {
+    fn sending(&self, scheduler: &Scheduler, _: &Queue, command: &Command<'_>) {
+        let Command::Launch(launch) = command else { return self.sending.set(None) };
+        let (kernel, mut entries) = (launch.kernel(), self.entries.borrow_mut());
+        let known = entries.iter().position(|entry| entry.kernel == kernel.number());
+        self.sending.set(known.or(Some(entries.len())));
+        if known.is_none() {
+            let place = scheduler.place().map(|place| format!(" ({place})")).unwrap_or_default();
+            entries.push(Entry {
+                kernel: kernel.number(),
+                text: format!("{}{place}", command.name()),
+                last_launch: None,
+            });
+            self.report(&entries);
         }
     }
 
-    pub(in crate::compute) fn launched(&self, kernel: &Kernel, event: &Event) {
-        if let Some(entry) = self.journal.0.borrow_mut().iter_mut().find(|entry| entry.kernel == kernel.id) {
-            entry.last = Some(event.clone());
+    fn sent(&self, event: &Event) {
+        if let Some(index) = self.sending.take() {
+            self.entries.borrow_mut()[index].last_launch = Some(event.clone());
+        }
+    }
+}
+
+impl Listener for Journal {
+    fn progressed(&self) {
+        let mut entries = self.entries.borrow_mut();
+        if entries.extract_if(.., |entry| entry.last_launch.as_ref().is_none_or(Event::is_done)).count() > 0 {
+            self.report(&entries);
         }
     }
 
-    pub(in crate::compute) fn update_journal(&self) {
-        let is_over = |entry: &mut Entry| entry.last.as_ref().is_none_or(Event::is_done);
-        if self.journal.0.borrow_mut().extract_if(.., is_over).count() > 0 {
-            self.report_journal();
-        }
-    }
-
-    fn report_journal(&self) {
-        (self.report)(Report::InFlight(self.journal.0.borrow().iter().map(|entry| entry.text.clone()).collect()));
+    fn stalled(&self, seconds: f64) {
+        self.reporter.tell(Report::Stalled(seconds));
     }
 }

@@ -1,5 +1,9 @@
-//! Checking, profiling and the journal.
+//! Observers. They see commands at the gate, and nothing else in `compute` knows which of them there are.
 
-pub(super) mod check;
-pub(super) mod journal;
-pub(super) mod profile;
+mod check;
+mod journal;
+mod profile;
+
+pub use check::Check;
+pub use journal::Journal;
+pub use profile::{Profile, StageTimer};

@@ -1,22 +1,29 @@
 //! Building programs, and not building them again.
 
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::HashMap,
     path::PathBuf,
     rc::Rc,
+    sync::Arc,
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::compute::{
-    Compute, Device, Kernel, Request,
+use super::{
+    Kernel, Request,
     cache::Cache,
     kernel::Listed,
     layout::Outline,
     source::{Facts, Flat, with_fillers},
 };
 use crate::{
+    compute::{
+        device::Device,
+        interrupt::Interrupt,
+        report::{Report, Reporter},
+        retained::Retained,
+    },
     data::{Digest, digest},
     driver::{self, DeviceInfo},
     error::{Error, Result, Severity, code, render_diagnostics},
@@ -27,24 +34,52 @@ use crate::{
 const MOST_IDLE: usize = 64;
 
 pub struct Program {
-    pub kernels: Vec<Rc<Kernel>>,
-    /// The compiler's remarks, with the user's own files and lines.
-    pub log: String,
-    pub unit: Unit,
+    kernels: Vec<Rc<Kernel>>,
+    log: String,
+    pub(super) unit: Unit,
     raw: Rc<driver::Program>,
     /// What to store with the binary, if that is not in the cache yet.
     unstored: RefCell<Option<Stored>>,
 }
 
+impl Program {
+    /// In the order of their names.
+    pub fn kernels(&self) -> &[Rc<Kernel>] {
+        &self.kernels
+    }
+
+    /// The compiler's remarks, with the user's own files and lines.
+    pub fn log(&self) -> &str {
+        &self.log
+    }
+
+    /// The text that the compiler was given.
+    pub fn source(&self) -> &str {
+        &self.unit.text
+    }
+
+    pub fn options(&self) -> &str {
+        &self.unit.options
+    }
+
+    pub fn device(&self) -> &Rc<Device> {
+        &self.unit.device
+    }
+
+    /// Stands for the text, the options, the device and its driver.
+    pub fn key(&self) -> &Digest {
+        &self.unit.key
+    }
+}
+
 /// Exactly what the compiler was given.
-pub struct Unit {
+pub(super) struct Unit {
     pub device: Rc<Device>,
     pub text: String,
     pub options: String,
-    /// Stands for the text, the options, the device and its driver.
     pub key: Digest,
-    pub(in crate::compute) guards: Vec<String>,
-    pub(in crate::compute) outline: OnceCell<Outline>,
+    pub guards: Vec<String>,
+    pub outline: OnceCell<Outline>,
 }
 
 /// Not every driver can list parameters, or repeat its log, for a program that was loaded from a binary.
@@ -54,26 +89,31 @@ struct Stored {
     log: String,
 }
 
-pub struct Builds {
+/// The programs of one host.
+pub struct Programs {
     cache: Cache,
     /// What probes have found, for when there is no cache on disk.
     answers: RefCell<HashMap<Digest, serde_json::Value>>,
     /// Least recently asked for first.
-    programs: RefCell<Vec<Rc<Program>>>,
+    built: RefCell<Vec<Retained<Program>>>,
+    pub(super) kernels_made: Cell<u64>,
+    pub(super) interrupt: Arc<Interrupt>,
+    pub(super) reporter: Reporter,
 }
 
-impl Builds {
-    pub fn new(folder: Option<PathBuf>) -> Self {
-        Self { cache: Cache(folder), answers: RefCell::default(), programs: RefCell::default() }
+impl Programs {
+    pub fn new(cache: Option<PathBuf>, interrupt: Arc<Interrupt>, reporter: Reporter) -> Self {
+        let (answers, built, kernels_made) = Default::default();
+        Self { cache: Cache(cache), answers, built, kernels_made, interrupt, reporter }
     }
 
     /// What an earlier probe found.
-    pub(in crate::compute) fn recall<T: DeserializeOwned>(&self, key: &Digest) -> Option<T> {
+    pub(super) fn recall<T: DeserializeOwned>(&self, key: &Digest) -> Option<T> {
         let known = self.answers.borrow().get(key).cloned();
         serde_json::from_value(known.or_else(|| Some(self.cache.get(key)?.0))?).ok()
     }
 
-    pub(in crate::compute) fn remember(&self, key: Digest, answer: &impl Serialize) {
+    pub(super) fn remember(&self, key: Digest, answer: &impl Serialize) {
         self.cache.put(&key, answer, &[]);
         self.answers.borrow_mut().extend(serde_json::to_value(answer).map(|answer| (key, answer)));
     }
@@ -82,11 +122,10 @@ impl Builds {
     pub fn store_binaries(&self) {
         let mut stored_any = false;
         // PoCL 5 crashes when it is asked for the binary of a program with no kernels.
-        for program in
-            self.programs.take().iter().filter(|program| self.cache.0.is_some() && !program.kernels.is_empty())
+        for program in self.built.take().iter().filter(|program| self.cache.0.is_some() && !program.kernels.is_empty())
         {
             if let Some(stored) = program.unstored.take()
-                && let Some(binary) = program.raw.binary(program.unit.device.id)
+                && let Some(binary) = program.raw.binary(program.unit.device.id())
             {
                 stored_any |= self.cache.put(&program.unit.key, &stored, &binary).is_some();
             }
@@ -98,7 +137,7 @@ impl Builds {
 }
 
 /// A key for something that the compiler of a device made of `parts`.
-pub(in crate::compute) fn cache_key(info: &DeviceInfo, parts: &[&[u8]]) -> Digest {
+pub(super) fn cache_key(info: &DeviceInfo, parts: &[&[u8]]) -> Digest {
     // Drivers take further flags from these.
     let flags = ["POCL_EXTRA_BUILD_FLAGS", "OCLGRIND_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND"]
         .map(|name| std::env::var(name).unwrap_or_default())
@@ -108,15 +147,14 @@ pub(in crate::compute) fn cache_key(info: &DeviceInfo, parts: &[&[u8]]) -> Diges
     digest(&[&compiler[..], parts].concat())
 }
 
-impl Compute {
-    /// Builds for the current device, unless the same has been built before.
-    pub fn build(&self, request: &Request, files: &Files) -> Result<Rc<Program>> {
+impl Programs {
+    /// Builds for a device, unless the same has been built before.
+    pub fn build(&self, device: Rc<Device>, request: &Request, files: &Files) -> Result<Rc<Program>> {
         self.interrupt.check()?;
-        self.interrupt.untimed(|| self.find_or_build(request, files))
+        self.interrupt.untimed(|| self.find_or_build(device, request, files))
     }
 
-    fn find_or_build(&self, request: &Request, files: &Files) -> Result<Rc<Program>> {
-        let device = self.device()?;
+    fn find_or_build(&self, device: Rc<Device>, request: &Request, files: &Files) -> Result<Rc<Program>> {
         let options = format!("-cl-kernel-arg-info {}", request.options).trim_end().to_owned();
         let mut facts = Facts::new();
         let flat = loop {
@@ -125,51 +163,51 @@ impl Compute {
                 break flat;
             }
         };
-        let key = cache_key(&device.info, &[b"program", options.as_bytes(), flat.text.as_bytes()]);
+        let key = cache_key(device.info(), &[b"program", options.as_bytes(), flat.text.as_bytes()]);
 
-        let known = self.builds.programs.borrow_mut().extract_if(.., |program| program.unit.key == key).next();
+        let known = self.built.borrow_mut().extract_if(.., |program| program.unit.key == key).next();
         let program = match known {
             Some(program) => program,
             None => {
-                let text =
-                    if device.info.quirks.needs_a_parameter { with_fillers(&flat.text) } else { flat.text.clone() };
+                let text = if device.quirks().needs_a_parameter { with_fillers(&flat.text) } else { flat.text.clone() };
                 let guards = flat.guards.clone();
-                Rc::new(self.load(
+                Retained::new(self.load(
                     Unit { device, text, options, key, guards, outline: OnceCell::new() },
                     &flat,
                     files,
                 )?)
             }
         };
-        let mut programs = self.builds.programs.borrow_mut();
-        programs.push(program.clone());
-        let is_idle = |program: &Rc<Program>| Rc::strong_count(program) == 1;
-        if programs.iter().filter(|program| is_idle(program)).count() > MOST_IDLE {
-            programs.iter().position(is_idle).map(|oldest| programs.remove(oldest));
+        let mut built = self.built.borrow_mut();
+        let program = built.push_mut(program).hand_out();
+        if built.iter().filter(|program| !program.is_in_use()).count() > MOST_IDLE
+            && let Some(oldest) = built.iter().position(|program| !program.is_in_use())
+        {
+            built.remove(oldest);
         }
         Ok(program)
     }
 
     /// Keeps the drafts that live editing has left behind out of the disk cache.
     pub fn forget_drafts(&self) {
-        for program in self.builds.programs.borrow().iter().filter(|program| Rc::strong_count(program) == 1) {
+        for program in self.built.borrow().iter().filter(|program| !program.is_in_use()) {
             program.unstored.take();
         }
     }
 
     fn load(&self, unit: Unit, flat: &Flat, files: &Files) -> Result<Program> {
         let device = &unit.device;
-        let cached = self.builds.cache.get::<Stored>(&unit.key).and_then(|(stored, binary)| {
-            let raw = driver::Program::from_binary(device.context().ok()?, device.id, &binary).ok()?;
-            raw.build(device.id, &unit.options).ok()?;
+        let cached = self.cache.get::<Stored>(&unit.key).and_then(|(stored, binary)| {
+            let raw = driver::Program::from_binary(device.context().ok()?, device.id(), &binary).ok()?;
+            raw.build(device.id(), &unit.options).ok()?;
             stored.kernels.iter().all(|kernel| raw.kernel(&kernel.symbol).is_ok()).then_some((raw, stored, true))
         });
         let (raw, stored, is_stored) = match cached {
             Some(cached) => cached,
             None => {
                 let raw = driver::Program::from_source(device.context()?, &unit.text)?;
-                let built = raw.build(device.id, &unit.options);
-                let log = raw.log(device.id);
+                let built = raw.build(device.id(), &unit.options);
+                let log = raw.log(device.id());
                 built.map_err(|error| explain(&error, &unit, flat, files, &log))?;
                 let kernels = raw.kernel_names().into_iter().map(|name| Listed::new(&raw, device, name));
                 let kernels = kernels.collect::<Result<_>>()?;
@@ -178,7 +216,7 @@ impl Compute {
         };
         let (diagnostics, log) = flat.read_log(files, &stored.log);
         if !diagnostics.is_empty() {
-            self.warn(render_diagnostics(&diagnostics));
+            self.reporter.tell(Report::Warning(render_diagnostics(&diagnostics)));
         }
         let raw = Rc::new(raw);
         let kernels = self.bind_kernels(&unit, &raw, &stored.kernels)?;

@@ -13,7 +13,7 @@ const HEADER: &[u8] = b"clhost cache 1\n";
 /// Past this size, the entries that were written longest ago go.
 const LARGEST: u64 = 512 << 20;
 
-pub struct Cache(pub Option<PathBuf>);
+pub(super) struct Cache(pub Option<PathBuf>);
 
 impl Cache {
     fn path(&self, key: &Digest) -> Option<PathBuf> {

@@ -4,8 +4,9 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::compute::{Compute, Device, Report, build::Unit, layout::Resolved, source::FILLER};
+use super::{Programs, build::Unit, layout::Resolved, source::FILLER};
 use crate::{
+    compute::{device::Device, report::Report},
     data::{Digest, Type, Value},
     driver::{self, ArgInfo, KernelLimits, Space},
     error::{Error, Result, code},
@@ -13,7 +14,7 @@ use crate::{
 
 /// A kernel as the driver lists it.
 #[derive(Serialize, Deserialize)]
-pub struct Listed {
+pub(super) struct Listed {
     pub symbol: String,
     args: Vec<ArgInfo>,
     limits: KernelLimits,
@@ -22,33 +23,32 @@ pub struct Listed {
 impl Listed {
     pub fn new(program: &driver::Program, device: &Device, symbol: String) -> Result<Self> {
         let kernel = program.kernel(&symbol)?;
-        Ok(Self { symbol, args: kernel.args()?, limits: kernel.limits(device.id) })
+        Ok(Self { symbol, args: kernel.args()?, limits: kernel.limits(device.id()) })
     }
 }
 
 pub struct Kernel {
-    pub name: Rc<str>,
-    pub parameters: Vec<Parameter>,
-    pub device: Rc<Device>,
-    /// The key of its program.
-    pub program_key: Digest,
-    pub(in crate::compute) id: u64,
-    pub(in crate::compute) limits: KernelLimits,
-    pub(in crate::compute) may_print: bool,
-    pub(in crate::compute) raw: RefCell<driver::Kernel>,
+    name: Rc<str>,
+    parameters: Vec<Parameter>,
+    device: Rc<Device>,
+    program_key: Digest,
+    number: u64,
+    limits: KernelLimits,
+    may_print: bool,
+    raw: RefCell<driver::Kernel>,
     symbol: String,
     program: Rc<driver::Program>,
 }
 
 pub struct Parameter {
-    pub name: String,
+    name: String,
     /// As a person would declare it, without the name: `global const float *`.
-    pub(in crate::compute) spelling: String,
-    pub(in crate::compute) kind: Kind,
+    spelling: String,
+    kind: ParameterKind,
     info: ArgInfo,
 }
 
-pub enum Kind {
+pub enum ParameterKind {
     Value(Type),
     /// `pointee` is `None` for `void`, and for a type with no layout.
     Pointer {
@@ -88,28 +88,30 @@ impl Parameter {
     fn new(arg: &ArgInfo, resolved: Result<Resolved>) -> Self {
         let (base, starred) = base_type(arg);
         let pointer = |pointee| match arg.space {
-            Space::Local => Kind::Local { element: pointee },
-            space => Kind::Pointer { pointee, writes: !arg.read_only, constant: space == Space::Constant },
+            Space::Local => ParameterKind::Local { element: pointee },
+            space => ParameterKind::Pointer { pointee, writes: !arg.read_only, constant: space == Space::Constant },
         };
         let kind = match resolved {
             Ok(Resolved::Data(ty)) if starred => pointer(Some(ty)),
             _ if starred => pointer(None),
-            Ok(Resolved::Data(ty)) => Kind::Value(ty),
+            Ok(Resolved::Data(ty)) => ParameterKind::Value(ty),
             Ok(Resolved::Pointer(pointee)) => pointer(pointee),
             // Drivers know images and samplers by their spelling, and PoCL crashes on any other.
-            Ok(Resolved::Opaque(name)) if name != base && name != "void" => {
-                Kind::Unusable(Error::new(format!("drivers cannot take a typedef of {name}; declare it as {name}")))
-            }
+            Ok(Resolved::Opaque(name)) if name != base && name != "void" => ParameterKind::Unusable(Error::new(
+                format!("drivers cannot take a typedef of {name}; declare it as {name}"),
+            )),
             Ok(Resolved::Opaque(name)) => match name.as_str() {
-                "sampler_t" => Kind::Sampler,
-                "image2d_t" => Kind::Image { rank: 2, writes: !arg.read_only },
-                "image3d_t" => Kind::Image { rank: 3, writes: !arg.read_only },
-                _ => Kind::Unusable(Error::new(format!("clhost has nothing to pass for a {base}"))),
+                "sampler_t" => ParameterKind::Sampler,
+                "image2d_t" => ParameterKind::Image { rank: 2, writes: !arg.read_only },
+                "image3d_t" => ParameterKind::Image { rank: 3, writes: !arg.read_only },
+                _ => ParameterKind::Unusable(Error::new(format!("clhost has nothing to pass for a {base}"))),
             },
-            Err(error) => Kind::Unusable(error),
+            Err(error) => ParameterKind::Unusable(error),
         };
         let spelling = match (&kind, arg.space) {
-            (Kind::Image { writes, .. }, _) => format!("{} {base}", if *writes { "write_only" } else { "read_only" }),
+            (ParameterKind::Image { writes, .. }, _) => {
+                format!("{} {base}", if *writes { "write_only" } else { "read_only" })
+            }
             _ if !starred => base.into(),
             (_, Space::Local) => format!("local {base} *"),
             (_, Space::Constant) => format!("constant {base} *"),
@@ -118,17 +120,62 @@ impl Parameter {
         Self { name: source_name(&arg.name).into(), spelling, kind, info: arg.clone() }
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    #[inline]
+    pub fn kind(&self) -> &ParameterKind {
+        &self.kind
+    }
+
     pub fn takes_value(&self) -> bool {
-        matches!(self.kind, Kind::Value(_))
+        matches!(self.kind, ParameterKind::Value(_))
     }
 
     /// As a person would declare it.
-    pub(in crate::compute) fn declaration(&self) -> String {
+    fn declaration(&self) -> String {
         format!("{}{}{}", self.spelling, if self.spelling.ends_with('*') { "" } else { " " }, self.name)
     }
 }
 
 impl Kernel {
+    #[inline]
+    pub fn name(&self) -> &Rc<str> {
+        &self.name
+    }
+
+    #[inline]
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
+    #[inline]
+    pub fn device(&self) -> &Rc<Device> {
+        &self.device
+    }
+
+    /// The [key](super::Program::key) of its program.
+    pub fn program_key(&self) -> &Digest {
+        &self.program_key
+    }
+
+    /// Tells a host's kernels apart.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    #[inline]
+    pub fn limits(&self) -> &KernelLimits {
+        &self.limits
+    }
+
+    /// Whether its program calls `printf`.
+    #[inline]
+    pub fn may_print(&self) -> bool {
+        self.may_print
+    }
+
     /// `blur(global const float *src, int radius)`
     pub fn signature(&self) -> String {
         let parameters: Vec<_> = self.parameters.iter().map(Parameter::declaration).collect();
@@ -140,9 +187,16 @@ impl Kernel {
         error.with_code(code).with_note(format!("kernel void {}", self.signature()))
     }
 
+    /// An error about the argument at `index`.
+    #[cold]
+    pub fn blame_argument(&self, index: usize, error: Error) -> Error {
+        let (code, parameter) = (error.code().unwrap_or(code::INVALID_ARG_VALUE), self.parameters[index].declaration());
+        self.misuse(error.within(format_args!("kernel '{}', argument {} ({parameter})", self.name, index + 1)), code)
+    }
+
     /// Raises unless there is one argument for each parameter.
     #[inline]
-    pub(in crate::compute) fn check_count(&self, given: usize) -> Result<()> {
+    pub fn check_count(&self, given: usize) -> Result<()> {
         if given == self.parameters.len() {
             return Ok(());
         }
@@ -152,14 +206,28 @@ impl Kernel {
         Err(self.misuse(Error::new(message + &missing.unwrap_or_default()), code::INVALID_KERNEL_ARGS))
     }
 
+    /// Gives `launch` the driver's kernel, to set its arguments and queue it.
+    #[inline]
+    pub(in crate::compute) fn with_driver_kernel<T>(&self, launch: impl FnOnce(&mut driver::Kernel) -> T) -> T {
+        let result = launch(&mut self.raw.borrow_mut());
+        if self.device.quirks().kernels_hold_arguments {
+            // The launch is queued either way. If this fails, its buffers are only freed later.
+            let _ = self.forget_arguments();
+        }
+        result
+    }
+
     /// Lets go of the last launch's arguments, on drivers where a kernel holds them.
-    pub(in crate::compute) fn forget_arguments(&self) -> Result<()> {
+    fn forget_arguments(&self) -> Result<()> {
         // An image cannot be set to null; but a new kernel for every launch is slow, and leaks.
-        if self.parameters.iter().any(|parameter| matches!(parameter.kind, Kind::Image { .. })) {
+        if self.parameters.iter().any(|parameter| matches!(parameter.kind, ParameterKind::Image { .. })) {
             self.raw.replace(self.program.kernel(&self.symbol)?);
         }
-        let mut pointers =
-            self.parameters.iter().enumerate().filter(|(_, parameter)| matches!(parameter.kind, Kind::Pointer { .. }));
+        let mut pointers = self
+            .parameters
+            .iter()
+            .enumerate()
+            .filter(|(_, parameter)| matches!(parameter.kind, ParameterKind::Pointer { .. }));
         pointers.try_for_each(|(index, _)| self.raw.borrow_mut().set_mem(index, None))
     }
 
@@ -187,13 +255,13 @@ impl Kernel {
     }
 
     /// The most work-items in a group that are sure to run.
-    pub(in crate::compute) fn largest_group(&self) -> usize {
+    pub fn largest_group(&self) -> usize {
         self.limits.max_group.max(1)
     }
 }
 
-impl Compute {
-    pub(in crate::compute) fn bind_kernels(
+impl Programs {
+    pub(super) fn bind_kernels(
         &self,
         unit: &Unit,
         raw: &Rc<driver::Program>,
@@ -205,9 +273,8 @@ impl Compute {
         names.dedup();
         let resolved: BTreeMap<_, _> = names.iter().copied().zip(self.resolve(unit, &names)).collect();
         for error in resolved.values().filter_map(|result| result.as_ref().err()) {
-            (self.report)(Report::Warning(format!(
-                "warning: {error:#}\npointers to it will take any buffer, unchecked"
-            )));
+            self.reporter
+                .tell(Report::Warning(format!("warning: {error:#}\npointers to it will take any buffer, unchecked")));
         }
         let parameter = |arg: &ArgInfo| {
             let name = base_type(arg).0;
@@ -224,7 +291,7 @@ impl Compute {
                 parameters: args.iter().map(parameter).collect(),
                 device: unit.device.clone(),
                 program_key: unit.key,
-                id: self.tick(),
+                number: self.kernels_made.replace(self.kernels_made.get() + 1),
                 limits: listed.limits,
                 may_print: unit.text.contains("printf"),
                 raw: driver_kernel.into(),

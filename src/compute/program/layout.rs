@@ -7,12 +7,13 @@ use std::{collections::BTreeMap, fmt::Write};
 
 use serde::{Deserialize, Serialize};
 
-use crate::compute::{
-    Compute, Device,
+use super::{
+    Program, Programs,
     build::{Unit, cache_key},
     source::{Declarations, Declared, Facts, Preprocessor, Questions},
 };
 use crate::{
+    compute::device::Device,
     data::{Digest, Field, Scalar, Type},
     driver::{self, DeviceInfo, Grid, HostMemory, Mem, Place},
     error::{Error, Result, code, sized},
@@ -25,14 +26,14 @@ const DEEPEST_MEMBER: usize = 64;
 const LARGEST_ELEMENT: usize = 64 << 20;
 
 /// The declarations of a program, and the macros that a probe must not trip over.
-pub struct Outline {
+pub(super) struct Outline {
     declarations: Declarations,
     macros: Vec<String>,
 }
 
 /// What a type name turned out to be.
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Resolved {
+pub(super) enum Resolved {
     Data(Type),
     /// A typedef of a pointer, and what it points to unless that is `void` or incomplete.
     Pointer(Option<Type>),
@@ -40,9 +41,10 @@ pub enum Resolved {
     Opaque(String),
 }
 
-impl Compute {
+impl Programs {
     /// A type by its name in a program.
-    pub fn named_type(&self, unit: &Unit, name: &str) -> Result<Type> {
+    pub fn named_type(&self, program: &Program, name: &str) -> Result<Type> {
+        let unit = &program.unit;
         if let Some(ty) = Type::builtin(name) {
             return Ok(ty);
         }
@@ -72,19 +74,19 @@ impl Compute {
     }
 
     /// Resolves type names, with one probe for all that are not in the cache.
-    pub(in crate::compute) fn resolve(&self, unit: &Unit, names: &[&str]) -> Vec<Result<Resolved>> {
+    pub(super) fn resolve(&self, unit: &Unit, names: &[&str]) -> Vec<Result<Resolved>> {
         if names.is_empty() {
             return Vec::new();
         }
         let outline = self.outline(unit);
         let key = |name: &str| -> Digest {
             cache_key(
-                &unit.device.info,
+                unit.device.info(),
                 &[b"type", unit.options.as_bytes(), &outline.declarations.digest, name.as_bytes()],
             )
         };
         let mut known: BTreeMap<&str, Result<Resolved>> = BTreeMap::new();
-        known.extend(names.iter().filter_map(|&name| Some((name, Ok(self.builds.recall(&key(name))?)))));
+        known.extend(names.iter().filter_map(|&name| Some((name, Ok(self.recall(&key(name))?)))));
         let missing: Vec<&str> = names.iter().copied().filter(|name| !known.contains_key(name)).collect();
         // One type that cannot be probed must not take the others with it.
         let probed = match probe(unit, outline, &missing) {
@@ -93,7 +95,10 @@ impl Compute {
             Err(_) => missing.iter().map(|name| Ok(probe(unit, outline, &[name])?.remove(0))).collect::<Vec<_>>(),
         };
         for (name, result) in missing.into_iter().zip(probed) {
-            known.insert(name, result.inspect(|resolved| self.builds.remember(key(name), resolved)));
+            if let Ok(resolved) = &result {
+                self.remember(key(name), resolved);
+            }
+            known.insert(name, result);
         }
         names.iter().map(|name| known[name].clone()).collect()
     }
@@ -114,13 +119,7 @@ impl Compute {
     }
 
     /// Asks the driver which of `questions` it predefines. Says whether that added to `facts`.
-    pub(in crate::compute) fn learn(
-        &self,
-        device: &Device,
-        options: &str,
-        questions: &Questions,
-        facts: &mut Facts,
-    ) -> bool {
+    pub(super) fn learn(&self, device: &Device, options: &str, questions: &Questions, facts: &mut Facts) -> bool {
         if questions.keys().all(|name| facts.contains_key(name)) {
             return false;
         }
@@ -134,9 +133,9 @@ impl Compute {
             );
         }
         source.push('}');
-        let key = cache_key(&device.info, &[b"facts", options.as_bytes(), source.as_bytes()]);
-        let answers = self.builds.recall(&key).or_else(|| {
-            run_probe(device, &source, options, 2 * questions.len()).ok().inspect(|all| self.builds.remember(key, all))
+        let key = cache_key(device.info(), &[b"facts", options.as_bytes(), source.as_bytes()]);
+        let answers = self.recall(&key).or_else(|| {
+            run_probe(device, &source, options, 2 * questions.len()).ok().inspect(|all| self.remember(key, all))
         });
         // If the options themselves are wrong, the real build says so.
         let answers: Vec<i64> = answers.unwrap_or_else(|| vec![0; 2 * questions.len()]);
@@ -206,7 +205,7 @@ impl Probe<'_> {
 }
 
 #[cfg(fuzzing)]
-impl crate::compute::Request {
+impl super::Request {
     /// Plans a probe of every type in the source, and gives the number of its questions.
     pub fn plan_every_type(&self) -> usize {
         let (tokens, pragmas) = Preprocessor::new(&self.options, &Facts::new()).run(&self.text);
@@ -271,12 +270,12 @@ fn probe(unit: &Unit, outline: &Outline, names: &[&str]) -> Result<Vec<Resolved>
         plans.push((declared, plan));
     }
 
-    let candidates = candidates(&unit.device.info);
+    let candidates = candidates(unit.device.info());
     let mut source = unit.text.clone();
     for name in &outline.macros {
         let _ = writeln!(source, "#undef {name}");
     }
-    for extension in ["cl_khr_fp64", "cl_khr_fp16"].into_iter().filter(|name| unit.device.info.has(name)) {
+    for extension in ["cl_khr_fp64", "cl_khr_fp16"].into_iter().filter(|name| unit.device.info().has(name)) {
         let _ = writeln!(source, "#pragma OPENCL EXTENSION {extension} : enable");
     }
     source += "#define CLHOST_KIND(T) (";
@@ -310,18 +309,17 @@ fn run_probe(device: &Device, source: &str, options: &str, count: usize) -> Resu
     if count == 0 {
         return Ok(Vec::new());
     }
-    let (opened, bytes) = (device.opened()?, count * size_of::<i64>());
-    let program = driver::Program::from_source(&opened.context, source)?;
-    program.build(device.id, options).map_err(|error| {
-        let log = program.log(device.id);
+    let (context, queue, bytes) = (device.context()?, device.host_queue()?, count * size_of::<i64>());
+    let program = driver::Program::from_source(context, source)?;
+    program.build(device.id(), options).map_err(|error| {
+        let log = program.log(device.id());
         log.lines().filter(|line| line.contains("error:")).take(2).fold(error, Error::with_note)
     })?;
-    let (mut kernel, out) = (program.kernel("clhost_probe")?, Mem::buffer(&opened.context, bytes)?);
+    let (mut kernel, out) = (program.kernel("clhost_probe")?, Mem::buffer(context, bytes)?);
     kernel.set_mem(0, Some(&out))?;
-    let _launch =
-        opened.aside.launch(&kernel, &Grid { rank: 1, global: [1; 3], group: None, offset: None }, &[], true)?;
-    let (_, read) = opened.aside.read(&[Place::span(&out, 0, bytes)], HostMemory::Heap(vec![0; bytes]), &[])?;
-    opened.aside.finish()?;
+    let _launch = queue.launch(&kernel, &Grid { rank: 1, global: [1; 3], group: None, offset: None }, &[], true)?;
+    let (_, read) = queue.read(&[Place::span(&out, 0, bytes)], HostMemory::Heap(vec![0; bytes]), &[])?;
+    queue.finish()?;
     let answers =
         read.finish().pop().ok_or_else(|| Error::coded(code::INVALID_EVENT, "the driver did not finish a read"))?;
     Ok(bytemuck::pod_collect_to_vec(&answers))

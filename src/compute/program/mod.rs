@@ -1,7 +1,11 @@
-//! Sources, builds, the cache, signatures and layouts.
+//! Programs: their sources, builds and cache, their kernels' signatures, and the layouts of their types.
 
-pub(super) mod build;
-pub(super) mod cache;
-pub(super) mod kernel;
-pub(super) mod layout;
-pub(super) mod source;
+mod build;
+mod cache;
+mod kernel;
+mod layout;
+mod source;
+
+pub use build::{Program, Programs};
+pub use kernel::{Kernel, ParameterKind};
+pub use source::{Origin, Request};

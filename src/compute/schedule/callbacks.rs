@@ -1,22 +1,23 @@
 //! Completion and release callbacks. They fall due here, and run on the script's thread, one at a time.
 
 use std::{
+    any::Any,
     cell::{Cell, RefCell},
     collections::VecDeque,
     ffi::c_void,
     rc::{Rc, Weak},
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering::SeqCst},
+        atomic::{AtomicBool, Ordering::SeqCst},
     },
     time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
 
-use crate::compute::{Compute, Event, Memory, storage::Storage};
+use super::{Event, Scheduler};
 use crate::{
-    driver::MemDestructor,
+    driver::{Mem, MemDestructor},
     error::{Location, Result},
 };
 
@@ -24,7 +25,7 @@ use crate::{
 const DESTRUCTOR_PATIENCE: Duration = Duration::from_millis(500);
 
 /// The version of a script that is running.
-pub trait Client {
+pub trait RunningScript {
     /// Tells versions apart: each gets only its own callbacks.
     fn version(&self) -> u64;
     /// Runs the callback that was registered under `key`.
@@ -35,69 +36,74 @@ pub trait Client {
     fn place(&self) -> Option<Location>;
 }
 
-/// A script's callback.
 #[derive(Clone, Copy)]
-pub struct Ticket {
+pub(super) struct ScriptCallback {
     version: u64,
     key: i64,
 }
 
 /// What to call when memory has been freed.
-pub enum Hook {
+pub enum Destructor {
     /// The running script's callback with this key.
     Script(i64),
+    /// Rust or C code, and its user data.
     Native(MemDestructor, usize),
 }
 
 enum Due {
-    Script(Ticket),
-    Destructor { destructor: MemDestructor, handle: usize, user_data: usize },
+    Script(ScriptCallback),
+    Native { destructor: MemDestructor, handle: usize, user_data: usize },
 }
 
-/// Memory with destructors that have not all fired.
-struct Doomed {
-    storage: Weak<Storage>,
-    unfired: Arc<AtomicUsize>,
+/// A destructor that the driver has been given.
+struct Registered {
+    /// Whatever holds the memory on the host's side.
+    holder: Weak<dyn Any>,
+    has_fired: Arc<AtomicBool>,
+}
+
+impl Registered {
+    /// Whether the host has let go of the memory, so that it is up to the driver when the destructor fires.
+    fn is_released(&self) -> bool {
+        self.holder.upgrade().is_none()
+    }
 }
 
 #[derive(Default)]
-pub struct Callbacks {
-    client: RefCell<Option<Rc<dyn Client>>>,
+pub(super) struct Callbacks {
+    script: RefCell<Option<Rc<dyn RunningScript>>>,
+    /// A version that is not running but may run again. Its callbacks are kept for it.
+    resting: Cell<Option<u64>>,
     due: RefCell<VecDeque<Due>>,
     /// Where driver threads leave what has fallen due.
     posted: Arc<Mutex<Vec<Due>>>,
-    doomed: RefCell<Vec<Doomed>>,
+    destructors: RefCell<Vec<Registered>>,
     /// The number of `on_complete` callbacks whose events are not yet over.
     waiting: Cell<usize>,
-    dispatching: Cell<bool>,
-    /// A version that is not running but may run again.
-    resting: Cell<Option<u64>>,
+    is_dispatching: Cell<bool>,
 }
 
 impl Callbacks {
-    fn client(&self) -> Option<Rc<dyn Client>> {
-        self.client.borrow().clone()
+    fn script(&self) -> Option<Rc<dyn RunningScript>> {
+        self.script.borrow().clone()
     }
 
-    fn ticket(&self, key: i64) -> Ticket {
-        Ticket { version: self.client().map_or(0, |client| client.version()), key }
+    fn of_running_script(&self, key: i64) -> ScriptCallback {
+        ScriptCallback { version: self.script().map_or(0, |script| script.version()), key }
     }
 
-    pub fn collect(&self) {
-        self.client().inspect(|client| client.collect());
+    pub fn fall_due(&self, callbacks: Vec<ScriptCallback>) {
+        self.waiting.set(self.waiting.get() - callbacks.len());
+        self.due.borrow_mut().extend(callbacks.into_iter().map(Due::Script));
     }
 
-    pub fn place(&self) -> Option<Location> {
-        self.client()?.place()
-    }
-
-    pub fn fall_due(&self, tickets: Vec<Ticket>) {
-        self.waiting.set(self.waiting.get() - tickets.len());
-        self.due.borrow_mut().extend(tickets.into_iter().map(Due::Script));
-    }
-
-    pub fn are_pending(&self) -> bool {
+    /// Whether an event that is not yet over has a callback.
+    pub fn are_waiting(&self) -> bool {
         self.waiting.get() > 0
+    }
+
+    fn are_due(&self) -> bool {
+        !self.due.borrow().is_empty() || !self.posted.lock().is_empty()
     }
 
     /// The next thing to run. Callbacks of versions that are gone are dropped on the way.
@@ -105,115 +111,123 @@ impl Callbacks {
         let mut due = self.due.borrow_mut();
         due.extend(self.posted.lock().drain(..));
         loop {
-            let is_resting = |due: &Due| matches!(due, Due::Script(t) if Some(t.version) == self.resting.get());
+            let is_resting = |due: &Due| matches!(due, Due::Script(own) if Some(own.version) == self.resting.get());
             let index = due.iter().position(|due| !is_resting(due))?;
             match due.remove(index)? {
-                Due::Script(ticket) if Some(ticket.version) != running => {}
+                Due::Script(callback) if Some(callback.version) != running => {}
                 next => return Some(next),
             }
         }
     }
 }
 
-impl Compute {
-    /// Sets whose callbacks run, and whose are kept for later.
-    pub fn set_client(&self, client: Option<Rc<dyn Client>>, resting: Option<u64>) {
+impl Scheduler {
+    /// Sets whose callbacks run, and the version whose callbacks are kept for later.
+    pub fn set_script(&self, script: Option<Rc<dyn RunningScript>>, resting: Option<u64>) {
         self.callbacks.resting.set(resting);
-        self.callbacks.client.replace(client);
+        self.callbacks.script.replace(script);
     }
 
-    pub fn on_complete(&self, event: &Event, key: i64) {
-        let ticket = self.callbacks.ticket(key);
-        self.callbacks.waiting.set(self.callbacks.waiting.get() + 1);
-        if event.is_done() {
-            self.callbacks.fall_due(vec![ticket]);
-        } else {
-            event.extra(|extra| extra.tickets.push(ticket));
+    /// Has the running script free what it can no longer reach.
+    pub fn collect_garbage(&self) {
+        if let Some(script) = self.callbacks.script() {
+            script.collect();
         }
     }
 
-    /// Adds a destructor to the whole allocation that `memory` is part of.
-    pub fn on_release(&self, memory: &Memory, hook: Hook) -> Result<()> {
-        let (handle, storage) = (self.handle(memory)?, memory.root.storage());
-        let due = match hook {
-            Hook::Script(key) => Due::Script(self.callbacks.ticket(key)),
-            Hook::Native(destructor, user_data) => Due::Destructor { destructor, handle, user_data },
+    /// The script's line that is running.
+    pub fn place(&self) -> Option<Location> {
+        self.callbacks.script()?.place()
+    }
+
+    pub fn on_complete(&self, event: &Event, key: i64) {
+        let callback = self.callbacks.of_running_script(key);
+        self.callbacks.waiting.set(self.callbacks.waiting.get() + 1);
+        if event.is_done() {
+            self.callbacks.fall_due(vec![callback]);
+        } else {
+            event.extra(|extra| extra.callbacks.push(callback));
+        }
+    }
+
+    /// Makes a destructor due when the driver frees `mem`, which `holder` keeps alive. It is given `handle`.
+    pub fn on_free(&self, mem: &Mem, holder: Weak<dyn Any>, handle: usize, destructor: Destructor) -> Result<()> {
+        let due = match destructor {
+            Destructor::Script(key) => Due::Script(self.callbacks.of_running_script(key)),
+            Destructor::Native(destructor, user_data) => Due::Native { destructor, handle, user_data },
         };
-        let unfired = Arc::new(AtomicUsize::new(1));
-        let (posted, signal, count) = (self.callbacks.posted.clone(), self.signal.clone(), unfired.clone());
-        storage.mem.on_destroy(move || {
+        let has_fired = Arc::new(AtomicBool::new(false));
+        let (posted, signal, flag) =
+            (self.callbacks.posted.clone(), self.interrupt.signal().clone(), has_fired.clone());
+        mem.on_destroy(move || {
             posted.lock().push(due);
-            count.fetch_sub(1, SeqCst);
+            flag.store(true, SeqCst);
             signal.raise();
         })?;
-        self.callbacks.doomed.borrow_mut().push(Doomed { storage: Rc::downgrade(&storage), unfired });
+        self.callbacks.destructors.borrow_mut().push(Registered { holder, has_fired });
         Ok(())
     }
 
     /// Runs the callbacks that are due, unless one is running. Says whether any ran.
     pub fn dispatch(&self) -> Result<bool> {
         let callbacks = &self.callbacks;
-        let idle =
-            !callbacks.are_pending() && callbacks.doomed.borrow().is_empty() && callbacks.due.borrow().is_empty();
-        if (idle && callbacks.posted.lock().is_empty()) || callbacks.dispatching.replace(true) {
+        let may_fall_due = callbacks.are_waiting() || !callbacks.destructors.borrow().is_empty();
+        if (!may_fall_due && !callbacks.are_due()) || callbacks.is_dispatching.replace(true) {
             return Ok(false);
         }
-        if callbacks.are_pending() || !callbacks.doomed.borrow().is_empty() {
-            self.flush();
+        if may_fall_due {
+            self.queues.flush();
             self.poll_all();
-            self.sweep();
+            self.tell(|listener| listener.drop_finished_events());
         }
         // A callback belongs to no `cl.with`, whichever one it happens to interrupt.
-        let (client, interrupted) = (callbacks.client(), self.switch(None));
+        let (script, interrupted) = (callbacks.script(), self.switch(None));
         let mut result = Ok(false);
         while result.is_ok()
-            && let Some(next) = callbacks.next(client.as_ref().map(|client| client.version()))
+            && let Some(next) = callbacks.next(script.as_ref().map(|script| script.version()))
         {
             let called = match next {
-                Due::Script(ticket) => client.as_ref().map_or(Ok(()), |client| client.call(ticket.key)),
-                Due::Destructor { destructor, handle, user_data } => {
+                Due::Script(callback) => script.as_ref().map_or(Ok(()), |script| script.call(callback.key)),
+                Due::Native { destructor, handle, user_data } => {
                     destructor.invoke(handle as *mut c_void, user_data as *mut c_void)
                 }
             };
             result = called.map(|()| true);
         }
         self.switch(interrupted);
-        callbacks.dispatching.set(false);
+        callbacks.is_dispatching.set(false);
         result
     }
 
-    fn sweep(&self) {
-        self.all_queues().iter().for_each(|queue| queue.device.pool.borrow_mut().sweep_all());
-    }
-
-    /// Drivers free memory on their own threads, a moment after its last command. Call when nothing can run.
-    pub(in crate::compute) fn await_destructors(&self) {
-        let busy = self.all_queues().iter().any(|queue| queue.last().is_some());
-        if self.callbacks.doomed.borrow().is_empty() {
+    /// Waits for the destructors of released memory: drivers free it on their own threads, a moment after its
+    /// last command. Call when no command can run.
+    pub(super) fn await_destructors(&self) {
+        if self.callbacks.destructors.borrow().is_empty() {
             return;
         }
-        self.sweep();
-        let mut doomed = self.callbacks.doomed.borrow_mut();
+        let is_busy = self.queues.find(|queue| !queue.is_idle()).is_some();
+        self.tell(|listener| listener.drop_finished_events());
+        let mut destructors = self.callbacks.destructors.borrow_mut();
         let started = Instant::now();
         loop {
-            doomed.retain(|doomed| doomed.unfired.load(SeqCst) > 0);
-            if doomed.iter().all(|doomed| doomed.storage.strong_count() > 0) {
+            destructors.retain(|destructor| !destructor.has_fired.load(SeqCst));
+            if !destructors.iter().any(Registered::is_released) {
                 return;
             }
-            if started.elapsed() > if busy { DESTRUCTOR_PATIENCE / 50 } else { DESTRUCTOR_PATIENCE } {
-                return doomed.retain(|doomed| busy || doomed.storage.strong_count() > 0);
+            if started.elapsed() > if is_busy { DESTRUCTOR_PATIENCE / 50 } else { DESTRUCTOR_PATIENCE } {
+                return destructors.retain(|destructor| is_busy || !destructor.is_released());
             }
             // A queue of rusticl's holds its last command, and that holds its buffers.
-            for queue in self.all_queues().iter().filter(|_| !busy) {
-                let _ = queue.raw.marker(&[]).and_then(|_| queue.raw.finish());
+            for queue in self.queues.all().iter().filter(|_| !is_busy) {
+                let _ = queue.raw().marker(&[]).and_then(|_| queue.raw().finish());
             }
-            self.signal.sleep(Duration::from_millis(1));
+            self.interrupt.signal().sleep(Duration::from_millis(1));
         }
     }
 
-    /// Runs what is left for Rust and C code once no script is.
-    pub(in crate::compute) fn run_destructors(&self) {
-        self.set_client(None, None);
+    /// Runs the destructors that are left for Rust and C code, once no script is running.
+    pub fn run_last_destructors(&self) {
+        self.set_script(None, None);
         self.await_destructors();
         while self.dispatch().is_err() {}
     }

@@ -14,9 +14,9 @@ use crate::{
 };
 
 pub struct Failure {
-    pub error: Error,
+    error: Error,
     /// The number of the event that failed.
-    pub origin: u64,
+    origin: u64,
     /// Commands from this number on were queued after the script was told, and are unaffected. Going by
     /// program order makes the outcome the same however the threads happen to run.
     reported_at: AtomicU64,
@@ -27,35 +27,67 @@ impl Failure {
         Arc::new(Self { error, origin, reported_at: u64::MAX.into() })
     }
 
-    pub fn report(&self, next_command: u64) {
+    pub(super) fn error(&self) -> &Error {
+        &self.error
+    }
+
+    pub(super) fn origin(&self) -> u64 {
+        self.origin
+    }
+
+    /// Notes that the script has been told, before the command with this number.
+    pub(super) fn report(&self, next_command: u64) {
         self.reported_at.fetch_min(next_command, SeqCst);
     }
 
-    pub fn affects(&self, command: u64) -> bool {
+    fn affects(&self, command: u64) -> bool {
         command < self.reported_at.load(SeqCst)
     }
 
-    pub fn is_reported(&self) -> bool {
+    pub(super) fn is_reported(&self) -> bool {
         self.reported_at.load(SeqCst) != u64::MAX
     }
 }
 
-/// The outcome of something that can fail: a step or a user event.
+/// Whether a step or a user event has succeeded, once that is known. Any thread may give it.
 #[derive(Default)]
-pub struct Fate {
-    /// A user event: until it is decided, nothing behind it can finish.
-    pub is_gate: bool,
-    pub started: AtomicBool,
-    pub outcome: OnceLock<Result<Graph<()>, Vec<Arc<Failure>>>>,
+pub struct Verdict {
+    /// Until a user event has its verdict, nothing behind it can finish.
+    is_user_event: bool,
+    has_started: AtomicBool,
+    outcome: OnceLock<Result<Graph<()>, Vec<Arc<Failure>>>>,
 }
 
-impl Fate {
+impl Verdict {
+    pub(super) fn of_user_event() -> Self {
+        Self { is_user_event: true, ..Self::default() }
+    }
+
+    /// Notes that a step has begun to run.
+    pub fn start(&self) {
+        self.has_started.store(true, SeqCst);
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        self.has_started.load(SeqCst)
+    }
+
+    /// Gives what was returned, or the failures that are the cause of this one. Only the first call counts.
+    pub fn give(&self, outcome: impl FnOnce() -> Result<Graph<()>, Vec<Arc<Failure>>>) {
+        self.outcome.get_or_init(outcome);
+    }
+
+    /// What a step that has succeeded returned.
+    pub(super) fn returned(&self) -> Option<&Graph<()>> {
+        self.outcome.get()?.as_ref().ok()
+    }
+
     fn failures(&self) -> &[Arc<Failure>] {
         self.outcome.get().and_then(|outcome| outcome.as_ref().err()).map_or(&[], Vec::as_slice)
     }
 
-    fn is_open_gate(&self) -> bool {
-        self.is_gate && self.outcome.get().is_none()
+    fn is_open_user_event(&self) -> bool {
+        self.is_user_event && self.outcome.get().is_none()
     }
 
     /// Whether it can still matter to a command queued from now on.
@@ -64,54 +96,61 @@ impl Fate {
     }
 }
 
-/// The failures among `fates` that reach the command with this number, earliest first.
-pub fn failures_reaching(fates: &[Arc<Fate>], command: u64) -> Vec<Arc<Failure>> {
-    let all = fates.iter().flat_map(|fate| fate.failures());
+/// The failures among `verdicts` that reach the command with this number, earliest first.
+pub fn failures_reaching(verdicts: &[Arc<Verdict>], command: u64) -> Vec<Arc<Failure>> {
+    let all = verdicts.iter().flat_map(|verdict| verdict.failures());
     let mut failures: Vec<_> = all.filter(|failure| failure.affects(command)).cloned().collect();
     failures.sort_by_key(|failure| failure.origin);
     failures.dedup_by_key(|failure| failure.origin);
     failures
 }
 
-/// The fates that a command depends on. Nearly always there are none, and that costs nothing.
+/// The verdicts that a command depends on. Nearly always there are none, and that costs nothing.
 #[derive(Clone, Default)]
-pub struct Risks(Option<Rc<[Arc<Fate>]>>);
+pub struct Upstream(Option<Rc<[Arc<Verdict>]>>);
 
-impl Risks {
+impl Upstream {
     #[inline]
-    pub fn fates(&self) -> &[Arc<Fate>] {
+    pub fn verdicts(&self) -> &[Arc<Verdict>] {
         self.0.as_deref().unwrap_or_default()
     }
 
     /// Whether any can still matter to a command queued from now on.
     pub fn is_live(&self) -> bool {
-        self.fates().iter().any(|fate| fate.is_live())
+        self.verdicts().iter().any(|verdict| verdict.is_live())
     }
 
-    /// Whether an incomplete user event is among them.
-    pub fn is_gated(&self) -> bool {
-        self.fates().iter().any(|fate| fate.is_open_gate())
+    pub fn has_open_user_event(&self) -> bool {
+        self.verdicts().iter().any(|verdict| verdict.is_open_user_event())
     }
 
     /// Adds `other`, and drops what can no longer matter.
     #[inline]
     pub fn absorb(&mut self, other: &Self) {
-        let is_new = |fate: &&Arc<Fate>| fate.is_live() && !self.fates().iter().any(|own| Arc::ptr_eq(own, fate));
-        if other.fates().iter().any(|fate| is_new(&fate)) || self.fates().iter().any(|fate| !fate.is_live()) {
-            *self =
-                self.fates().iter().filter(|fate| fate.is_live()).chain(other.fates().iter().filter(is_new)).collect();
+        let is_new =
+            |verdict: &&Arc<Verdict>| verdict.is_live() && !self.verdicts().iter().any(|own| Arc::ptr_eq(own, verdict));
+        if other.verdicts().iter().any(|verdict| is_new(&verdict))
+            || self.verdicts().iter().any(|verdict| !verdict.is_live())
+        {
+            *self = self
+                .verdicts()
+                .iter()
+                .filter(|verdict| verdict.is_live())
+                .chain(other.verdicts().iter().filter(is_new))
+                .collect();
         }
     }
 
-    /// The risks behind `fate`, which inherits these failures and so stands for all but the gates.
-    pub fn behind(&self, fate: &Arc<Fate>) -> Self {
-        std::iter::once(fate).chain(self.fates().iter().filter(|fate| fate.is_open_gate())).collect()
+    /// What lies upstream of the commands after a step. Its own verdict inherits these failures, and so stands
+    /// for all but the open user events.
+    pub fn behind(&self, verdict: &Arc<Verdict>) -> Self {
+        std::iter::once(verdict).chain(self.verdicts().iter().filter(|verdict| verdict.is_open_user_event())).collect()
     }
 }
 
-impl<'a> FromIterator<&'a Arc<Fate>> for Risks {
-    fn from_iter<I: IntoIterator<Item = &'a Arc<Fate>>>(fates: I) -> Self {
-        let fates: Rc<[_]> = fates.into_iter().cloned().collect();
-        Self((!fates.is_empty()).then_some(fates))
+impl<'a> FromIterator<&'a Arc<Verdict>> for Upstream {
+    fn from_iter<I: IntoIterator<Item = &'a Arc<Verdict>>>(verdicts: I) -> Self {
+        let verdicts: Rc<[_]> = verdicts.into_iter().cloned().collect();
+        Self((!verdicts.is_empty()).then_some(verdicts))
     }
 }

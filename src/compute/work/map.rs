@@ -1,66 +1,76 @@
 //! Lending buffers' memory to the script's own thread.
 
-use crate::compute::{Compute, Memory, event::What, gate::Command};
+use super::Work;
 use crate::{
-    driver::{self, View, Window},
+    compute::{
+        command::{Command, Mode},
+        memory::Memory,
+        schedule::Queue,
+    },
+    driver::{View, Window},
     error::Result,
 };
 
-impl Compute {
+/// A span that is to be mapped, how, and on which queue.
+type Target<'a> = (&'a Memory, Mode, std::rc::Rc<Queue>);
+
+impl Work {
     /// Lends a buffer's memory to `borrow`, after the work before it. `borrow` says whether it wrote.
     pub fn map(&self, memory: &Memory, borrow: impl FnOnce(View<'_>) -> bool) -> Result<()> {
-        let writable = !memory.read_only;
-        let spans = if memory.bytes() == 0 { vec![] } else { vec![(memory.clone(), writable)] };
-        let (wrote, version) = self.map_all(&spans, |windows| {
+        let is_writable = !memory.is_read_only();
+        let spans = if memory.bytes() == 0 { vec![] } else { vec![(memory.clone(), is_writable)] };
+        self.map_all(&spans, |windows| {
             let window = windows.first().copied().unwrap_or(Window::empty());
-            (borrow(window.view(0, memory.ty.clone(), memory.shape, writable)), memory.version())
-        })?;
-        if !wrote {
-            memory.root.version.set(version);
-        }
-        Ok(())
+            ((), borrow(window.view(0, memory.ty().clone(), memory.shape(), is_writable)))
+        })
     }
 
     /// Lends spans that are not empty and do not overlap, each writable or not.
-    pub(in crate::compute) fn map_all<T>(
+    /// `borrow` gives its result, and whether it may have written.
+    pub(super) fn map_all<T>(
         &self,
         spans: &[(Memory, bool)],
-        borrow: impl FnOnce(&[Window<'_>]) -> T,
+        borrow: impl FnOnce(&[Window<'_>]) -> (T, bool),
     ) -> Result<T> {
-        let queues = spans.iter().map(|(memory, _)| self.queue_for(&memory.device())).collect::<Result<Vec<_>>>()?;
-        let each = || spans.iter().zip(&queues).map(|((memory, writable), queue)| (memory, *writable, queue));
-        // Mapping blocks in the driver, so there must be nothing to wait for; but callbacks that run in
-        // the waits here can queue more.
-        let is_ready = |(memory, writable, queue): (&Memory, bool, &std::rc::Rc<crate::compute::Queue>)| {
-            let untouched = memory.root.storage().access.borrow().pending().next().is_none();
-            queue.last().is_none() && (!writable || (untouched && !memory.root.is_shared()))
-        };
-        loop {
-            for (memory, writable, queue) in each() {
-                let (version, uses) = (memory.version(), [(&memory.root, writable)]);
-                let ready =
-                    self.submit(Command::new(queue, What::Plain("map"), &uses), |call| queue.raw.marker(call.waits))?;
-                memory.root.version.set(version);
-                self.wait(&ready, None)?;
-            }
-            if each().all(is_ready) {
-                break;
-            }
+        let mut targets = Vec::new();
+        for (memory, is_writable) in spans {
+            let mode = if *is_writable { Mode::Reserve } else { Mode::Read };
+            targets.push((memory, mode, self.scheduler().queue_for(memory.device())?));
         }
-
+        self.await_mappable(&targets)?;
         let mut mappings = Vec::new();
-        for (memory, writable, queue) in each() {
-            mappings.push(queue.raw.map_now(&memory.root.storage().mem, memory.offset, memory.bytes(), writable)?);
+        for (memory, mode, queue) in &targets {
+            let storage = memory.allocation().storage();
+            mappings.push(queue.map_now(storage.mem(), memory.offset(), memory.bytes(), mode.is_exclusive())?);
         }
-        spans.iter().for_each(|(memory, _)| memory.root.is_mapped.set(true));
-        let result = borrow(&mappings.iter().map(|mapping| mapping.window()).collect::<Vec<_>>());
-        spans.iter().for_each(|(memory, _)| memory.root.is_mapped.set(false));
-        for ((memory, writable, queue), mapping) in each().zip(mappings) {
-            let uses = [(&memory.root, writable)];
-            self.submit(Command::new(queue, What::Plain("map"), &uses).moving(memory.bytes()), |call| {
-                driver::Queue::unmap(mapping, call.waits)
-            })?;
+        let loans: Vec<_> = spans.iter().map(|(memory, _)| memory.allocation().lend()).collect();
+        let (result, has_written) = borrow(&mappings.iter().map(|mapping| mapping.window()).collect::<Vec<_>>());
+        drop(loans);
+        // Every mapping is ended through the gate, even if an earlier one could not be.
+        let mut ended = Ok(result);
+        for ((memory, mode, queue), mapping) in targets.into_iter().zip(mappings) {
+            let mode = if has_written && mode.is_exclusive() { Mode::Write } else { mode };
+            let unmapped = self.gate.submit(&queue, Command::Unmap { of: (memory, mode), mapping });
+            ended = ended.and_then(|result| unmapped.map(|_| result));
         }
-        Ok(result)
+        ended
+    }
+
+    /// Mapping blocks in the driver, so there must be nothing to wait for by then.
+    fn await_mappable(&self, targets: &[Target<'_>]) -> Result<()> {
+        let is_ready = |(memory, mode, queue): &Target<'_>| {
+            let allocation = memory.allocation();
+            queue.is_idle() && (!mode.is_exclusive() || (allocation.storage().is_idle() && !allocation.is_shared()))
+        };
+        // Callbacks that run in these waits can queue more work.
+        loop {
+            for &(memory, mode, ref queue) in targets {
+                let marker = Command::Marker { name: "map", after: &[], uses: &[(memory, mode)] };
+                self.scheduler().wait(&self.gate.submit(queue, marker)?, None)?;
+            }
+            if targets.iter().all(is_ready) {
+                return Ok(());
+            }
+        }
     }
 }

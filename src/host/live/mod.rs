@@ -223,7 +223,7 @@ impl Live {
             self.deliver();
         }
         self.worker.shared.idle(wait.unwrap_or(Duration::from_secs(3600)));
-        if let Err(error) = self.worker.timed("a callback", || self.worker.compute().dispatch()) {
+        if let Err(error) = self.worker.timed("a callback", || self.worker.scheduler().dispatch()) {
             self.halt(error);
         }
     }
@@ -287,7 +287,7 @@ impl Live {
 
     /// Clears up after the running version has failed or been cut short.
     fn halt(&mut self, error: Error) {
-        self.worker.compute().abandon();
+        self.worker.scheduler().abandon();
         let Some(version) = &mut self.running else { return };
         version.script.take_outputs();
         if error.kind() != ErrorKind::Cancelled {
@@ -298,13 +298,13 @@ impl Live {
 
     fn end(mut self) {
         self.watcher = None;
-        self.worker.compute().abandon();
+        self.worker.scheduler().abandon();
         // The last callbacks get a moment, and no more: one of them may never end.
         self.worker.shared.interrupt.clear();
         self.worker.shared.interrupt.set_grace(FRAME_GRACE);
         self.worker.shared.interrupt.request();
         self.deliver();
-        self.worker.compute().forget_drafts();
+        self.worker.compute().programs().forget_drafts();
         if let Some(version) = self.running.take() {
             self.dismiss(&version.script);
         }
@@ -314,13 +314,13 @@ impl Live {
     fn dismiss(&self, script: &Script) {
         let compute = self.worker.compute();
         script.activate(self.script());
-        match self.worker.timed("a callback", || compute.dispatch().and_then(|_| script.retire())) {
+        match self.worker.timed("a callback", || compute.scheduler().dispatch().and_then(|_| script.retire())) {
             Err(error) if error.kind() != ErrorKind::Cancelled => self.refuse(error),
             _ => {}
         }
         match self.script() {
             Some(running) => running.activate(None),
-            None => compute.set_client(None, None),
+            None => compute.scheduler().set_script(None, None),
         }
     }
 }

@@ -8,6 +8,7 @@ use std::{
 
 use super::Live;
 use crate::{
+    compute::{Memory, Savepoint},
     error::{ErrorKind, Result, sized},
     host::Notice,
     lua::Script,
@@ -33,6 +34,14 @@ pub struct Reason {
     pub reset: bool,
     /// Run the checkpoint's sources, not those on disk.
     pub restored: bool,
+}
+
+/// What a trial has made so far, to be taken back if it fails.
+#[derive(Default)]
+struct Trial {
+    script: Option<Rc<Script>>,
+    /// The kept state's memory from before the trial.
+    before: Option<Savepoint>,
 }
 
 pub struct Inheritance {
@@ -77,21 +86,24 @@ impl Live {
     pub(super) fn reload(&mut self, reason: Reason) {
         let (started, clock) = (Instant::now(), (self.frame.index, self.frame.time));
         self.worker.shared.interrupt.set_grace(Duration::ZERO);
-        let mut script = None;
-        let mut error = match self.try_version(&reason, &mut script) {
-            Ok(slowest) => return script.into_iter().for_each(|script| self.accept(script, &reason, started, slowest)),
+        let mut trial = Trial::default();
+        let mut error = match self.try_version(&reason, &mut trial) {
+            Ok((script, slowest)) => {
+                drop(trial);
+                return self.accept(script, &reason, started, slowest);
+            }
             Err(error) => error,
         };
         (self.frame.index, self.frame.time) = clock;
 
         // Its callbacks are not run: they could write to what is being put back.
         let compute = self.worker.compute();
-        compute.set_client(None, self.script().map(|running| running.files().version()));
-        if let Some(script) = script {
+        compute.scheduler().set_script(None, self.script().map(|running| running.files().version()));
+        if let Some(script) = trial.script {
             let running = self.script().map_or(0, |running| running.files().version());
             self.worker.pipeline.stages.forget_between(running, script.files().version());
         }
-        if let Err(worse) = compute.roll_back() {
+        if let Err(worse) = compute.work().roll_back(trial.before.take().as_ref()) {
             error = worse.within("the kept state could not be put back").with_cause(error);
         }
         self.script().inspect(|running| running.activate(None));
@@ -107,10 +119,11 @@ impl Live {
         self.fall_back();
     }
 
-    /// Runs the top level and first frame of a new version. It is left in `slot` whatever happens.
-    /// Gives how long the frame took.
-    fn try_version(&mut self, reason: &Reason, slot: &mut Option<Rc<Script>>) -> Result<Duration> {
-        let (kept, is_held) = self.bequeath()?;
+    /// Runs the top level and first frame of a new version. Gives it, and how long the frame took.
+    fn try_version(&mut self, reason: &Reason, trial: &mut Trial) -> Result<(Rc<Script>, Duration)> {
+        let kept = self.bring_to_rest()?;
+        let before = trial.before.insert(self.worker.work().save_for_trial(kept.memories())?);
+        let is_held = self.hold_against_crash(&kept, before)?;
         self.worker.notify(Notice::Loading { restored: reason.restored, at_risk: !is_held });
         self.worker.check_device()?;
         let frozen =
@@ -120,9 +133,10 @@ impl Live {
             (self.frame.index, self.frame.time) = (0, 0.0);
         }
         let kept = if reason.reset { Kept::default() } else { kept };
-        let script = slot.insert(Rc::new(self.worker.new_script(kept, frozen.unwrap_or_default(), ledger, false)?));
+        let script =
+            trial.script.insert(Rc::new(self.worker.new_script(kept, frozen.unwrap_or_default(), ledger, false)?));
         script.activate(self.script());
-        self.worker.compute().begin_trial();
+        self.worker.work().begin_trial();
         self.worker.perform("the script", || script.run(&self.worker.config.script))?;
         let started = Instant::now();
         if script.wants_frames() && self.worker.config.frames != Some(0) {
@@ -132,19 +146,16 @@ impl Live {
             self.count(&frame);
         }
         let slowest = started.elapsed();
-        script.kept()?.1.map(|()| slowest)
+        script.kept()?.1.map(|()| (script.clone(), slowest))
     }
 
-    /// Brings the running version to rest, and gives its kept state, and whether a checkpoint holds all of that.
-    fn bequeath(&mut self) -> Result<(Kept, bool)> {
+    /// Brings the running version to rest, and gives its kept state.
+    fn bring_to_rest(&mut self) -> Result<Kept> {
         let Some(script) = self.running.as_ref().map(|version| version.script.clone()) else {
-            return Ok((
-                self.inheritance.as_ref().map(|inheritance| inheritance.kept.clone()).unwrap_or_default(),
-                true,
-            ));
+            return Ok(self.inheritance.as_ref().map(|inheritance| inheritance.kept.clone()).unwrap_or_default());
         };
         // Work behind its open user events would hold up the trial's, on the same queues.
-        self.worker.compute().abandon();
+        self.worker.scheduler().abandon();
         if let Err(error) = self.worker.perform("a callback", || Ok(())) {
             self.halt(error);
         }
@@ -152,25 +163,37 @@ impl Live {
         if let Err(error) = whole {
             self.worker.notify(Notice::Warning(format!("warning: {error:#}\n  it is left out of the reload")));
         }
-        let is_held = match self.write_checkpoint(&kept) {
+        Ok(kept)
+    }
+
+    /// Says whether the kept state would survive a crash of the trial.
+    fn hold_against_crash(&mut self, kept: &Kept, saved: &Savepoint) -> Result<bool> {
+        // With nothing running, any state has come from a checkpoint, which still holds it.
+        if self.running.is_none() {
+            return Ok(true);
+        }
+        match self.write_checkpoint(kept, saved) {
             Err(error) if error.kind() == ErrorKind::Failed => {
                 self.worker
                     .notify(Notice::Warning(format!("warning: cannot hold the kept state against a crash: {error:#}")));
-                false
+                Ok(false)
             }
-            written => written?,
-        };
-        Ok((kept, is_held))
+            written => written,
+        }
     }
 
     /// Says whether the kept state is in it.
-    fn write_checkpoint(&mut self, kept: &Kept) -> Result<bool> {
+    fn write_checkpoint(&mut self, kept: &Kept, saved: &Savepoint) -> Result<bool> {
         let (Some((path, limit)), Some(version)) = (&self.worker.config.checkpoints, &self.running) else {
             return Ok(false);
         };
-        let (bytes, nothing) = (kept.bytes(), Kept::default());
-        let (kept, clock) =
-            if bytes > *limit { (&nothing, (0, 0.0)) } else { (kept, (self.frame.index, self.frame.time)) };
+        let (bytes, nothing) =
+            (saved.allocations().map(Memory::bytes).sum::<usize>(), (Kept::default(), Savepoint::default()));
+        let (kept, clock) = if bytes > *limit {
+            ((&nothing.0, &nothing.1), (0, 0.0))
+        } else {
+            ((kept, saved), (self.frame.index, self.frame.time))
+        };
         if bytes > *limit && !std::mem::replace(&mut self.said_too_large, true) {
             let (bytes, limit) = (sized(bytes), sized(*limit));
             self.worker.notify(Notice::Warning(format!(
@@ -188,9 +211,9 @@ impl Live {
 
     fn accept(&mut self, script: Rc<Script>, reason: &Reason, started: Instant, slowest: Duration) {
         let (schema, number) = (script.schema(), script.files().version());
-        self.worker.compute().accept_trial();
+        self.worker.work().accept_trial();
         self.inheritance = None;
-        if !self.worker.compute().is_at_risk() {
+        if !self.worker.scheduler().is_at_risk() {
             self.worker.take_outputs(&script);
         }
         let version = Version {

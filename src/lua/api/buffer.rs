@@ -12,7 +12,7 @@ use crate::lua::{
     errors, types, view,
 };
 use crate::{
-    compute::{Compute, Hook, Memory},
+    compute::{Destructor, Memory, Work},
     data::{Part, Shape, Type, decode},
     driver::MemDestructor,
     error::{Error, Result, code},
@@ -31,14 +31,13 @@ impl Object for Rc<Memory> {
     }
 
     fn relabel(&mut self, label: Option<&Rc<str>>) {
-        Self::make_mut(self).label = label.cloned();
+        *self = Self::new((**self).clone().labelled(label.cloned()));
     }
 }
 
 /// Hands over new memory with the label among its options.
-pub fn with_label(lua: &Lua, env: &Env, mut memory: Memory, options: &Options<'_>) -> mlua::Result<AnyUserData> {
-    memory.label = options.get::<String>("label")?.map(Into::into);
-    env.memory(lua, memory)
+pub fn with_label(lua: &Lua, env: &Env, memory: Memory, options: &Options<'_>) -> mlua::Result<AnyUserData> {
+    env.memory(lua, memory.labelled(options.get::<String>("label")?.map(Into::into)))
 }
 
 pub fn install(api: &Api<'_>) -> mlua::Result<()> {
@@ -49,11 +48,11 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
     })?;
     api.pure("buffer", |lua, env, (ty, shape, options): (Value, Value, Value)| {
         let options = Options::new(&options, "cl.buffer", &["label", "zero"])?;
-        let make = if options.get("zero")?.unwrap_or(true) { Compute::buffer } else { Compute::unfilled };
+        let make = if options.get("zero")?.unwrap_or(true) { Work::buffer } else { Work::unfilled };
         with_label(
             lua,
             env,
-            make(env.compute(), arg(&ty, "cl.buffer's type")?, arg(&shape, "cl.buffer's shape")?)?,
+            make(env.work(), arg(&ty, "cl.buffer's type")?, arg(&shape, "cl.buffer's shape")?)?,
             &options,
         )
     })?;
@@ -62,41 +61,41 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         let (ty, shape): (Type, Option<Shape>) = (arg(&ty, "cl.upload's type")?, options.get("shape")?);
         let memory = elements::with_bytes(lua, &ty, &data, |bytes| {
             let count = bytes.len() / ty.size().max(1);
-            let memory = env.compute().unfilled(ty.clone(), shape.unwrap_or(count.into()).holding(count)?)?;
-            env.compute().write(&memory, bytes, Part::Whole).map(|_| memory)
+            let memory = env.work().unfilled(ty.clone(), shape.unwrap_or(count.into()).holding(count)?)?;
+            env.work().write(&memory, bytes, Part::Whole).map(|_| memory)
         })?;
         with_label(lua, env, memory, &options)
     })
 }
 
 fn fields(class: &mut Class<'_, Rc<Memory>>) {
-    class.field("type", |this| types::to_lua(this.lua, &this.object.ty));
-    class.field("format", |this| Ok(this.object.format.map(String::from)));
-    class.field("shape", |this| elements::shape_table(this.lua, this.object.shape));
+    class.field("type", |this| types::to_lua(this.lua, this.object.ty()));
+    class.field("format", |this| Ok(this.object.format().map(String::from)));
+    class.field("shape", |this| elements::shape_table(this.lua, this.object.shape()));
     class.field("bytes", |this| Ok(this.object.bytes()));
-    class.field("device", |this| this.env.intern(this.lua, this.object.device()));
+    class.field("device", |this| this.env.intern(this.lua, this.object.device().clone()));
     class.field("handle", |this| {
         this.env.stages.doubt();
-        Ok(this.env.compute().handle(&this.object)? as i64)
+        Ok(this.env.work().handle(&this.object)? as i64)
     });
-    class.meta(MetaMethod::Len, |this, ()| Ok(this.object.shape.count()));
+    class.meta(MetaMethod::Len, |this, ()| Ok(this.object.shape().count()));
     class.method("on_release", |this, (function, user_data): (Value, Value)| {
         let (env, memory) = (this.env, &this.object);
         let hook = match (&function, class::unwrap::<MemDestructor>(&function)) {
-            (_, Some(destructor)) => Hook::Native(
+            (_, Some(destructor)) => Destructor::Native(
                 destructor?,
                 arg::<Option<i64>>(&user_data, "a C destructor's user data")?.unwrap_or(0) as usize,
             ),
             (Value::Function(function), _) => {
-                let handle = Value::Integer(env.compute().handle(memory)? as i64);
+                let handle = Value::Integer(env.work().handle(memory)? as i64);
 
-                Hook::Script(env.defer(this.lua, function.clone(), [handle, user_data])?)
+                Destructor::Script(env.defer(this.lua, function.clone(), [handle, user_data])?)
             }
             _ => return Err(expected("a function or a destructor", &function).within("on_release").into()),
         };
         env.has_release_hooks.set(true);
         env.stages.doubt();
-        Ok(env.compute().on_release(memory, hook)?)
+        Ok(env.work().on_release(memory, hook)?)
     });
 }
 
@@ -110,42 +109,42 @@ fn one_element(shape: Shape, coordinates: &[Value]) -> Result<Part> {
 
 fn transfers(class: &mut Class<'_, Rc<Memory>>) {
     class.method("read", |this, at: Value| {
-        let array = this.env.compute().read(&this.object, part(&at)?)?;
+        let array = this.env.work().read(&this.object, part(&at)?)?;
         elements::to_lua(this.lua, array.ty(), array.bytes())
     });
     class.method("read_bytes", |this, at: Value| {
-        this.lua.create_string(this.env.compute().read(&this.object, part(&at)?)?.bytes())
+        this.lua.create_string(this.env.work().read(&this.object, part(&at)?)?.bytes())
     });
     class.method("read_async", |this, at: Value| {
-        class::wrap(this.lua, this.env.compute().read_async(&this.object, part(&at)?)?)
+        class::wrap(this.lua, this.env.work().read_async(&this.object, part(&at)?)?)
     });
     class.method("write", |this, (data, at): (Value, Value)| {
-        let write = |bytes: Cow<'_, [u8]>| this.env.compute().write(&this.object, bytes, part(&at)?);
-        class::wrap(this.lua, elements::with_bytes(this.lua, &this.object.ty, &data, write)?)
+        let write = |bytes: Cow<'_, [u8]>| this.env.work().write(&this.object, bytes, part(&at)?);
+        class::wrap(this.lua, elements::with_bytes(this.lua, this.object.ty(), &data, write)?)
     });
     class.method("fill", |this, (value, at): (Value, Value)| {
-        let element = elements::one(&this.object.ty, &value)?;
-        class::wrap(this.lua, this.env.compute().fill(&this.object, &element, part(&at)?)?)
+        let element = elements::one(this.object.ty(), &value)?;
+        class::wrap(this.lua, this.env.work().fill(&this.object, &element, part(&at)?)?)
     });
     class.method("copy_from", |this, (source, at): (Value, Value)| {
         let Of::<Rc<Memory>>(source) = arg(&source, "copy_from's source")?;
-        class::wrap(this.lua, this.env.compute().copy(&this.object, &source, part(&at)?)?)
+        class::wrap(this.lua, this.env.work().copy(&this.object, &source, part(&at)?)?)
     });
     class.method("get", |this, at: Variadic<Value>| {
-        let array = this.env.compute().read(&this.object, one_element(this.object.shape, &at)?)?;
+        let array = this.env.work().read(&this.object, one_element(this.object.shape(), &at)?)?;
         elements::plain(this.lua, &decode(array.ty(), array.bytes()))
     });
     class.method("set", |this, mut rest: Variadic<Value>| {
         let (value, memory) = (rest.pop().unwrap_or_default(), &this.object);
-        let at = one_element(memory.shape, &rest)?;
+        let at = one_element(memory.shape(), &rest)?;
 
-        class::wrap(this.lua, this.env.compute().write(memory, elements::one(&memory.ty, &value)?.into(), at)?)
+        class::wrap(this.lua, this.env.work().write(memory, elements::one(memory.ty(), &value)?.into(), at)?)
     });
-    class.method("clone", |this, ()| this.env.memory(this.lua, this.env.compute().duplicate(&this.object)?));
+    class.method("clone", |this, ()| this.env.memory(this.lua, this.env.work().duplicate(&this.object)?));
 }
 
 fn only_buffers<'a>(this: &'a This<'_, Rc<Memory>>, method: &str) -> Result<&'a Memory> {
-    if this.object.format.is_none() {
+    if this.object.format().is_none() {
         return Ok(&this.object);
     }
     Err(Error::coded(code::INVALID_MEM_OBJECT, format!("{method} is for buffers, not for an {}", this.object))
@@ -164,7 +163,7 @@ fn views(class: &mut Class<'_, Rc<Memory>>) {
     });
     class.method("map", |this, function: Value| {
         let (function, lua, mut results): (Function, _, _) = (arg(&function, "map's argument")?, this.lua, None);
-        let mapped = this.env.compute().map(only_buffers(&this, "map")?, |view| {
+        let mapped = this.env.work().map(only_buffers(&this, "map")?, |view| {
             let lent = view::lend(lua, vec![view], |views| errors::call(lua, &function, &views[0]));
             let wrote = lent.as_ref().is_ok_and(|lent| lent.1);
             results = Some(lent.and_then(|lent| Ok(lent.0?)));

@@ -25,7 +25,7 @@ impl Object for Event {
     }
 
     fn text(&self, label: Option<&str>) -> String {
-        format!("{} {} ({})", class::labelled("event", label), self.handle(), self.what())
+        format!("{} {} ({})", class::labelled("event", label), self.handle(), self.name())
     }
 }
 
@@ -45,9 +45,9 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
     class::register::<Event>(api.lua, api.env, |class| {
         class.field("status", |this| {
             this.env.stages.doubt();
-            Ok(this.env.compute().status(&this.object).0)
+            Ok(this.env.scheduler().status(&this.object).0)
         });
-        class.field("error", |this| Ok(this.env.compute().status(&this.object).1.map(errors::to_value)));
+        class.field("error", |this| Ok(this.env.scheduler().status(&this.object).1.map(errors::to_value)));
         class.field("handle", |this| {
             // A handle can come back only if it has been asked for, so no other event pays for this.
             let handle = usize::from(this.object.handle()) as i64;
@@ -56,10 +56,10 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         class.method("wait", |this, seconds: Value| {
             let timeout = arg::<Option<f64>>(&seconds, "wait's seconds")?;
             let timeout = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
-            Ok(this.env.compute().wait(&this.object, timeout)?)
+            Ok(this.env.scheduler().wait(&this.object, timeout)?)
         });
         class.method("result", |this, ()| {
-            this.env.compute().wait(&this.object, None)?;
+            this.env.scheduler().wait(&this.object, None)?;
             match this.object.outcome()? {
                 Outcome::Data(array) => elements::to_lua(this.lua, array.ty(), array.bytes())?.into_lua_multi(this.lua),
                 Outcome::Values(values) => graph::restore_plain(this.lua, &values),
@@ -67,7 +67,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         });
         class.method("timing", |this, ()| {
             this.env.stages.doubt();
-            this.env.compute().wait(&this.object, None)?;
+            this.env.scheduler().wait(&this.object, None)?;
             let times = this.object.times()?;
             // From the moment that it was queued: a device's own clock is too large for a double's precision.
             let seconds = |time: u64| time.saturating_sub(times[0]) as f64 * 1e-9;
@@ -79,27 +79,27 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         class.method("on_complete", |this, function: Value| {
             let function: Function = arg(&function, "on_complete's argument")?;
             let key = this.env.defer(this.lua, function, [this.value.clone(), Value::Nil])?;
-            this.env.compute().on_complete(&this.object, key);
+            this.env.scheduler().on_complete(&this.object, key);
             Ok(this.value.clone())
         });
-        class.method("complete", |this, ()| Ok(this.env.compute().decide(&this.object, None)?));
+        class.method("complete", |this, ()| Ok(this.env.scheduler().decide(&this.object, None)?));
         class.method("fail", |this, problem: Value| {
             let files = &this.env.base.files;
             let error = match problem {
                 Value::Nil => Error::new("a user event failed").at(errors::call_stack(this.lua, files)),
                 _ => errors::from_value(this.lua, files, &problem),
             };
-            Ok(this.env.compute().decide(&this.object, Some(error))?)
+            Ok(this.env.scheduler().decide(&this.object, Some(error))?)
         });
     })?;
 
-    api.pure("marker", |lua, env, ()| class::wrap(lua, env.compute().marker()?))?;
-    api.pure("user_event", |lua, env, ()| class::wrap(lua, env.compute().user_event()?))?;
+    api.pure("marker", |lua, env, ()| class::wrap(lua, env.work().marker(&[])?))?;
+    api.pure("user_event", |lua, env, ()| class::wrap(lua, env.scheduler().user_event()?))?;
     api.pure("after", |lua, env, values: Variadic<Value>| {
-        class::wrap(lua, env.compute().after(&events(&values, "cl.after")?)?)
+        class::wrap(lua, env.work().marker(&events(&values, "cl.after")?)?)
     })?;
     api.pure("wait", |_, env, values: Variadic<Value>| {
-        Ok(events(&values, "cl.wait")?.iter().try_for_each(|event| env.compute().wait(event, None).map(drop))?)
+        Ok(events(&values, "cl.wait")?.iter().try_for_each(|event| env.scheduler().wait(event, None).map(drop))?)
     })?;
     api.pure("event_from_handle", |_, env, handle: Value| {
         let handle: i64 = arg(&handle, "cl.event_from_handle")?;

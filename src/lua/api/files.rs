@@ -50,7 +50,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         };
         match class::unwrap::<Rc<Memory>>(&value) {
             Some(memory) => {
-                let array = env.compute().read(&*memory?, Part::Whole)?;
+                let array = env.work().read(&*memory?, Part::Whole)?;
                 write(&|| formats::save(&path, &array, how))?;
             }
             None => {

@@ -25,7 +25,7 @@ impl Object for Rc<Sampler> {
     }
 
     fn text(&self, label: Option<&str>) -> String {
-        let SamplerOptions { filter, address, normalized } = self.options;
+        let SamplerOptions { filter, address, normalized } = self.options();
         let (filter, address) = (SamplerOptions::FILTERS[filter], SamplerOptions::ADDRESSES[address]);
         format!(
             "{} ({filter}, {address}{})",
@@ -38,12 +38,12 @@ impl Object for Rc<Sampler> {
 pub fn install(api: &Api<'_>) -> mlua::Result<()> {
     class::register::<Rc<Sampler>>(api.lua, api.env, |class| {
         class.field("handle", |this| Ok(this.object.handle() as i64));
-        class.field("device", |this| this.env.intern(this.lua, this.object.device.clone()));
+        class.field("device", |this| this.env.intern(this.lua, this.object.device().clone()));
     })?;
     api.pure("image", |lua, env, (format, shape, options): (Value, Value, Value)| {
         let options = Options::new(&options, "cl.image", &["label"])?;
         let format = ImageFormat::parse(&arg::<String>(&format, "cl.image's format")?)?;
-        with_label(lua, env, env.compute().image(format, arg(&shape, "cl.image's shape")?)?, &options)
+        with_label(lua, env, env.work().image(format, arg(&shape, "cl.image's shape")?)?, &options)
     })?;
     api.pure("sampler", |lua, env, options: Value| {
         let options = Options::new(&options, "cl.sampler", &["filter", "address", "normalized", "label"])?;
@@ -51,7 +51,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         let wraps = matches!(SamplerOptions::ADDRESSES[address], "repeat" | "mirror");
         let filter = options.choice("filter", &SamplerOptions::FILTERS)?.unwrap_or(0);
         let chosen = SamplerOptions { filter, address, normalized: options.get("normalized")?.unwrap_or(wraps) };
-        let sampler = env.compute().sampler(chosen, env.compute().device()?)?;
+        let sampler = Sampler::new(chosen, env.scheduler().device()?)?;
         class::wrap_labelled(lua, Rc::new(sampler), options.get::<String>("label")?.map(Into::into))
     })
 }

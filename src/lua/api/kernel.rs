@@ -12,7 +12,7 @@ use crate::lua::{
     raw::{Known, Slot},
 };
 use crate::{
-    compute::{Argument, Event, Kernel, Memory, Object, Program, Range, Sampler},
+    compute::{Argument, Event, Kernel, Launch, Memory, ObjectArgument, Program, Range, Sampler},
     data::{Number, Peek, Shape, Source},
     error::{Error, Result, code},
 };
@@ -53,14 +53,14 @@ impl class::Object for Token {
 
 impl Argument for Value {
     #[inline]
-    fn object(&self) -> Result<Option<Object>> {
+    fn object(&self) -> Result<Option<ObjectArgument>> {
         let token = |token| match token {
-            Token::Null => Object::Null,
-            Token::Local(count) => Object::Local(count),
+            Token::Null => ObjectArgument::Null,
+            Token::Local(count) => ObjectArgument::Local(count),
         };
-        (class::unwrap::<Rc<Memory>>(self).map(|memory| memory.map(Object::Memory)))
+        (class::unwrap::<Rc<Memory>>(self).map(|memory| memory.map(ObjectArgument::Memory)))
             .or_else(|| class::unwrap::<Token>(self).map(|found| found.map(token)))
-            .or_else(|| class::unwrap::<Rc<Sampler>>(self).map(|sampler| sampler.map(Object::Sampler)))
+            .or_else(|| class::unwrap::<Rc<Sampler>>(self).map(|sampler| sampler.map(ObjectArgument::Sampler)))
             .transpose()
     }
 }
@@ -75,7 +75,7 @@ impl Strict for Range {
                 // `{buffer, group = ...}` is a buffer's shape with options.
                 let memory = class::unwrap::<Rc<Memory>>(&value.item(0)?)
                     .filter(|_| value.item(1).is_ok_and(|next| next.is_nil()));
-                let shape = memory.map_or_else(|| Shape::take(value), |memory| Ok(memory?.shape))?;
+                let shape = memory.map_or_else(|| Shape::take(value), |memory| Ok(memory?.shape()))?;
                 Ok(Self {
                     shape,
                     group: options.get("group")?,
@@ -85,7 +85,7 @@ impl Strict for Range {
             }
             _ => {
                 match class::unwrap::<Rc<Memory>>(value) {
-                    Some(memory) => Ok(memory?.shape.into()),
+                    Some(memory) => Ok(memory?.shape().into()),
                     None => Err(expected("a count, a shape, a buffer or an image", value)
                         .with_code(code::INVALID_GLOBAL_WORK_SIZE)),
                 }
@@ -98,14 +98,14 @@ type Arguments = SmallVec<[Value; 8]>;
 
 /// Whether the one table given is the arguments by name, and not the value of a lone struct parameter.
 fn is_by_name(kernel: &Kernel, table: &mlua::Table) -> bool {
-    let is_lone_value = matches!(&kernel.parameters[..], [only] if only.takes_value() && !table.contains_key(&*only.name).unwrap_or(false));
+    let is_lone_value = matches!(&kernel.parameters()[..], [only] if only.takes_value() && !table.contains_key(only.name()).unwrap_or(false));
     table.raw_len() == 0 && !is_lone_value
 }
 
 fn by_name(kernel: &Kernel, table: &Value) -> Result<Arguments> {
-    let (parameters, owner) = (&kernel.parameters, format_args!("kernel '{}'", kernel.name));
+    let (parameters, owner) = (kernel.parameters(), format_args!("kernel '{}'", kernel.name()));
     let mut args = Arguments::from_elem(Value::Nil, parameters.len());
-    table.each_named(&mut |name, value| match parameters.iter().position(|parameter| parameter.name == name) {
+    table.each_named(&mut |name, value| match parameters.iter().position(|parameter| parameter.name() == name) {
         Some(index) => {
             args[index] = value;
             Ok(())
@@ -115,13 +115,13 @@ fn by_name(kernel: &Kernel, table: &Value) -> Result<Arguments> {
                 &owner.to_string(),
                 "parameter",
                 name,
-                parameters.iter().map(|parameter| &parameter.name),
+                parameters.iter().map(|parameter| parameter.name()),
             );
             Err(kernel.misuse(error, code::INVALID_ARG_INDEX))
         }
     })?;
     let missing: Vec<_> =
-        parameters.iter().zip(&args).filter(|(_, arg)| arg.is_nil()).map(|(p, _)| format!("'{}'", p.name)).collect();
+        parameters.iter().zip(&args).filter(|(_, arg)| arg.is_nil()).map(|(p, _)| format!("'{}'", p.name())).collect();
     if missing.is_empty() {
         return Ok(args);
     }
@@ -152,13 +152,13 @@ impl QuickLaunch {
         let shape = match read(slots.next()?)? {
             Quick::Number(Number::Int(count)) => usize::try_from(count).ok()?.into(),
             Quick::Number(_) => return None,
-            Quick::Memory(memory) => memory.shape,
+            Quick::Memory(memory) => memory.shape(),
         };
         let mut args = SmallVec::<[Quick; 8]>::new();
         for slot in slots {
             args.push(read(slot)?);
         }
-        self.env.compute().launch(&kernel, &shape.into(), &args, is_watched).ok()
+        self.env.work().launch(&mut Launch::new(&kernel, &shape.into(), &args, is_watched).ok()?).ok()
     }
 
     fn learn(&self, lua: &Lua, value: &Value) -> mlua::Result<()> {
@@ -190,17 +190,19 @@ impl Source for Quick {
 
 impl Argument for Quick {
     #[inline]
-    fn object(&self) -> Result<Option<Object>> {
-        Ok(if let Self::Memory(memory) = self { Some(Object::Memory(memory.clone())) } else { None })
+    fn object(&self) -> Result<Option<ObjectArgument>> {
+        Ok(if let Self::Memory(memory) = self { Some(ObjectArgument::Memory(memory.clone())) } else { None })
     }
 }
 
 fn launch(env: &Env, kernel: &Kernel, args: &[Value]) -> Result<Event> {
     let (range, mut args) = args.split_first().unwrap_or((&Value::Nil, &[]));
     let range = Range::take(range).map_err(|error| {
-        let error = error.within(format_args!("kernel '{}', its range", kernel.name));
+        let error = error.within(format_args!("kernel '{}', its range", kernel.name()));
         match class::unwrap::<Rc<Program>>(range) {
-            Some(_) => error.with_note(format!("kernels take a dot, not a colon: program.{}(range, ...)", kernel.name)),
+            Some(_) => {
+                error.with_note(format!("kernels take a dot, not a colon: program.{}(range, ...)", kernel.name()))
+            }
             None => error,
         }
     })?;
@@ -209,16 +211,16 @@ fn launch(env: &Env, kernel: &Kernel, args: &[Value]) -> Result<Event> {
     }
     match args {
         [value @ Value::Table(table)] if is_by_name(kernel, table) => {
-            env.compute().launch(kernel, &range, &by_name(kernel, value)?, true)
+            env.work().launch(&mut Launch::new(kernel, &range, &by_name(kernel, value)?, true)?)
         }
-        _ => env.compute().launch(kernel, &range, args, true),
+        _ => env.work().launch(&mut Launch::new(kernel, &range, args, true)?),
     }
 }
 
 pub fn install(api: &Api<'_>) -> mlua::Result<()> {
     let quick = Rc::new(QuickLaunch { env: api.env.clone(), kernels: Known::new(), memories: Known::new() });
     class::register::<Rc<Kernel>>(api.lua, api.env, |class| {
-        class.field("name", |this| Ok(this.object.name.to_string()));
+        class.field("name", |this| Ok(this.object.name().to_string()));
         let learner = quick.clone();
         class.quick_call(
             move |slots, is_watched| quick.attempt(slots, is_watched),

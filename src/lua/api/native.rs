@@ -15,7 +15,7 @@ use crate::lua::{
     step::LuaStep,
 };
 use crate::{
-    compute::{Body, Lent, Memory, Native},
+    compute::{BufferArgument, Memory, Native, NativeBody},
     data::{Digest, Graph},
     driver::{MemDestructor, NativeKernel},
     error::{Error, code},
@@ -33,8 +33,8 @@ impl Object for Step {
     const RELEASED: Option<i32> = Some(code::INVALID_KERNEL);
 
     fn same(&self, other: &Self) -> bool {
-        match (&self.native.body, &other.native.body) {
-            (Body::Foreign(a), Body::Foreign(b)) => a == b,
+        match (self.native.body(), other.native.body()) {
+            (NativeBody::Foreign(a), NativeBody::Foreign(b)) => a == b,
             _ => Rc::ptr_eq(&self.native, &other.native),
         }
     }
@@ -44,19 +44,21 @@ impl Object for Step {
     }
 
     fn relabel(&mut self, label: Option<&Rc<str>>) {
-        label.inspect(|&label| drop(self.native.name.replace(label.clone())));
+        if let Some(label) = label {
+            self.native.rename(label.clone());
+        }
     }
 }
 
-impl Object for Lent {
+impl Object for BufferArgument {
     const NOUN: &str = "a constant buffer";
 
     fn same(&self, other: &Self) -> bool {
-        self.memory == other.memory
+        self.memory() == other.memory()
     }
 
     fn text(&self, _: Option<&str>) -> String {
-        format!("cl.const({})", self.memory)
+        format!("cl.const({})", self.memory())
     }
 }
 
@@ -72,13 +74,12 @@ impl Object for MemDestructor {
     }
 }
 
-fn arguments(lua: &Lua, native: &Native, args: MultiValue) -> mlua::Result<Graph<Lent>> {
-    let is_foreign = matches!(native.body, Body::Foreign(_));
+fn arguments(lua: &Lua, native: &Native, args: MultiValue) -> mlua::Result<Graph<BufferArgument>> {
+    let is_foreign = matches!(native.body(), NativeBody::Foreign(_));
     let null_as_nil =
         |value| if is_foreign && matches!(class::unwrap(&value), Some(Ok(Token::Null))) { Value::Nil } else { value };
     let mut treat = |value: &Value| {
-        let writable =
-            class::unwrap::<Rc<Memory>>(value).map(|memory| memory.map(|memory| Lent { memory, writable: true }));
+        let writable = class::unwrap::<Rc<Memory>>(value).map(|memory| memory.map(BufferArgument::writable));
         Ok(writable.or_else(|| class::unwrap(value)).transpose()?.map_or_else(|| Treat::plain(value), Treat::Object))
     };
     let args: Vec<_> = args.into_iter().map(null_as_nil).collect();
@@ -91,11 +92,11 @@ fn arguments(lua: &Lua, native: &Native, args: MultiValue) -> mlua::Result<Graph
 }
 
 fn foreign(lua: &Lua, kernel: NativeKernel, name: &str) -> mlua::Result<AnyUserData> {
-    class::wrap(lua, Step { native: Rc::new(Native::new(Body::Foreign(kernel), name)), digest: None })
+    class::wrap(lua, Step { native: Rc::new(Native::new(NativeBody::Foreign(kernel), name)), digest: None })
 }
 
 fn invoke(lua: &Lua, env: &Env, native: &Native, args: MultiValue) -> mlua::Result<MultiValue> {
-    graph::restore_plain(lua, &env.compute().invoke_native(native, &arguments(lua, native, args)?)?)
+    graph::restore_plain(lua, &env.work().invoke_native(native, &arguments(lua, native, args)?)?)
 }
 
 /// Makes the tool's functions into modules for `require`.
@@ -103,7 +104,7 @@ fn preload_functions(api: &Api<'_>) -> mlua::Result<()> {
     for (module, functions) in &api.env.services.functions {
         let table = api.lua.create_table()?;
         for (name, function) in functions {
-            let native = Native::new(Body::Foreign(function.clone()), &format!("{module}.{name}"));
+            let native = Native::new(NativeBody::Foreign(function.clone()), &format!("{module}.{name}"));
             table.raw_set(name.as_str(), api.make(move |lua, env, args| invoke(lua, env, &native, args))?)?;
         }
         let (owner, names) = (format!("the module '{module}'"), functions.keys().cloned().collect::<Vec<_>>());
@@ -120,21 +121,21 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
     preload_functions(api)?;
     class::register::<Step>(api.lua, api.env, |class| {
         class.field("address", |this| {
-            Ok(if let Body::Foreign(kernel) = &this.object.native.body { kernel.address() as i64 } else { 0 })
+            Ok(if let NativeBody::Foreign(kernel) = this.object.native.body() { kernel.address() as i64 } else { 0 })
         });
         class.meta(MetaMethod::Call, |this, args| {
             let native = &this.object.native;
-            class::wrap(this.lua, this.env.compute().enqueue_native(native, &arguments(this.lua, native, args)?)?)
+            class::wrap(this.lua, this.env.work().enqueue_native(native, &arguments(this.lua, native, args)?)?)
         });
         class.method("invoke", |this, args| invoke(this.lua, this.env, &this.object.native, args));
     })?;
-    class::register::<Lent>(api.lua, api.env, |_| {})?;
+    class::register::<BufferArgument>(api.lua, api.env, |_| {})?;
     class::register::<MemDestructor>(api.lua, api.env, |class| {
         class.field("address", |this| Ok(this.object.address() as i64));
     })?;
 
     api.pure("const", |lua, _, buffer: Value| {
-        class::wrap(lua, Lent { memory: arg::<Of<_>>(&buffer, "cl.const")?.0, writable: false })
+        class::wrap(lua, BufferArgument::constant(arg::<Of<_>>(&buffer, "cl.const")?.0))
     })?;
     api.pure("native", |lua, env, body: Value| match &body {
         Value::Function(function) => {
@@ -148,7 +149,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
             if digest.is_none() {
                 env.stages.doubt();
             }
-            class::wrap(lua, Step { native: Rc::new(Native::new(Body::Script(Arc::new(step)), &name)), digest })
+            class::wrap(lua, Step { native: Rc::new(Native::new(NativeBody::Script(Arc::new(step)), &name)), digest })
         }
         Value::String(name) => {
             env.stages.doubt();

@@ -107,7 +107,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
             view: options.get("view")?,
         };
         let published = match class::unwrap::<Rc<Memory>>(&value) {
-            Some(memory) => Published::Memory(env.compute().publish(&*memory?)?),
+            Some(memory) => Published::Memory(env.work().publish(&*memory?)?),
             None if value.is_nil() => {
                 return Err(expected("a buffer, an image or plain data", &value).within("cl.output").into());
             }
@@ -144,10 +144,10 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         // Progress is the device's, not the script's: each is told when the work before it is done,
         // and waiting one call behind keeps the device busy.
         report_progress(env)?;
-        match env.compute().latest() {
+        match env.scheduler().latest() {
             Some(event) if done < total => drop(env.last_progress.replace(Some((event, now)))),
             last => {
-                last.map_or(Ok(()), |event| env.compute().pace(&event))?;
+                last.map_or(Ok(()), |event| env.scheduler().pace(&event))?;
                 (env.services.progress)(now);
             }
         }
@@ -163,7 +163,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
 
 pub fn report_progress(env: &Env) -> Result<()> {
     let Some((event, progress)) = env.last_progress.take() else { return Ok(()) };
-    env.compute().pace(&event).map(|()| (env.services.progress)(progress))
+    env.scheduler().pace(&event).map(|()| (env.services.progress)(progress))
 }
 
 fn param(lua: &Lua, env: &Env, (title, default, options): (Value, Value, Value)) -> mlua::Result<Value> {
@@ -214,11 +214,11 @@ fn input(lua: &Lua, env: &Env, (title, options): (Value, Value)) -> mlua::Result
     if env.declared.at_top_level() {
         env.declared.inputs_at_top_level.borrow_mut().insert(name.clone());
     }
-    let mut memory = match (env.pipeline.input(&env.base.files, &name, &how, as_image)?, default) {
+    let memory = match (env.pipeline.input(&env.base.files, &name, &how, as_image)?, default) {
         (Some(memory), _) => memory,
         (None, Some(default)) => return Ok(errors::call(lua, &default, ())?.pop_front().unwrap_or_default()),
         (None, None) if env.services.describing => env
-            .compute()
+            .work()
             .buffer(how.ty.unwrap_or(Scalar::Float.into()), how.shape.map_or_else(|| Shape::new(&[16, 16]), Ok)?)?,
         (None, None) => {
             let error = Error::new(format!("the script needs the input '{name}'"));
@@ -233,8 +233,7 @@ fn input(lua: &Lua, env: &Env, (title, options): (Value, Value)) -> mlua::Result
                 .into());
         }
     };
-    (memory.read_only, memory.label) = (true, Some(name.into()));
-    env.memory(lua, memory).map(Value::UserData)
+    env.memory(lua, memory.read_only().labelled(Some(name.into()))).map(Value::UserData)
 }
 
 pub fn frame_table(lua: &Lua, env: &Env, frame: &Frame) -> mlua::Result<Table> {

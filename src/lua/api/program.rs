@@ -24,27 +24,27 @@ impl Object for Rc<Program> {
     }
 
     fn text(&self, _: Option<&str>) -> String {
-        format!("program ({})", self.kernels.iter().map(|kernel| &*kernel.name).collect::<Vec<_>>().join(", "))
+        format!("program ({})", self.kernels().iter().map(|kernel| &**kernel.name()).collect::<Vec<_>>().join(", "))
     }
 }
 
 pub fn install(api: &Api<'_>) -> mlua::Result<()> {
     class::register::<Rc<Program>>(api.lua, api.env, |class| {
         class.meta(MetaMethod::Index, |this, name: Value| {
-            let (name, kernels) = (name.to_string()?, &this.object.kernels);
-            match kernels.iter().find(|kernel| *kernel.name == name) {
+            let (name, kernels) = (name.to_string()?, this.object.kernels());
+            match kernels.iter().find(|kernel| **kernel.name() == name) {
                 Some(kernel) => this.env.intern(this.lua, kernel.clone()),
                 None => {
                     let error =
-                        Error::unknown("the program", "kernel", &name, kernels.iter().map(|kernel| &kernel.name));
+                        Error::unknown("the program", "kernel", &name, kernels.iter().map(|kernel| kernel.name()));
                     Err(error.with_code(code::INVALID_KERNEL_NAME).into())
                 }
             }
         });
         class.meta(MetaMethod::Pairs, |this, ()| {
             let mut kernels = Vec::new();
-            for kernel in this.object.kernels.iter().rev() {
-                kernels.push((kernel.name.to_string(), this.env.intern(this.lua, kernel.clone())?));
+            for kernel in this.object.kernels().iter().rev() {
+                kernels.push((kernel.name().to_string(), this.env.intern(this.lua, kernel.clone())?));
             }
             this.lua.create_function_mut(move |_, ()| Ok(kernels.pop().unzip()))
         });
@@ -95,7 +95,7 @@ fn build(
     let include = folders.iter().flat_map(|folder| modules::code_paths(lua, &env.base.files, folder)).collect();
     let defines = options.get::<Defines>("defines")?.map(|defines| defines.0).unwrap_or_default();
     let request = Request { origin, text, defines, include, options: flags.join(" ") };
-    env.intern(lua, env.compute().build(&request, &env.base.files)?)
+    env.intern(lua, env.compute().programs().build(env.scheduler().device()?, &request, &env.base.files)?)
 }
 
 /// Macros by name, sorted so that the same table is always the same source.

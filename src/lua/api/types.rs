@@ -69,6 +69,6 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
             return class::wrap(lua, arg::<Type>(&first, "cl.type")?);
         }
         let Of::<Rc<Program>>(program) = arg(&first, "cl.type's first argument")?;
-        class::wrap(lua, env.compute().named_type(&program.unit, &arg::<String>(&name, "cl.type's name")?)?)
+        class::wrap(lua, env.compute().programs().named_type(&program, &arg::<String>(&name, "cl.type's name")?)?)
     })
 }

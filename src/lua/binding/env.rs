@@ -15,7 +15,7 @@ use crate::lua::{
     errors, keep, pipeline, raw, stage,
 };
 use crate::{
-    compute::{Client, Compute, Memory},
+    compute::{Compute, Memory, RunningScript, Scheduler, Work},
     driver::{MemDestructor, NativeKernel},
     error::{Error, Location, Result, code},
     pipeline::Pipeline,
@@ -94,6 +94,16 @@ impl Env {
         &self.pipeline.compute
     }
 
+    #[inline]
+    pub fn scheduler(&self) -> &Scheduler {
+        self.compute().scheduler()
+    }
+
+    #[inline]
+    pub fn work(&self) -> &Work {
+        self.compute().work()
+    }
+
     /// The collector can run in the middle of any call to the host, which is then in no state for another.
     #[inline]
     pub fn check_entry(&self, lua: &Lua) -> Result<()> {
@@ -106,14 +116,14 @@ impl Env {
                 .at(self.place());
         // Lua drops the errors of finalizers.
         if !self.has_warned_of_finalizer.replace(true) {
-            self.compute().warn(format!("warning: {error:#}"));
+            self.compute().reporter().warn(&error);
         }
         Err(error)
     }
 
     /// Hands a buffer or image to the script.
     pub fn memory(&self, lua: &Lua, memory: Memory) -> mlua::Result<AnyUserData> {
-        let label = memory.label.clone();
+        let label = memory.label().cloned();
         let handle = class::wrap_labelled(lua, Rc::new(memory), label)?;
         self.memories.raw_set(&handle, true)?;
         Ok(handle)
@@ -151,7 +161,7 @@ impl Env {
     }
 }
 
-impl Client for Env {
+impl RunningScript for Env {
     fn version(&self) -> u64 {
         self.base.files.version()
     }

@@ -14,7 +14,7 @@ use crate::lua::{
     native::Step,
 };
 use crate::{
-    compute::{Device, Kernel, Lent, Memory, Program, Queue, Sampler},
+    compute::{BufferArgument, Device, Kernel, Memory, Program, Queue, Sampler},
     data::{Digest, Type},
 };
 
@@ -148,29 +148,29 @@ impl Walk<'_> {
     }
 
     fn memory(&mut self, memory: &Memory) -> mlua::Result<()> {
-        let allocation = memory.allocation();
+        let allocation = memory.allocation_id();
         let known = self.print.allocations.iter().position(|&known| known == allocation);
         let index = known.unwrap_or(self.print.allocations.len());
         self.print.allocations.extend(known.is_none().then_some(allocation));
-        let Memory { ty, read_only, .. } = memory;
+        let (ty, read_only) = (memory.ty(), memory.is_read_only());
         self.put(
             b'm',
-            format!("{memory} {ty:#} {read_only} {} {index} {}", memory.offset(), memory.device().index).as_bytes(),
+            format!("{memory} {ty:#} {read_only} {} {index} {}", memory.offset(), memory.device().index()).as_bytes(),
         );
-        self.put(b'c', &self.env.compute().identity(memory)?);
+        self.put(b'c', &self.env.work().identity(memory)?);
         Ok(())
     }
 
     fn object(&mut self, value: &Value) -> mlua::Result<()> {
         if let Some(Ok(memory)) = class::unwrap::<Rc<Memory>>(value) {
             self.memory(&memory)?;
-        } else if let Some(Ok(lent)) = class::unwrap::<Lent>(value) {
+        } else if let Some(Ok(lent)) = class::unwrap::<BufferArgument>(value) {
             self.put(b'C', &[]);
-            self.memory(&lent.memory)?;
+            self.memory(lent.memory())?;
         } else if let Some(Ok(program)) = class::unwrap::<Rc<Program>>(value) {
-            self.put(b'p', &program.unit.key);
+            self.put(b'p', program.key());
         } else if let Some(Ok(kernel)) = class::unwrap::<Rc<Kernel>>(value) {
-            self.put(b'k', &[&kernel.program_key, kernel.name.as_bytes()].concat());
+            self.put(b'k', &[kernel.program_key(), kernel.name().as_bytes()].concat());
         } else if let Some(Ok(ty)) = class::unwrap::<Type>(value) {
             self.put(b't', format!("{ty:#}").as_bytes());
         } else if let Some(Ok(Step { digest: Some(digest), .. })) = class::unwrap::<Step>(value) {

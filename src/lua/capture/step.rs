@@ -125,7 +125,7 @@ fn assemble(lua: &Lua, base: &Arc<Base>, graph: &Graph<Captured>) -> mlua::Resul
     lua.unpack(roots.pop_front().unwrap_or_default())
 }
 
-impl compute::Step for LuaStep {
+impl compute::ScriptFunction for LuaStep {
     fn run(&self, args: &Graph<usize>, views: Vec<View<'_>>) -> Result<Graph<()>> {
         self.0.with(views, |lua, function, views| {
             let call = |views: &[Value]| {

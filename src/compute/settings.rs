@@ -1,0 +1,30 @@
+//! What a client chooses before the first command.
+
+use std::path::PathBuf;
+
+use crate::driver::SharedContext;
+
+/// How a host's OpenCL side is set up.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Which device is current at first.
+    pub selector: Option<String>,
+    /// Emulate native kernels even where the driver has them.
+    pub emulate_native: bool,
+    /// The folder of the build cache.
+    pub cache: Option<PathBuf>,
+    /// Report which launches are in flight.
+    pub journal: bool,
+    /// Look for overruns, NaN and infinity after each launch.
+    pub check: bool,
+    /// Time every command.
+    pub profile: bool,
+    /// Time each stage, which waits for the device before and after it.
+    pub time_stages: bool,
+    /// The tool's context, whose device is then the only one.
+    pub context: Option<SharedContext>,
+    /// Outputs go to the tool as device memory.
+    pub device_outputs: bool,
+    /// The most bytes that buffers and images may take.
+    pub memory_limit: Option<usize>,
+}
