@@ -7,7 +7,7 @@ use std::{
 
 use clhost::{
     Error, ErrorKind, Host, Notice,
-    snapshot::{Case, Recipe},
+    snapshot::{Case, Failure, Recipe},
 };
 
 use super::{Status, args::Test, bake::end_on_ctrl_c, junit, screen};
@@ -133,7 +133,12 @@ fn replay(test: &Test, path: &Path, device: &Device) -> clhost::Result<Option<St
     if evidence.exists() {
         let _ = std::fs::write(failures.join(".gitignore"), "*\n");
     }
-    Ok((!found.is_empty()).then(|| found.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")))
+    Ok(describe(&found))
+}
+
+/// A line or more for each failure, if there are any.
+fn describe(failures: &[Failure]) -> Option<String> {
+    (!failures.is_empty()).then(|| failures.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
 }
 
 fn update(test: &Test, device: &Device) -> anyhow::Result<()> {
@@ -173,6 +178,24 @@ fn update(test: &Test, device: &Device) -> anyhow::Result<()> {
         Case::record(&path, &recipe, &host)?;
         let names: Vec<_> = host.outputs().iter().map(|output| output.name.clone()).collect();
         screen::say(&format!("recorded {} in {}", names.join(", "), path.display()));
+        // Lua seeds its string hashes, and so the order of `pairs`, from the time in seconds and from addresses,
+        // one of them on the stack. While `host` lives so does its thread, and the second run gets another stack.
+        if let Some(problem) = difference_on_a_second_run(test, &path, &recipe, device) {
+            screen::say(&format!(
+                "warning: the outputs do not repeat, so the case '{}' will fail at random. On a second run:\n  {}\n\
+                 Usual causes are the order of `pairs` (sort the keys), the clock, and a race in a kernel.",
+                case_name(test, &path),
+                problem.replace('\n', "\n  ")
+            ));
+        }
     }
     Ok(())
+}
+
+/// How a case that has just been recorded fails when it is replayed, if it does.
+fn difference_on_a_second_run(test: &Test, path: &Path, recipe: &Recipe, device: &Device) -> Option<String> {
+    match bake(test, recipe, device).and_then(|host| Case::open(path)?.check(&host.outputs(), None)) {
+        Ok(failures) => describe(&failures),
+        Err(error) => Some(error.report(false)),
+    }
 }

@@ -15,8 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Difference, Recipe,
-    compare::{compare_bytes, compare_json},
+    compare::{compare_bytes, compare_plain},
     picture::comparison,
+    plain::PlainData,
     recipe::{absolute, relative},
 };
 use crate::{
@@ -50,9 +51,7 @@ enum Recorded {
         #[serde(flatten)]
         statistics: BTreeMap<String, toml::Value>,
     },
-    Value {
-        json: String,
-    },
+    Value(PlainData),
 }
 
 /// The outputs that a script once gave, and how it was run.
@@ -144,7 +143,7 @@ impl Case {
         for output in host.outputs() {
             let recorded = match &output.data {
                 OutputData::Device(_) => return Err(output.left_on_device()),
-                OutputData::Value(value) => Recorded::Value { json: format!("{:#}", value.to_json()) },
+                OutputData::Value(value) => Recorded::Value(PlainData::new(value)),
                 OutputData::Array(array) => {
                     let mut bytes = Vec::new();
                     formats::write_npy(&mut bytes, &*without_padding(array)?)?;
@@ -223,10 +222,11 @@ impl Case {
         let actual =
             output.array().map_or("plain data".into(), |array| form(array.shape().extents(), &layout(array.ty())));
         let difference = match (self.contents.outputs.get(&output.name), &output.data) {
-            (Some(Recorded::Value { json }), OutputData::Value(value)) => {
-                let expected = serde_json::from_str(json)
+            (Some(Recorded::Value(recorded)), OutputData::Value(value)) => {
+                let expected = recorded
+                    .expected(value)
                     .map_err(|cause| Error::new(format!("{}: it is damaged", self.path.display())).with_cause(cause))?;
-                compare_json(&expected, &value.to_json(), tolerance).err()
+                compare_plain(&expected, value, tolerance).err()
             }
             (Some(Recorded::Array { r#type, shape, data, .. }), OutputData::Array(array))
                 if form(shape, r#type) == actual =>
@@ -250,7 +250,7 @@ impl Case {
                 )));
             }
             (Some(Recorded::Array { r#type, shape, .. }), _) => Some(Difference::of_form(form(shape, r#type), actual)),
-            (Some(Recorded::Value { .. }), _) => Some(Difference::of_form("plain data", actual)),
+            (Some(Recorded::Value(_)), _) => Some(Difference::of_form("plain data", actual)),
             (None, _) => Some(Difference::whole("the script publishes it, but it is not recorded")),
         };
         Ok(difference.map(|difference| (difference, None)))

@@ -5,7 +5,7 @@
 use std::fmt;
 
 use crate::{
-    Array, OutputData, Scalar, Tolerance, Type,
+    Array, OutputData, Scalar, Tolerance, Type, Value,
     data::{Number, Shape},
     error::counted,
 };
@@ -44,6 +44,7 @@ impl std::error::Error for Difference {}
 
 /// Without a tolerance, integers must be equal, and floats within 1e-5 plus 1e-5 of the expected value
 /// (1e-3 for `half`, 1e-9 for `double`). One that is given holds for integers too.
+/// A change of type or structure is never one of its outliers.
 pub fn compare(expected: &OutputData, actual: &OutputData, tolerance: Option<Tolerance>) -> Result<(), Difference> {
     let form = |data: &OutputData| match data {
         OutputData::Array(array) => format!("{} of {:#}", array.shape(), array.ty()),
@@ -54,7 +55,7 @@ pub fn compare(expected: &OutputData, actual: &OutputData, tolerance: Option<Tol
         (OutputData::Array(a), OutputData::Array(b)) if (a.ty(), a.shape()) == (b.ty(), b.shape()) => {
             compare_bytes(a.bytes(), b, tolerance)
         }
-        (OutputData::Value(a), OutputData::Value(b)) => compare_json(&a.to_json(), &b.to_json(), tolerance),
+        (OutputData::Value(a), OutputData::Value(b)) => compare_plain(a, b, tolerance),
         _ => Err(Difference::of_form(form(expected), form(actual))),
     }
 }
@@ -84,11 +85,15 @@ pub(super) fn distance(scalar: Scalar, expected: &[u8], actual: &[u8]) -> f64 {
     match (scalar.get(expected), scalar.get(actual)) {
         (Number::Int(a), Number::Int(b)) if scalar == Scalar::ULong => (a as u64).abs_diff(b as u64) as f64,
         (Number::Int(a), Number::Int(b)) => a.abs_diff(b) as f64,
-        (a, b) => match (a.as_f64(), b.as_f64()) {
-            (a, b) if a == b || (a.is_nan() && b.is_nan()) => 0.0,
-            (a, b) if a.is_finite() && b.is_finite() => (a - b).abs(),
-            _ => f64::INFINITY,
-        },
+        (a, b) => float_distance(a.as_f64(), b.as_f64()),
+    }
+}
+
+fn float_distance(expected: f64, actual: f64) -> f64 {
+    match (expected, actual) {
+        (a, b) if a == b || (a.is_nan() && b.is_nan()) => 0.0,
+        (a, b) if a.is_finite() && b.is_finite() => (a - b).abs(),
+        _ => f64::INFINITY,
     }
 }
 
@@ -171,49 +176,71 @@ pub(super) fn compare_bytes(expected: &[u8], actual: &Array, tolerance: Option<T
 }
 
 /// The floats of plain data have mostly come from `float` buffers, and get their tolerance.
-pub(super) fn compare_json(
-    expected: &serde_json::Value,
-    actual: &serde_json::Value,
-    tolerance: Option<Tolerance>,
-) -> Result<(), Difference> {
-    use serde_json::Value::{Array as List, Null, Number, Object};
+pub(super) fn compare_plain(expected: &Value, actual: &Value, tolerance: Option<Tolerance>) -> Result<(), Difference> {
+    use Value::{Bool, Int, List, Map, Nil, Text};
     let (mut tally, mut total) = (Tally::<(String, Tolerance)>::default(), 0);
+    let mut first_change_of_type = None;
     let mut pending = vec![(String::from("value"), expected, actual)];
     while let Some((path, a, b)) = pending.pop() {
-        let (mut allowed, mut outside) = (Tolerance::default(), (a != b).then_some(f64::INFINITY));
-        match (a, b) {
+        let contrast = || format!("{path}: expected {:.80}, got {:.80}", shown(a), shown(b));
+        let mut allowed = Tolerance::default();
+        let outside = match (a, b) {
             (List(a), List(b)) => {
                 let items = (0..a.len().max(b.len())).rev();
                 pending.extend(
-                    items.map(|i| (format!("{path}[{}]", i + 1), a.get(i).unwrap_or(&Null), b.get(i).unwrap_or(&Null))),
+                    items.map(|i| (format!("{path}[{}]", i + 1), a.get(i).unwrap_or(&Nil), b.get(i).unwrap_or(&Nil))),
                 );
                 continue;
             }
-            (Object(a), Object(b)) => {
+            (Map(a), Map(b)) => {
                 let keys = a.keys().chain(b.keys().filter(|key| !a.contains_key(*key))).rev();
                 pending.extend(
-                    keys.map(|key| (format!("{path}.{key}"), a.get(key).unwrap_or(&Null), b.get(key).unwrap_or(&Null))),
+                    keys.map(|key| (format!("{path}.{key}"), a.get(key).unwrap_or(&Nil), b.get(key).unwrap_or(&Nil))),
                 );
                 continue;
             }
-            (Number(x), Number(y)) => {
-                let (whole, [x, y]) =
-                    (x.as_i64().zip(y.as_i64()), [x, y].map(|number| number.as_f64().unwrap_or_default()));
-                allowed = allowance(tolerance, if whole.is_some() { Scalar::Long } else { Scalar::Float });
-                outside = excess(x, whole.map_or((x - y).abs(), |(x, y)| x.abs_diff(y) as f64), allowed);
+            (Nil, Nil) | (Bool(_), Bool(_)) | (Text(_), Text(_)) => (a != b).then_some(f64::INFINITY),
+            (&Int(x), &Int(y)) => {
+                allowed = allowance(tolerance, Scalar::Long);
+                excess(x as f64, x.abs_diff(y) as f64, allowed)
             }
-            _ => {}
-        }
+            _ if let (Some(x), Some(y)) = (a.as_f64(), b.as_f64()) => {
+                allowed = allowance(tolerance, Scalar::Float);
+                excess(x, float_distance(x, y), allowed)
+            }
+            // A missing or extra item is one too: it is nil on one side.
+            _ => {
+                first_change_of_type.get_or_insert_with(contrast);
+                Some(f64::INFINITY)
+            }
+        };
         total += 1;
         if let Some(excess) = outside {
-            let shown = |value: &serde_json::Value| if value.is_null() { "nothing".into() } else { value.to_string() };
-            tally.add(excess, || (format!("{path}: expected {:.80}, got {:.80}", shown(a), shown(b)), allowed));
+            tally.add(excess, || (contrast(), allowed));
         }
     }
-    let Some((count, (worst, allowed))) = tally.verdict(total, tolerance) else { return Ok(()) };
+    let verdict = match first_change_of_type {
+        Some(mut change) => {
+            if tolerance.is_some_and(|given| given.outliers > 0.0) {
+                change += " (a change of type or structure is never an outlier)";
+            }
+            Some((tally.count, (change, Tolerance::default())))
+        }
+        None => tally.verdict(total, tolerance),
+    };
+    let Some((count, (worst, allowed))) = verdict else { return Ok(()) };
     Err(Difference {
         count,
         worst: None,
         text: sentence(count, &counted(total, "value"), allowed, format_args!("{worst}")),
     })
+}
+
+/// As JSON, except that NaN and the infinities have no quotes, which tells them from text.
+fn shown(value: &Value) -> String {
+    match value {
+        Value::Nil => "nothing".into(),
+        Value::Float(number) if !number.is_finite() => number.to_string(),
+        _ => value.to_json().to_string(),
+    }
 }

@@ -15,6 +15,7 @@
 mod case;
 mod compare;
 mod picture;
+mod plain;
 mod recipe;
 
 use std::{path::Path, sync::Arc};

@@ -73,6 +73,82 @@ fn plain_data_and_forms() {
     );
 }
 
+#[test]
+fn a_change_of_type_or_structure_is_never_an_outlier() {
+    let script = |change: &str| {
+        format!(
+            "local t = {{ 1, 2.5, 'a', true, {{ x = 1 }} }} {change}
+             cl.output('t', t, {{ tolerance = {{ outliers = 100 }} }})"
+        )
+    };
+    let project = Project::script(&script(""));
+    project.run(&["test", "--update", "main.lua"]).ok();
+    project.write("main.lua", script("t = { 1.5, 0 / 0, 'b', false, { x = 7 } }"));
+    project.run(&["test"]).ok();
+    for (change, place) in [
+        ("t = 'broken'", "value"),
+        ("t.name = 1", "value"),
+        ("t[1] = '1'", "value[1]"),
+        ("t[1], t[4] = 1 / 0, 1", "value[4]"),
+        ("t[5] = nil", "value[5]"),
+        ("t[6] = 1", "value[6]"),
+        ("t[5].y = 1", "value[5].y"),
+        ("t[5].x = { 1 }", "value[5].x"),
+    ] {
+        project.write("main.lua", script(change));
+        project.run(&["test"]).fails(1, &[&format!("at {place}: expected"), "never an outlier"]);
+    }
+}
+
+/// Numbers that JSON lacks, and the strings that it spells them with.
+const NOT_FINITE: [(&str, &str); 3] = [("0 / 0", "'NaN'"), ("1 / 0", "'inf'"), ("-1 / 0", "'-inf'")];
+
+#[test]
+fn nan_and_the_infinities_are_not_their_names() {
+    let project = Project::new(&[]);
+    let publish = |first: &str, second: &str| {
+        project.write("main.lua", format!("cl.output('o', {{ ['a/b'] = {first}, a = {{ b = {second} }} }})"));
+    };
+    for (number, text) in NOT_FINITE {
+        publish(number, text);
+        project.run(&["test", "--update", "main.lua"]).ok();
+        project.run(&["test"]).ok();
+        let (bare, quoted) = (text.replace('\'', ""), text.replace('\'', "\""));
+        publish(text, text);
+        project.run(&["test"]).fails(1, &[&format!("expected {bare}, got {quoted}")]);
+        publish(number, number);
+        project.run(&["test"]).fails(1, &[&format!("expected {quoted}, got {bare}")]);
+    }
+    assert!(compare(&OutputData::Value(f64::NAN.into()), &OutputData::Value("NaN".into()), None).is_err());
+}
+
+#[test]
+fn a_case_that_does_not_say_which_nan_is_text_passes_with_either() {
+    let body = "format = 1\nscript = '../main.lua'\n[outputs.o]\njson = '[\"NaN\", \"inf\", \"-inf\"]'\n";
+    let case = format!("{body}# checksum {:08x}\n", crc32fast::hash(body.as_bytes()));
+    let project = Project::new(&[("snapshots/main.case", &case)]);
+    let (numbers, texts) = (NOT_FINITE.map(|both| both.0).join(","), NOT_FINITE.map(|both| both.1).join(","));
+    for (items, status) in [(&*numbers, 0), (&*texts, 0), ("0 / 0, -1 / 0, 1 / 0", 1)] {
+        project.write("main.lua", format!("cl.output('o', {{ {items} }})"));
+        project.run(&["test"]).fails(status, &[]);
+    }
+}
+
+#[test]
+fn recording_warns_of_outputs_that_do_not_repeat() {
+    let script = "local set, keys = {}, {}
+                  for i = 1, 200 do set[('key %d'):format(i * 7919)] = true end
+                  for key in pairs(set) do keys[#keys + 1] = key end
+                  --SORT
+                  cl.output('keys', keys) cl.output('count', #keys)";
+    let project = Project::script(script);
+    let update = || project.run(&["test", "--update", "main.lua"]);
+    let said = update().fails(0, &["recorded", "warning: the outputs do not repeat", "output 'keys'", "`pairs`"]).err;
+    assert!(!said.contains("output 'count'"), "{said}");
+    project.write("main.lua", script.replace("--SORT", "table.sort(keys)"));
+    assert_eq!(update().ok().err, "recorded count, keys in snapshots/main.case\n");
+}
+
 const SCRIPT: &str = r#"
     local program = cl.source "typedef struct { char id; float3 at; } Item; kernel void k(global Item *i) {}"
     local gain, junk = cl.param("gain", 1.0), ("\255"):rep(64)
