@@ -8,6 +8,7 @@ mod init;
 mod junit;
 mod keys;
 mod listing;
+mod panics;
 mod profile;
 mod reports;
 mod screen;
@@ -48,10 +49,7 @@ impl std::fmt::Display for Status {
 impl std::error::Error for Status {}
 
 pub fn main() -> ExitCode {
-    // A panic is caught and reported as an error, with its message.
-    if std::env::var_os("RUST_BACKTRACE").is_none() {
-        std::panic::set_hook(Box::new(|_| {}));
-    }
+    panics::install_hook();
     let result = match Cli::parse() {
         Cli { task: Some(Task::Devices), .. } => listing::devices(),
         Cli { task: Some(Task::Params { script, device }), .. } => listing::params(&script, device),

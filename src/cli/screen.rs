@@ -26,6 +26,7 @@ fn around_bar(write: impl FnOnce()) {
 
 /// A line from the host. Colours are dropped where stderr is not a terminal.
 pub fn say(text: &str) {
+    let text = super::panics::without_repeats(text);
     around_bar(|| drop(anstream::stderr().write_all(format!("{text}\n").as_bytes())));
 }
 

@@ -12,7 +12,7 @@ use clhost::{Command, Notice};
 
 use super::{
     child::{self, Briefing},
-    screen,
+    panics, screen,
 };
 use crate::preview::Request;
 
@@ -74,6 +74,7 @@ impl Ward {
             for line in BufReader::new(notices).split(b'\n').map_while(Result::ok) {
                 let line = String::from_utf8_lossy(&line);
                 let (noise, notice) = line.split_once(child::MARK).unwrap_or((&line, ""));
+                panics::remember(noise);
                 // The compiler counts its complaints aloud.
                 let noise = Some(noise).filter(|noise| !noise.is_empty() && !noise.ends_with(" generated."));
                 let notice = serde_json::from_str(notice).ok().map(|notice| Event::Notice(number, notice));
