@@ -134,7 +134,7 @@ impl Param {
     fn parse(&self, typed: &str) -> Result<Value> {
         let text = typed.trim();
         match self.kind {
-            ParamKind::Integer | ParamKind::Float => number(text),
+            ParamKind::Integer | ParamKind::Float => self.parse_one_number(text),
             ParamKind::Boolean => match text.to_lowercase().as_str() {
                 "true" | "yes" | "on" | "1" => Ok(true.into()),
                 "false" | "no" | "off" | "0" => Ok(false.into()),
@@ -154,6 +154,20 @@ impl Param {
             ParamKind::Vector => numbers(text).map(Value::List),
             ParamKind::Color => self.parse_color(text),
         }
+    }
+
+    fn parse_one_number(&self, text: &str) -> Result<Value> {
+        let parsed = number(text);
+        // "1,5" is one and a half if this param can hold that, and otherwise two numbers.
+        let fits = parsed.as_ref().is_ok_and(|value| self.kind == ParamKind::Float || value.as_i64().is_some());
+        let count = numbers(text).map_or(0, |list| list.len());
+        if fits || count < 2 || (count == 2 && has_thousands_commas(text)) {
+            return parsed;
+        }
+        let wanted = if self.kind == ParamKind::Integer { "integer" } else { "number" };
+        let hint =
+            if has_thousands_commas(text) { format!("; write {}", text.replace(',', "")) } else { String::new() };
+        Err(Error::new(format!("it takes one {wanted}, and \"{text}\" is a list of {count}{hint}")))
     }
 
     fn parse_color(&self, text: &str) -> Result<Value> {
@@ -229,10 +243,7 @@ fn number(typed: &str) -> Result<Value> {
     // A word processor's minus sign.
     let text = typed.replace('\u{2212}', "-").replace('_', "").to_ascii_lowercase();
     // "0,5" is a half, but "1,000" is either one or a thousand.
-    let grouped = text.split_once(',').is_some_and(|(whole, rest)| {
-        rest.len() == 3 && (1..1000).contains(&whole.parse::<i64>().map_or(0, i64::unsigned_abs))
-    });
-    if grouped && text.replace(',', "").parse::<i64>().is_ok() {
+    if has_thousands_commas(&text) && text.matches(',').count() == 1 {
         let (plain, decimal) = (text.replace(',', ""), text.replace(',', "."));
         return Err(Error::new(format!("\"{typed}\" is ambiguous; write {plain} or {decimal}")));
     }
@@ -245,6 +256,14 @@ fn number(typed: &str) -> Result<Value> {
             }),
         };
     value.ok_or_else(|| Error::new(format!("\"{typed}\" is not a number")))
+}
+
+/// Whether it could be a whole number such as `1,000` or `-12,345,678`.
+fn has_thousands_commas(text: &str) -> bool {
+    text.split_once(',').is_some_and(|(first, rest)| {
+        (1..1000).contains(&first.parse::<i64>().map_or(0, i64::unsigned_abs))
+            && rest.split(',').all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()))
+    })
 }
 
 /// `1,2,3`, `(1, 2, 3)`, `1 2 3`, `0,5; 1,5` or `1920x1080`.

@@ -37,6 +37,14 @@ fn each_spelling_gives_its_value_or_says_what_to_write() {
     }
     for (name, text, cause) in [
         ("count", "1,000", "write 1000 or 1.000"),
+        ("count", "1,2,3", "takes one integer, and \"1,2,3\" is a list of 3"),
+        ("count", "1,2", "takes one integer"),
+        ("count", "1920x1080", "takes one integer"),
+        ("count", "1,000,000", "write 1000000"),
+        ("count", "1.5", "whole number"),
+        ("gain", "1,2,3", "takes one number"),
+        ("gain", "0.5,0.25", "takes one number"),
+        ("gain", "(1, 2)", "takes one number"),
         ("count", "1e30", "whole number"),
         ("gain", "nan", "expected a number"),
         ("gain", "", "\"\" is not a number"),
