@@ -98,6 +98,29 @@ fn every_legal_include_works() {
 }
 
 #[test]
+fn a_header_is_included_once_by_whatever_links_it_is_reached() {
+    let project = nested();
+    let header = "#pragma once\n#ifdef ONE\nint two(void) { return 2; }\n#else\n#define ONE 1\n#endif\n";
+    // A copy is another file, and is included too.
+    for name in ["lib/once.h", "copy.h"] {
+        project.write(name, header);
+    }
+    std::fs::hard_link(project.path("lib/once.h"), project.path("hard.h")).unwrap();
+    let mut names = vec!["hard.h", "lib/once.h", "copy.h"];
+    #[cfg(unix)]
+    for (target, link, name) in [("lib/once.h", "soft.h", "soft.h"), ("lib", "linked", "linked/once.h")] {
+        std::os::unix::fs::symlink(target, project.path(link)).unwrap();
+        names.push(name);
+    }
+    for _ in 0..2 {
+        let includes: String = names.iter().map(|name| format!("#include \"{name}\"\n")).collect();
+        project.write("k.cl", includes + "kernel void k(global int *out) { *out = ONE + two(); }");
+        assert_eq!(project.output(), "3\n");
+        names.reverse();
+    }
+}
+
+#[test]
 fn a_missing_or_endless_include_is_an_error_at_its_line() {
     let project = nested();
     project.write("lib/outer.h", "\n#include \"gone.h\"\n");

@@ -81,6 +81,8 @@ impl Request {
             open: vec![],
             branches: vec![],
             seen: HashMap::new(),
+            first_paths: HashMap::new(),
+            sizes: Vec::new(),
         };
         // As lines and not as `-D` flags, which every driver unquotes in its own way.
         let defines = self.defines.iter().map(|(name, value)| format!("#define {name} {}\n", value.replace('\n', " ")));
@@ -108,6 +110,10 @@ struct Flattener<'a> {
     branches: Vec<Option<usize>>,
     /// Guarded files, with their guard and the branches in which they were last put in place.
     seen: HashMap<PathBuf, (String, Vec<usize>)>,
+    /// For each path met so far, the one by which its file was first reached. `seen` goes by those.
+    first_paths: HashMap<PathBuf, PathBuf>,
+    /// The files met so far, with the lengths of their texts.
+    sizes: Vec<(PathBuf, usize)>,
 }
 
 impl Flattener<'_> {
@@ -121,14 +127,26 @@ impl Flattener<'_> {
         self.branches.iter().flatten().copied().collect()
     }
 
+    /// One name for a file that links, or the letter case of its path, give several.
+    fn first_path(&mut self, path: &Path, text: &str) -> PathBuf {
+        let first = self.first_paths.entry(path.into()).or_insert_with(|| {
+            let is_it = |other: &Path| same_file::is_same_file(other, path).unwrap_or(false);
+            match self.sizes.iter().find(|(other, size)| *size == text.len() && is_it(other)) {
+                Some((first, _)) => first.clone(),
+                None => self.sizes.push_mut((path.into(), text.len())).0.clone(),
+            }
+        });
+        first.clone()
+    }
+
     fn add(&mut self, origin: Origin, text: &str) -> Result<()> {
+        let path = if let Origin::File(path) = &origin { Some(self.first_path(path, text)) } else { None };
         let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', " ");
         let physical: Vec<&str> = text.lines().collect();
         let lines = logical_lines(&physical);
         let piece = self.flat.pieces.len();
         self.flat.pieces.push((origin.clone(), text.clone()));
 
-        let path = if let Origin::File(path) = &origin { Some(path.clone()) } else { None };
         let once = path.is_some() && lines.iter().any(|line| line.directive() == Some(("pragma", "once")));
         let guard = match path.as_ref().and_then(|path| self.seen.get(path)) {
             Some((guard, _)) => Some(guard.clone()),
@@ -231,12 +249,15 @@ impl Flattener<'_> {
             self.emit(&format!("#error cannot find the include {target} (tried {})", tried.join(", ")), from);
             return Ok(());
         };
-        let certainly_included = self.seen.get(&path).is_some_and(|(_, before)| self.conditions().starts_with(before));
+        let text = String::from_utf8_lossy(&text);
+        let first_path = self.first_path(&path, &text);
+        let certainly_included =
+            self.seen.get(&first_path).is_some_and(|(_, before)| self.conditions().starts_with(before));
         if certainly_included {
             return Ok(());
         }
         // A file may include itself once, as X-macro tables do.
-        if self.open.iter().filter(|open| **open == path).count() > 1 {
+        if self.open.iter().filter(|open| **open == first_path).count() > 1 {
             self.emit(&format!("#error {target} includes itself"), from);
             return Ok(());
         }
@@ -248,7 +269,7 @@ impl Flattener<'_> {
         if self.bytes > LARGEST_SOURCE {
             return too_much(format!("the source is over {} MiB", LARGEST_SOURCE >> 20));
         }
-        self.add(Origin::File(path), &String::from_utf8_lossy(&text))
+        self.add(Origin::File(path), &text)
     }
 }
 
