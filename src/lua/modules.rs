@@ -138,10 +138,24 @@ impl Loader {
             loaded.set(name, &module)?;
             return Ok(module);
         }
-        match search("cpath")? {
-            Some(_) => self.original.call(name),
-            None => Err(not_found(&self.files, &format!("the module '{name}'"), &tried).into()),
+        let module = self.load_c_module(lua, name)?;
+        Ok(module.ok_or_else(|| not_found(&self.files, &format!("the module '{name}'"), &tried))?)
+    }
+
+    /// Leaves a C module to Lua's own `require`, which looks in `package.cpath` and then where Lua files may be.
+    fn load_c_module(&self, lua: &Lua, name: &str) -> mlua::Result<Option<Value>> {
+        let installed: String = self.package.get("cpath")?;
+        let nearby = code_paths(lua, &self.files, Path::new(if cfg!(windows) { "?.dll" } else { "?.so" }));
+        let cpath = nearby.iter().fold(installed.clone(), |list, path| format!("{list};{}", path.display()));
+        let search = |name| self.package.get::<Function>("searchpath")?.call::<Option<String>>((name, &*cpath));
+        // The library of the module `a` may hold `a.b` too.
+        if search(name)?.is_none() && search(name.split('.').next().unwrap_or(name))?.is_none() {
+            return Ok(None);
         }
+        self.package.set("cpath", cpath)?;
+        let module = self.original.call(name);
+        self.package.set("cpath", installed)?;
+        Ok(Some(module.map_err(|error| explain_c_module(errors::lift(&error)))?))
     }
 
     fn load(&self, lua: &Lua, name: &str, candidates: &[PathBuf]) -> mlua::Result<Option<Value>> {
@@ -166,4 +180,24 @@ impl Loader {
         self.by_path.raw_set(path, module.as_ref().ok())?;
         module.map(Some)
     }
+}
+
+/// Adds to the system's reason for not loading a C module what such a module needs.
+fn explain_c_module(error: Error) -> Error {
+    if !error.message().starts_with("error loading module") {
+        return error;
+    }
+    // macOS puts an underscore before each symbol.
+    let is_luas = |word: &str| ["lua_", "luaL_"].iter().any(|start| word.trim_start_matches('_').starts_with(start));
+    let notes: &[&str] = if cfg!(windows) {
+        &["a C module must be built for Lua 5.4, and needs a lua54.dll: clhost's own Lua is built in"]
+    } else if error.message().lines().skip(1).any(|reason| reason.split([' ', '\'']).any(is_luas)) {
+        &[
+            "a C module must be built for Lua 5.4, and takes Lua's functions from the program that loads it",
+            "the clhost command exports them, a Rust program does if it is linked with -rdynamic, the C library never",
+        ]
+    } else {
+        &[]
+    };
+    notes.iter().copied().fold(error, Error::with_note)
 }

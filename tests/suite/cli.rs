@@ -174,3 +174,39 @@ fn ctrl_c_ends_an_endless_kernel() {
         );
     }
 }
+
+/// Builds `game/answer.so`, a Lua C module that gets 42 from the function of Lua's C API that is named.
+#[cfg(unix)]
+fn project_with_a_c_module(push: &str) -> Project {
+    let source = format!(
+        "void {push}(void *, long long);
+         int luaopen_answer(void *lua) {{ {push}(lua, 42); return 1; }}
+         int luaopen_answer_part(void *lua) {{ {push}(lua, 21); return 1; }}"
+    );
+    let project =
+        Project::new(&[("answer.c", &source), ("game/main.lua", "\nprint(require 'answer', (require 'answer.part'))")]);
+    let mut cc = project.command_for("cc");
+    cc.args(["-shared", "-fPIC", "answer.c", "-o", "game/answer.so"]);
+    if cfg!(target_vendor = "apple") {
+        cc.args(["-undefined", "dynamic_lookup"]);
+    }
+    finish(&mut cc).ok();
+    project
+}
+
+#[cfg(unix)]
+#[test]
+fn a_c_module_loads_or_is_told_why_it_cannot() {
+    if crate::support::lacks_program("cc") {
+        return;
+    }
+    let project = project_with_a_c_module("lua_pushinteger");
+    assert_eq!(project.run(&["game/main.lua"]).ok().out, "42\t21\n");
+    // This test's own binary does not export Lua's functions.
+    let embedded = clhost::Host::builder(project.path("game/main.lua")).build().unwrap().run().unwrap_err();
+    assert!(embedded.report(false).contains("linked with -rdynamic"), "{}", embedded.report(false));
+
+    // Only Lua 5.2 has this one.
+    let project = project_with_a_c_module("lua_pushunsigned");
+    project.run(&["game/main.lua"]).fails(1, &["lua_pushunsigned", "must be built for Lua 5.4", "main.lua:2"]);
+}
