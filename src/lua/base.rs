@@ -92,16 +92,16 @@ impl Base {
         };
         host.set("print", lua.create_function(emit)?)?;
         let files = self.files.clone();
-        let opening = move |_: &Lua, (path, writes): (LuaString, bool)| {
-            let path = crate::watch::normalize(&std::path::absolute(path.to_string_lossy()).unwrap_or_default());
-            if writes {
-                files.disown(&path);
-            } else {
-                files.track(&path);
-            }
-            Ok(())
+        let opening = move |_: &Lua, (path, mode): (LuaString, LuaString)| {
+            Ok(files.opening(&path.to_string_lossy(), &mode.to_string_lossy()))
         };
         host.set("opening", lua.create_function(opening)?)?;
+        let files = self.files.clone();
+        let changing = move |_: &Lua, (path, change): (LuaString, Function)| {
+            files.changing(&path.to_string_lossy(), || change.call::<()>(()))
+        };
+        host.set("changing", lua.create_function(changing)?)?;
+        host.set("is_watching", self.files.is_watched())?;
         lua.set_named_registry_value("barrier", raw::barrier(lua)?)?;
         lua.load(include_str!("base.lua")).set_name("=clhost").call::<()>(&host)?;
         if !self.standard_streams {

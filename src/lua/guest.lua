@@ -2,12 +2,14 @@
 
 ---@class (exact) clhost.GuestHost
 ---@field print fun(text: string)
+---@field forward clhost.Forward
 
 ---@type clhost.GuestHost
 local host = ...
 ---@type table<string, any>
 local globals = _G
 local io, os, debug = globals.io, globals.os, globals.debug
+local forward, pcall = host.forward, pcall
 local select, type, error, concat, format, math_type = select, type, error, table.concat, string.format, math.type
 
 ---@return nil
@@ -53,8 +55,8 @@ local function default_stream(name)
   local original = io[name]
   local stream = original()
   io[name] = function(file)
-    local current = original(file == console and stream or file)
-    return real[current] and console or current
+    local ok, result = pcall(original, file == console and stream or file)
+    return forward(name, ok, real[result] and console or result)
   end
   return io[name]
 end
@@ -62,17 +64,21 @@ end
 local input, output, lines, close = default_stream "input", default_stream "output", io.lines, io.close
 
 for name, default in pairs { read = input, write = output, flush = output } do
+  local original = io[name]
   io[name] = function(...)
-    local file = default()
-    return file[name](file, ...)
+    if default() == console then
+      local method = console[name] --[[@as fun(self: table, ...: any): any]]
+      return method(console, ...)
+    end
+    return forward(name, pcall(original, ...))
   end
 end
 
 io.lines = function(path, ...)
-  if path == nil then
-    return input():lines(...)
+  if path == nil and input() == console then
+    return console.lines()
   end
-  return lines(path, ...)
+  return forward("lines", pcall(lines, path, ...))
 end
 
 io.close = function(file)
@@ -80,12 +86,15 @@ io.close = function(file)
   if file == console then
     return console
   end
-  return close(file)
+  return forward("close", pcall(close, file))
 end
 
 local setlocale = os.setlocale
 
 os.setlocale = function(locale, category)
-  return locale == nil and setlocale(nil, category) or nil
+  if locale ~= nil then
+    return nil
+  end
+  return forward("setlocale", pcall(setlocale, nil, category))
 end
 debug.debug = nothing

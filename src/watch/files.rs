@@ -135,10 +135,30 @@ impl Files {
         }
     }
 
-    /// Stops watching a file that the script has opened for writing: there is no telling when it is done.
-    pub fn disown(&self, path: &Path) {
-        if let Some(ledger) = &self.ledger {
-            ledger.disown(path);
+    /// Whether edits are being watched for.
+    pub fn is_watched(&self) -> bool {
+        self.ledger.is_some()
+    }
+
+    /// Call before Lua's `io` opens a file, with the name and mode that `io.open` takes.
+    /// Says whether opening it, and each write to it, has to go through [`changing`](Self::changing).
+    pub fn opening(&self, name: &str, mode: &str) -> bool {
+        let Some(ledger) = &self.ledger else { return false };
+        let path = from_working_directory(name);
+        if mode.starts_with('w') {
+            return !ledger.disown_unless_watched(&path, self.version);
+        }
+        if mode.starts_with('r') || mode.contains('+') {
+            self.track(&path);
+        }
+        mode.contains(['a', '+'])
+    }
+
+    /// Runs `change`, in which Lua's `io` or `os` changes the file `name`, without that counting as an edit.
+    pub fn changing<T>(&self, name: &str, change: impl FnOnce() -> T) -> T {
+        match &self.ledger {
+            Some(ledger) => ledger.changing(&from_working_directory(name), change),
+            None => change(),
         }
     }
 
@@ -164,6 +184,10 @@ impl Files {
     pub fn sources(&self) -> Sources {
         self.read.lock().clone()
     }
+}
+
+fn from_working_directory(name: &str) -> PathBuf {
+    normalize(&std::path::absolute(name).unwrap_or_default())
 }
 
 /// Removes `.`, and each `..` that does not step out of a symbolic link, so that a file has one name.

@@ -6,13 +6,15 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::normalize;
 use crate::data::{Digest, digest};
 
 /// Larger files are told apart by size and time alone.
 const LARGEST_HASHED: u64 = 64 << 20;
+/// The same for a file that a script is changing a piece at a time, which is looked at around each piece.
+const LARGEST_HASHED_AT_EACH_WRITE: u64 = 16 << 10;
 /// Two saves this close can share a modification time.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 
@@ -42,6 +44,10 @@ pub struct Stamp {
 struct Entry {
     stamp: Stamp,
     version: u64,
+    /// The size up to which `stamp` stands for the contents themselves.
+    largest_hashed: u64,
+    /// The script is in the middle of a change, so a difference is its own.
+    is_changing: bool,
 }
 
 #[derive(Default)]
@@ -49,7 +55,8 @@ struct Book {
     entries: BTreeMap<Subject, Entry>,
     /// Files that the script wrote, which listings leave out.
     written: BTreeSet<PathBuf>,
-    disowned: BTreeSet<PathBuf>,
+    /// Files that are not watched, each with the last version that wrote it afresh.
+    disowned: BTreeMap<PathBuf, u64>,
 }
 
 pub struct Ledger {
@@ -66,14 +73,15 @@ impl Ledger {
     /// Notes that `version` uses `subject`, and gives its present contents.
     pub fn track(&self, subject: Subject, version: u64) -> Option<Digest> {
         let mut book = self.book.lock();
-        if book.disowned.contains(subject.path()) {
+        if book.disowned.get(subject.path()).is_some_and(|&writer| writer >= version) {
             return None;
         }
         let known = book.entries.get(&subject).map(|entry| (entry.stamp, entry.version));
-        let stamp = book.look(&subject, known.map(|known| known.0));
+        let stamp = book.look(&subject, known.map(|known| known.0), LARGEST_HASHED);
         // A running version that reads a file again must not hide an edit from the watcher.
         if known.is_none_or(|(_, last)| last < version) {
-            book.entries.insert(subject.clone(), Entry { stamp, version });
+            let entry = Entry { stamp, version, largest_hashed: LARGEST_HASHED, is_changing: false };
+            book.entries.insert(subject.clone(), entry);
         }
         drop(book);
         if known.is_none() {
@@ -91,16 +99,41 @@ impl Ledger {
         let mut book = self.book.lock();
         let result = write();
         book.written.insert(path.into());
-        book.restamp(path);
+        book.restamp_listings(path);
+        book.restamp(&Subject::File(path.into()), LARGEST_HASHED);
         result
     }
 
-    pub fn disown(&self, path: &Path) {
+    /// As [`writing`](Self::writing), for one of many small changes. It holds no lock while `change` runs, and
+    /// an edit from outside that came before it is still reported.
+    pub fn changing<T>(&self, path: &Path, change: impl FnOnce() -> T) -> T {
+        let (file, mut book) = (Subject::File(path.into()), self.book.lock());
+        book.leave_out_of_listings(path);
+        let is_edited = book.difference(&file).is_some();
+        if let Some(entry) = book.entries.get_mut(&file) {
+            entry.is_changing = !is_edited;
+        }
+        let result = MutexGuard::unlocked(&mut book, change);
+        if book.entries.get_mut(&file).is_some_and(|entry| std::mem::take(&mut entry.is_changing)) {
+            book.restamp(&file, LARGEST_HASHED_AT_EACH_WRITE);
+        }
+        // If the script has removed it, the next file of this name is someone else's.
+        if !path.exists() {
+            book.written.remove(path);
+        }
+        result
+    }
+
+    /// For a file that `version` is about to write afresh. If no script has read it, an edit could change no result,
+    /// so it is not watched even if this version reads it back. Says whether that is so.
+    pub fn disown_unless_watched(&self, path: &Path, version: u64) -> bool {
         let mut book = self.book.lock();
-        book.entries.remove(&Subject::File(path.into()));
-        book.disowned.insert(path.into());
-        book.written.insert(path.into());
-        book.restamp(path);
+        let is_unread = !book.entries.contains_key(&Subject::File(path.into()));
+        if is_unread {
+            book.disowned.insert(path.into(), version);
+            book.leave_out_of_listings(path);
+        }
+        is_unread
     }
 
     pub fn subjects(&self) -> Vec<Subject> {
@@ -110,11 +143,7 @@ impl Ledger {
     /// What now differs from when it was seen.
     pub fn differences(&self) -> Vec<(Subject, Stamp)> {
         let book = self.book.lock();
-        let differs = |(subject, entry): (&Subject, &Entry)| {
-            let stamp = book.look(subject, Some(entry.stamp));
-            (stamp.contents != entry.stamp.contents).then(|| (subject.clone(), stamp))
-        };
-        book.entries.iter().filter_map(differs).collect()
+        book.entries.keys().filter_map(|subject| Some((subject.clone(), book.difference(subject)?))).collect()
     }
 
     /// Takes differences as seen, so that each is reported once.
@@ -127,17 +156,38 @@ impl Ledger {
 }
 
 impl Book {
-    fn restamp(&mut self, written: &Path) {
-        let concerned = |subject: &&Subject| written.starts_with(subject.path());
-        for subject in self.entries.keys().filter(concerned).cloned().collect::<Vec<_>>() {
-            let stamp = self.look(&subject, None);
-            self.entries.entry(subject).and_modify(|entry| entry.stamp = stamp);
+    /// The subject's present stamp, if it is watched and differs from when it was seen.
+    fn difference(&self, subject: &Subject) -> Option<Stamp> {
+        let entry = self.entries.get(subject).filter(|entry| !entry.is_changing)?;
+        let stamp = self.look(subject, Some(entry.stamp), entry.largest_hashed);
+        (stamp.contents != entry.stamp.contents).then_some(stamp)
+    }
+
+    /// Takes the subject, if it is watched, to have been seen as it is now.
+    fn restamp(&mut self, subject: &Subject, largest_hashed: u64) {
+        let stamp = self.entries.contains_key(subject).then(|| self.look(subject, None, largest_hashed));
+        if let (Some(entry), Some(stamp)) = (self.entries.get_mut(subject), stamp) {
+            (entry.stamp, entry.largest_hashed) = (stamp, largest_hashed);
         }
     }
 
-    fn look(&self, subject: &Subject, before: Option<Stamp>) -> Stamp {
+    fn restamp_listings(&mut self, written: &Path) {
+        let may_list_it =
+            |subject: &&Subject| matches!(subject, Subject::Listing { folder, .. } if written.starts_with(folder));
+        for listing in self.entries.keys().filter(may_list_it).cloned().collect::<Vec<_>>() {
+            self.restamp(&listing, LARGEST_HASHED);
+        }
+    }
+
+    fn leave_out_of_listings(&mut self, written: &Path) {
+        if self.written.insert(written.into()) {
+            self.restamp_listings(written);
+        }
+    }
+
+    fn look(&self, subject: &Subject, before: Option<Stamp>, largest_hashed: u64) -> Stamp {
         match subject {
-            Subject::File(path) => look_at_file(path, before).unwrap_or_default(),
+            Subject::File(path) => look_at_file(path, before, largest_hashed).unwrap_or_default(),
             Subject::Listing { pattern, .. } => {
                 let mut paths = list(pattern);
                 paths.retain(|path| !self.written.contains(&normalize(path)));
@@ -148,20 +198,24 @@ impl Book {
     }
 }
 
-fn look_at_file(path: &Path, before: Option<Stamp>) -> Option<Stamp> {
+fn look_at_file(path: &Path, before: Option<Stamp>, largest_hashed: u64) -> Option<Stamp> {
     let metadata = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?;
     let (size, modified) = (metadata.len(), metadata.modified().ok()?);
     if let Some(before) = before.filter(|before| before.settled == Some((size, modified))) {
         return Some(before);
     }
-    let (contents, empty) = if size > LARGEST_HASHED {
+    let (contents, empty) = if size > largest_hashed {
+        // Windows may set the time of a script's last write only when it closes the file, which would be an edit.
+        let modified = (cfg!(unix) || largest_hashed == LARGEST_HASHED).then_some(modified);
         (digest(&[format!("{size} {modified:?}").as_bytes()]), false)
     } else {
         let bytes = std::fs::read(path).ok()?;
         (digest(&[&bytes]), bytes.is_empty())
     };
-    // Small files are simply read each time: tools such as `cp -p` keep times.
-    let old = size > 1 << 16 && modified.elapsed().is_ok_and(|age| age > CLOCK_GRAIN);
+    // Small files are simply read each time: tools such as `cp -p` keep times. A stamp made under the lower limit
+    // is not reused either, because `track` promises a digest of the contents.
+    let old =
+        size > 1 << 16 && largest_hashed == LARGEST_HASHED && modified.elapsed().is_ok_and(|age| age > CLOCK_GRAIN);
     Some(Stamp { contents: Some(contents), empty, settled: old.then_some((size, modified)) })
 }
 
@@ -178,4 +232,25 @@ pub fn list(pattern: &str) -> Vec<PathBuf> {
     });
     paths.sort();
     paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_by_the_script_is_no_edit_and_hides_none() {
+        let (folder, ledger) = (tempfile::tempdir().unwrap(), Ledger::new(|_| {}));
+        let path = folder.path().join("log.txt");
+        let write = |text: &str| std::fs::write(&path, text).unwrap();
+        ledger.track(Subject::File(path.clone()), 1);
+        ledger.changing(&path, || {
+            write("the script's");
+            assert!(ledger.differences().is_empty());
+        });
+        assert!(ledger.differences().is_empty());
+        write("an edit");
+        ledger.changing(&path, || write("an edit, and the script's"));
+        assert_eq!(ledger.differences().len(), 1);
+    }
 }

@@ -1,6 +1,9 @@
 //! Failures as the user reads them.
 
-use crate::support::{Project, snapshot};
+use crate::{
+    embedding::printed,
+    support::{Project, snapshot},
+};
 
 const KERNELS: &str = "kernel void blur(global const float *src, global float *dst, uchar radius) {}\n";
 
@@ -50,4 +53,49 @@ fn a_runaway_recursion_is_an_error() {
     Project::script("local function f() return 1 + f() end\nf()")
         .run(&["main.lua"])
         .fails(1, &["stack overflow", "main.lua:1"]);
+}
+
+#[test]
+fn luas_own_functions_blame_the_scripts_line_however_the_host_wraps_them() {
+    let faults = [
+        ("io.lines 'missing'", "cannot open file 'missing' (No such file or directory)"),
+        ("io.lines {}", "bad argument #1 to 'lines' (string expected, got table)"),
+        ("io.input 'missing'", "cannot open file 'missing' (No such file or directory)"),
+        ("io.output 'missing/file'", "cannot open file 'missing/file' (No such file or directory)"),
+        ("io.open()", "bad argument #1 to 'open' (string expected, got no value)"),
+        ("io.open('missing', 'a?')", "bad argument #2 to 'open' (invalid mode)"),
+        ("io.write('', {})", "bad argument #2 to 'write' (string expected, got table)"),
+        ("io.open(arg[0], 'r+'):write('', {})", "bad argument #2 to 'write' (string expected, got table)"),
+        ("local f = io.open(arg[0], 'r+') f:close() f:write ''", "attempt to use a closed file"),
+        ("io.close(5)", "bad argument #1 to 'close' (FILE* expected, got number)"),
+        ("io.input(arg[0]) io.read 'x'", "bad argument #1 to 'read' (invalid format)"),
+        ("io.input(arg[0]):close() io.lines()", "attempt to use a closed file"),
+        ("loadfile {}", "bad argument #1 to 'loadfile' (string expected, got table)"),
+        ("dofile {}", "bad argument #1 to 'dofile' (string expected, got table)"),
+        ("os.remove()", "bad argument #1 to 'remove' (string expected, got no value)"),
+        ("os.rename('missing', {})", "bad argument #2 to 'rename' (string expected, got table)"),
+        ("os.setlocale(nil, 'x')", "bad argument #2 to 'setlocale' (invalid option 'x')"),
+        ("pcall()", "bad argument #1 to 'pcall' (value expected)"),
+        ("xpcall(print)", "bad argument #2 to 'xpcall' (function expected)"),
+        ("coroutine.resume(5)", "bad argument #1 to 'resume' (thread expected, got number)"),
+        ("coroutine.close(coroutine.running())", "cannot close a running coroutine"),
+        ("print(setmetatable({}, { __tostring = function() end }))", "'__tostring' must return a string"),
+    ];
+    let script: String =
+        faults.iter().map(|(call, _)| format!("print(select(2, pcall(function() {call} end)))\n")).collect();
+    let expected: String =
+        (1..).zip(faults).map(|(line, (_, message))| format!("main.lua:{line}: {message}\n")).collect();
+    let project = Project::script(&script);
+    for (watch, standard_streams) in [(false, false), (false, true), (true, false), (true, true)] {
+        let mut host = project.host().watch(watch).standard_streams(standard_streams).build().unwrap();
+        host.start();
+        let mut said = String::new();
+        crate::support::eventually("every message", || {
+            said += &printed(&host);
+            (said.lines().count() >= faults.len()).then_some(())
+        });
+        assert_eq!(said, expected, "watch: {watch}, standard streams: {standard_streams}");
+    }
+    let failed = Project::script("\nio.lines 'missing'").run(&["main.lua"]).fails(1, &["main.lua:2"]);
+    assert!(failed.err.starts_with("error: cannot open file 'missing'"), "{}", failed.err);
 }

@@ -1,8 +1,8 @@
 //! Live editing, against the real binary and real files.
 
-use std::{process::Command, time::Duration};
+use std::{fs::File, io::Write, process::Command, time::Duration};
 
-use crate::support::{Project, Running, descriptors, finish, lacks_proc, lacks_program, status};
+use crate::support::{Project, Running, descriptors, eventually, finish, lacks_proc, lacks_program, status};
 
 /// Longer than the watcher ever holds a change back.
 const SETTLE: Duration = Duration::from_millis(700);
@@ -11,7 +11,7 @@ fn version(number: usize) -> String {
     format!("print 'version {number}'\n")
 }
 
-/// Saves five times, and expects one reload for each.
+/// Saves five times, and expects each version to run.
 fn five_saves(options: &[&str], save: impl Fn(&Project, usize)) {
     let project = Project::script(&version(0));
     let mut live = project.watch(options);
@@ -19,31 +19,42 @@ fn five_saves(options: &[&str], save: impl Fn(&Project, usize)) {
         save(&project, number);
         live.out.until(&format!("version {number}"));
     }
-    std::thread::sleep(SETTLE);
-    assert_eq!((live.err.count("reloaded main.lua"), live.err.count("error")), (5, 0), "{:#?}", live.err.seen);
 }
 
 #[test]
-fn saves_by_rename() {
-    five_saves(&[], |project, number| project.save("main.lua", version(number)));
+fn a_save_by_rename_reloads_once() {
+    let project = Project::new(&[("main.lua", "require 'last'"), ("last.lua", "")]);
+    let mut live = project.watch(&[]);
+    for number in 1..=5 {
+        project.save("main.lua", version(number) + "require 'last'");
+        live.err.until("reloaded main.lua");
+    }
+    // Any reload too many would come before this one, or with it.
+    project.save("last.lua", "return 1");
+    assert!(live.err.until("reloaded").starts_with("reloaded last.lua in"), "{:#?}", live.err.seen);
+    assert_eq!(live.err.count("error"), 0, "{:#?}", live.err.seen);
 }
 
+// That the first step of such a save is not taken for an edit is tested in the watcher, on a clock of the test's own.
 #[test]
-fn saves_by_delete_and_create() {
+fn saves_in_two_steps() {
     five_saves(&[], |project, number| {
         std::fs::remove_file(project.path("main.lua")).unwrap();
-        std::thread::sleep(Duration::from_millis(20));
         project.write("main.lua", version(number));
     });
+    five_saves(&[], |project, number| project.write("main.lua", version(number)));
 }
 
 #[test]
-fn saves_by_truncate_then_write() {
-    five_saves(&[], |project, number| {
-        project.write("main.lua", "");
-        std::thread::sleep(Duration::from_millis(20));
-        project.write("main.lua", version(number));
-    });
+fn a_script_that_stays_missing_or_empty_is_run_so_and_is_still_watched() {
+    let project = Project::script(&version(0));
+    let mut live = project.watch(&[]);
+    project.write("main.lua", "");
+    live.err.until("reloaded main.lua");
+    std::fs::remove_file(project.path("main.lua")).unwrap();
+    live.err.until("there is no script");
+    project.write("main.lua", version(1));
+    live.out.until("version 1");
 }
 
 #[test]
@@ -72,15 +83,17 @@ fn reading_rewriting_and_the_scripts_own_files_are_no_edits() {
         cl.save("state.npy", cl.upload("int", { count }))
         cl.save("state.npy", cl.upload("int", { cl.load("state.npy"):get(0) + 1 }))
         io.open("log.txt"); io.open("log.txt", "a"):write("ran\n"):close()
-        cl.output("count", cl.upload("int", { count }))"#;
-    let project = Project::script(script);
+        cl.output("count", cl.upload("int", { count }))
+        require "last""#;
+    let project = Project::new(&[("main.lua", script), ("last.lua", "")]);
     let mut live = project.watch(&["--out", "out"]);
     assert_eq!(project.read("main.lua"), script);
     project.save("main.lua", script);
-    project.write("main.lua", script);
+    File::options().write(true).open(project.path("main.lua")).unwrap().write_all(script.as_bytes()).unwrap();
     project.write("unrelated.lua", "x");
-    std::thread::sleep(SETTLE);
-    assert_eq!((live.err.count("reloaded"), project.path("out/count.npy").exists()), (0, true), "{:#?}", live.err.seen);
+    eventually("the output", || project.path("out/count.npy").exists().then_some(()));
+    project.save("last.lua", "return 1");
+    assert!(live.err.until("reloaded").starts_with("reloaded last.lua in"), "{:#?}", live.err.seen);
 }
 
 #[test]
@@ -105,6 +118,64 @@ fn files_that_were_missing_reload_when_they_appear() {
     live.out.until("7.0\t1\t1.0");
     project.save("mask.csv", "2");
     live.out.until("7.0\t1\t2.0");
+}
+
+#[test]
+fn a_listing_hears_of_a_first_file_in_any_folder_that_it_searches() {
+    for (pattern, in_an_old_folder, in_a_new_folder) in [
+        ("d/*/*.csv", "d/old/1.csv", "d/new/2.csv"),
+        ("d/**/*.csv", "d/old/deep/1.csv", "d/old/deep/new/newer/2.csv"),
+        ("d/*/deep/*.csv", "d/old/deep/1.csv", "d/new/deep/2.csv"),
+        ("?/ol[d]/*/*.csv", "d/old/deep/1.csv", "e/old/new/2.csv"),
+    ] {
+        let script = format!("print('found', #cl.files '{pattern}', dofile 'round.lua')");
+        let project = Project::new(&[("game/main.lua", &script), ("game/d/old/deep/other.txt", "")]);
+        // Outside the project, whose own folders are watched for the script's sake.
+        project.write("round.lua", "return 0");
+        let mut live = project.start(&["game/main.lua", "--watch"]);
+        for (found, name) in [in_an_old_folder, in_a_new_folder].into_iter().enumerate() {
+            let file = project.path("game").join(name);
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            // Once this edit has been seen, so has the folder, and only the file itself can cause another look.
+            project.save("round.lua", format!("return {}", found + 1));
+            live.out.until(&format!("found\t{found}\t{}", found + 1));
+            std::fs::write(file, "1").unwrap();
+            live.out.until(&format!("found\t{}", found + 1));
+        }
+    }
+}
+
+#[test]
+fn a_file_that_the_script_reads_and_writes_reloads_for_the_edits_of_others_only() {
+    let read = "local old = io.open('notes.txt'):read 'a'";
+    for reads_and_writes in [
+        "local f = io.open('notes.txt', 'r+') local old = f:read 'a' f:write '+' f:close()".into(),
+        "held = io.open('notes.txt', 'r+b') local old = held:read 'a' held:write '+'".into(),
+        "held = io.open('notes.txt', 'r+') local old = held:read 'a'".into(),
+        "held = io.open('notes.txt', 'a+') held:seek 'set' local old = held:read 'a' io.output(held) io.write '+'"
+            .into(),
+        "local f = io.open('notes.txt', 'r+') local old = f:read 'a' for _ = 1, 40 do f:write(('+'):rep(999)) end"
+            .into(),
+        format!("{read} io.open('notes.txt', 'w'):write(old, '+'):close()"),
+        format!("{read} io.output 'notes.txt' io.write(old, '+')"),
+        format!("io.open('notes.txt', 'a'):write '+' {read}"),
+        format!(
+            "{read} collectgarbage() io.open('new.txt', 'w'):write(old, '+'):close()
+             os.remove 'notes.txt' os.rename('new.txt', 'notes.txt')"
+        ),
+    ] {
+        let script = format!("cl.files '*.txt' {reads_and_writes} print('read', old:sub(1, 4)) require 'other'");
+        let project = Project::new(&[("main.lua", &script), ("notes.txt", "none"), ("other.lua", "")]);
+        let mut live = project.watch(&[]);
+        for edit in ["once", "more"] {
+            // Had the script's own writes counted, they would be reported before this edit or with it.
+            project.save("other.lua", format!("return '{edit}'"));
+            assert!(live.err.until("reloaded").starts_with("reloaded other.lua in"), "{script}: {:#?}", live.err.seen);
+            project.save("notes.txt", edit);
+            live.out.until(&format!("read\t{edit}"));
+            live.err.until("reloaded notes.txt");
+        }
+    }
 }
 
 #[cfg(unix)]
@@ -308,7 +379,7 @@ fn idle_watching_and_a_long_wait_sleep() {
         let count = |thread: std::path::PathBuf| {
             let asleep =
                 || std::fs::read_to_string(thread.join("status")).unwrap().contains("S (sleeping)").then_some(());
-            crate::support::eventually("a thread to sleep", asleep);
+            eventually("a thread to sleep", asleep);
             status(thread.file_name().unwrap().to_str().unwrap().parse().unwrap(), "voluntary_ctxt_switches")
         };
         ours.map(count).sum()
