@@ -103,11 +103,11 @@ fn state_over_the_limit_is_said_once_and_survives_edits() {
     let (project, mut live, count) = running(&["--keep-limit", "0"]);
     for tag in ["second", "third"] {
         project.save("main.lua", counter(tag, ""));
+        live.err.until("reloaded");
         assert!(next_count(&mut live, tag) > count);
     }
     kill_worker(&mut live);
-    live.out.skip();
-    live.out.until("second\t1");
+    assert_eq!(live.out.until("second\t"), "second\t1");
     assert_eq!(live.err.count("over the limit"), 1);
 }
 

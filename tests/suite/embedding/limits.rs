@@ -1,6 +1,9 @@
 //! Limits, restricted mode, and keeping out of the tool's process. Each is hit, explained, and survived.
 
-use std::time::Duration;
+use std::{
+    sync::mpsc,
+    time::{Duration, Instant},
+};
 
 use clhost::{Command, ErrorKind, Host, HostBuilder};
 
@@ -13,17 +16,29 @@ const GOOD: &str = r#"local runs = cl.keep("runs", function() return cl.buffer("
     cl.output("runs", runs:get(0))
 "#;
 
-/// Puts each fault after the good script, expects `message`, and then puts the good script back.
+/// The same with no command, no wait and few instructions, which are when the host looks at the clock.
+/// So it is within any time limit, however slow the machine.
+const GOOD_AT_ANY_SPEED: &str = r#"local kept = cl.keep("runs", function() return { runs = 0 } end)
+    kept.runs = kept.runs + 1
+    cl.output("runs", kept.runs)
+"#;
+
 #[track_caller]
 fn survives(limit: impl FnOnce(HostBuilder) -> HostBuilder, message: &str, faults: &[&str]) {
-    let mut host = limit(in_memory(GOOD)).build().unwrap();
+    survives_after(GOOD, limit, message, faults);
+}
+
+/// Puts each fault after the `good` script, expects `message`, and then puts the good script back.
+#[track_caller]
+fn survives_after(good: &str, limit: impl FnOnce(HostBuilder) -> HostBuilder, message: &str, faults: &[&str]) {
+    let mut host = limit(in_memory(good)).build().unwrap();
     outcome(&mut host).unwrap();
     for fault in faults {
-        edit(&host, "main.lua", &format!("{GOOD}{fault}"));
+        edit(&host, "main.lua", &format!("{good}{fault}"));
         let error = failure(&mut host);
         assert!(error.kind() == ErrorKind::Limit && format!("{error:#}").contains(message), "{fault}: {error:#}");
         let before = value(&host, "runs").as_i64().unwrap();
-        edit(&host, "main.lua", GOOD);
+        edit(&host, "main.lua", good);
         outcome(&mut host).unwrap();
         assert_eq!(value(&host, "runs"), (before + 1).into(), "{fault}");
     }
@@ -31,9 +46,10 @@ fn survives(limit: impl FnOnce(HostBuilder) -> HostBuilder, message: &str, fault
 
 #[test]
 fn script_time() {
-    survives(
-        |builder| builder.interruptible(false).time_limit(Duration::from_secs(1)),
-        "ran for longer than the limit of 1s",
+    survives_after(
+        GOOD_AT_ANY_SPEED,
+        |builder| builder.interruptible(false).time_limit(Duration::from_millis(500)),
+        "ran for longer than the limit of 500ms",
         &[
             "while true do pcall(function() while true do end end) end",
             "cl.on_frame(function(frame) while frame.index % 3 == 2 do end end)",
@@ -53,12 +69,23 @@ fn script_time() {
 
 #[test]
 fn time_in_the_compiler_is_not_the_scripts() {
-    let slow = |name: &str| {
-        name.ends_with("slow.h").then(|| std::thread::sleep(Duration::from_millis(2500)));
+    let (limit, (delays, delayed)) = (Duration::from_millis(500), mpsc::channel());
+    let slow = move |name: &str| {
+        if name.ends_with("slow.h") {
+            std::thread::sleep(limit);
+            delays.send(limit).unwrap();
+        }
         Ok(name.ends_with(".h").then(Vec::new))
     };
-    let script = r#"cl.source '#include "slow.h"\nkernel void k(int x) {}' cl.buffer("int", 1)"#;
-    in_memory(script).assets(slow).time_limit(Duration::from_secs(2)).build().unwrap().run().unwrap();
+    let script = r#"cl.source '#include "slow.h"\nkernel void k(int x) {}' while true do end"#;
+    let mut host = in_memory(script).assets(slow).time_limit(limit).build().unwrap();
+    // The loop gets the whole limit after the build. A slow machine only adds to that, as starting the driver does
+    // in the first run.
+    for _ in 0..2 {
+        let started = Instant::now();
+        assert_eq!(host.run().unwrap_err().kind(), ErrorKind::Limit);
+        assert!(started.elapsed() >= limit + delayed.try_iter().sum());
+    }
 }
 
 #[test]
