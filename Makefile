@@ -5,7 +5,7 @@ CLHOST := $(TARGET)/release/clhost
 VENV := $(TARGET)/venv
 PREFIX ?= /usr/local
 
-.PHONY: run install test browser package targets soak bench lint
+.PHONY: run install test browser package targets api memcheck soak bench lint
 
 ## Bakes the terrain into out/.
 run:
@@ -37,6 +37,15 @@ package:
 targets:
 	CARGO="$(CARGO)" tools/check-targets
 
+## Compares the crate's public API with the released one.
+api:
+	CARGO="$(CARGO)" tools/check-api
+
+## Runs a sample of the Lua tests under valgrind, on PoCL.
+memcheck:
+	$(CARGO) build --locked
+	tools/memcheck $(TARGET)/debug/clhost
+
 ## The long forms of the random tests.
 soak:
 	$(CARGO) build --release --locked
@@ -61,6 +70,7 @@ lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --no-default-features -- --cfg fuzzing -D warnings
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
+	$(CARGO) fmt --manifest-path tools/public-api/Cargo.toml --check
 	clang-format --dry-run --Werror benches/*.c examples/*.c examples/*.cs tests/c/*.[ch]
 	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -I include benches examples tests/c
 	stylua --check benches examples scripts src stdlib tests
@@ -70,7 +80,7 @@ lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	$(VENV)/bin/ruff check benches tests/python
 	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy benches
 	npm run --silent lint
-	shellcheck .ci/run examples/tiles/bake fuzz/run tools/*
+	shellcheck .ci/run examples/tiles/bake fuzz/run $(filter-out tools/public-api,$(wildcard tools/*))
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --silent

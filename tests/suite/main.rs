@@ -9,6 +9,7 @@ mod lua;
 mod memory;
 mod messages;
 mod preview;
+mod released;
 mod reload;
 mod scripts;
 mod snapshots;

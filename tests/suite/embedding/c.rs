@@ -32,7 +32,7 @@ fn prefix() -> &'static Path {
 
 /// A project in which a source of this repository is compiled to `tool`, as a user would, unless the machine lacks
 /// the means. `PKG` in the flags is pkg-config's answer.
-fn compile(compiler: &str, source: &str, flags: &str) -> Option<Project> {
+pub fn compile(compiler: &str, source: &str, flags: &str) -> Option<Project> {
     let project = Project::new(&[("probe.c", "int main(void) { return 0; }")]);
     let probe = finish(project.command_for("sh").arg("-c").arg(format!("{compiler} probe.c")));
     if lacks_proc()
@@ -49,7 +49,7 @@ fn compile(compiler: &str, source: &str, flags: &str) -> Option<Project> {
     Some(project)
 }
 
-fn command(project: &Project, program: impl AsRef<std::ffi::OsStr>) -> Command {
+pub fn command(project: &Project, program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = project.command_for(program);
     let (ours, others) = (prefix().join("lib"), std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default());
     command.env(
@@ -122,9 +122,13 @@ fn a_c_program_shares_its_context() {
     );
 }
 
+fn paint(project: &Project, command: Command) {
+    paint_with(&repository("examples/paint.lua"), project, command);
+}
+
 /// Runs a painting tool through a good script, a broken one, and one that ends on a picture that is known.
-fn paint(project: &Project, mut command: Command) {
-    project.write("paint.lua", std::fs::read(repository("examples/paint.lua")).unwrap());
+pub fn paint_with(good_script: &Path, project: &Project, mut command: Command) {
+    project.write("paint.lua", std::fs::read(good_script).unwrap());
     let mut tool = crate::support::Running::new(command.arg("paint.lua"));
     tool.out.until("loaded");
     project.save("paint.lua", "\ncl.buffer('flaot', 1)");

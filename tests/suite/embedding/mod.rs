@@ -1,6 +1,6 @@
 //! The host inside a tool, through the Rust API and the C one.
 
-mod c;
+pub mod c;
 mod callbacks;
 mod files;
 mod limits;

@@ -1,0 +1,493 @@
+// clhost for C and C++: runs OpenCL pipelines written in Lua inside your own program.
+// Generated from capi/src by the tests; edit that, not this.
+//
+// Errors. A function that can fail gives NULL on success, else an error that you free. A null pointer where one
+// is needed is such an error, and freeing NULL does nothing.
+//
+// Memory. Strings are UTF-8. What you pass in is copied before the call returns. What a callback is given lasts
+// until it returns; anything else that you are given lasts until you free it, even past its host.
+//
+// Growth. Structs may gain members at their ends. Zero each one that you fill in, then set its `size` to its
+// sizeof; a member left zero has its default. Lists are of pointers for the same reason. Expect new kinds.
+//
+// Threads. Any thread may call any function on a host, and several may at once, except that nothing may run beside
+// or after clhost_free, and that during clhost_run and clhost_describe only the functions marked "any time" work.
+// A builder is for one thread at a time. Notices come on the thread that ticks or runs. Other callbacks come on the
+// host's threads or the driver's until clhost_free returns, and may not call that, throw or longjmp.
+
+#ifndef CLHOST_H
+#define CLHOST_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// A command: stop the frames.
+#define CLHOST_PAUSE 1
+
+// Let them go on.
+#define CLHOST_RESUME 2
+
+// Pause, and run one frame.
+#define CLHOST_STEP 3
+
+// Run the script again without its kept state, from frame 0.
+#define CLHOST_RESET 4
+
+// Run the script again, as an edit does. Send it when an asset has changed.
+#define CLHOST_RELOAD 5
+
+// Give up on what is running. A run fails; a version on trial is taken back; frames pause.
+#define CLHOST_CANCEL 6
+
+// An error's kind: the script, a kernel or the driver failed.
+#define CLHOST_ERROR_FAILED 1
+
+// The call was wrong, or asked for something that the script or the machine does not have.
+#define CLHOST_ERROR_USAGE 2
+
+// The run was cancelled.
+#define CLHOST_ERROR_CANCELLED 3
+
+// The driver reported a fault, and its context may be unusable.
+#define CLHOST_ERROR_DEVICE_LOST 4
+
+// The script called os.exit.
+#define CLHOST_ERROR_EXIT 5
+
+// The script went past a limit, or asked for what a restricted host does not allow.
+#define CLHOST_ERROR_LIMIT 6
+
+// A notice's kind: the script printed `text`, newline included.
+#define CLHOST_NOTICE_PRINTED 1
+
+// `text` is for the user to read, such as a compiler's warnings.
+#define CLHOST_NOTICE_WARNING 2
+
+// The device has `done` out of `total`. `text` is the label, or empty.
+#define CLHOST_NOTICE_PROGRESS 3
+
+// A new version of the script has begun its trial.
+#define CLHOST_NOTICE_LOADING 4
+
+// It has passed, in `seconds`, and the schema may have changed. `names` are the files, params or inputs that changed.
+#define CLHOST_NOTICE_LOADED 5
+
+// A version failed its trial, or a command was refused, with `error`. What ran before runs on.
+#define CLHOST_NOTICE_FAILED 6
+
+// The running version failed with `error`, and its frames wait for the next change.
+#define CLHOST_NOTICE_HALTED 7
+
+// The outputs in `names` have new versions.
+#define CLHOST_NOTICE_PUBLISHED 8
+
+// The frames have paused or stopped.
+#define CLHOST_NOTICE_PAUSED 9
+
+// They have resumed.
+#define CLHOST_NOTICE_RESUMED 10
+
+// A value's kind: nothing.
+#define CLHOST_NIL 0
+
+// `integer` is 0 or 1.
+#define CLHOST_BOOLEAN 1
+
+// In `integer`.
+#define CLHOST_INTEGER 2
+
+// In `number`.
+#define CLHOST_NUMBER 3
+
+// `length` bytes at `text`.
+#define CLHOST_TEXT 4
+
+// `length` values at `items`.
+#define CLHOST_LIST 5
+
+// `length` values at `items`, with their names at `keys`.
+#define CLHOST_MAP 6
+
+// A buffer or an image, in `array`. Only the host makes these.
+#define CLHOST_ARRAY 7
+
+// A host that is being set up.
+typedef struct clhost_builder clhost_builder;
+
+// Runs one script, on a thread of its own.
+typedef struct clhost_host clhost_host;
+
+// Where a callback puts its answer. The last one stands.
+typedef struct clhost_reply clhost_reply;
+
+// A failure.
+typedef struct clhost_error {
+  // A CLHOST_ERROR_ constant.
+  uint32_t kind;
+  // The OpenCL code, or 0; for CLHOST_ERROR_EXIT, the status.
+  int32_t code;
+  // One sentence.
+  const char *message;
+  // All of it, for a log window: source lines, notes and causes.
+  const char *report;
+  // Where an editor should go, or NULL: the file from the main script's folder,
+  const char *file;
+  // and its full path.
+  const char *path;
+  // From 1; 0 if unknown.
+  uint32_t line;
+  // From 1, in bytes; 0 if unknown.
+  uint32_t column;
+  // The inner error, or NULL. It is freed with this one.
+  const struct clhost_error *cause;
+} clhost_error;
+
+// Replies with the bytes of the file that has this name, or leaves it to the disk by not replying.
+typedef void (*clhost_asset_fn)(const char *name, struct clhost_reply *reply, void *user_data);
+
+// How a host is set up. Only `size` and `script` are needed.
+typedef struct clhost_options {
+  // sizeof(clhost_options).
+  size_t size;
+  // The main script's path, on disk, in memory or among the assets.
+  const char *script;
+  // The script's own arguments.
+  const char *const *args;
+  // How many there are.
+  size_t arg_count;
+  // An index, "gpu", "cpu" or part of a name. The default is CLHOST_DEVICE, else the best.
+  const char *device;
+  // The folder for built programs; "" for none. The default is CLHOST_CACHE, else the user's cache.
+  const char *cache;
+  // Your own cl_context, which is retained,
+  void *context;
+  // and the cl_device_id in it to use.
+  void *device_id;
+  // Whether outputs come as a cl_mem and a cl_event, and are not read back.
+  int outputs_on_device;
+  // Whether a ticking host reloads when a file on disk is edited.
+  int watch;
+  // Seconds between looks at those files, for mounts that send no events.
+  double poll_seconds;
+  // How many frames to run, in place of the script's own number.
+  uint64_t frames;
+  // A folder. Takes away io, os, debug, native pointers and all files on disk outside it.
+  // This guards against accidents, not attacks: kernels are native code.
+  const char *restrict_to;
+  // The longest that the top level, a frame or an action may take, not counting builds.
+  double time_limit_seconds;
+  // The most bytes in each Lua state.
+  size_t lua_memory_limit;
+  // The most bytes in buffers and images. A version on trial may take as much again.
+  size_t device_memory_limit;
+  // Asked for each file that is not in memory. If `script` is relative, names are in the same style:
+  // beside "fx/main.lua" is "fx/blur.cl". Otherwise they are relative to its folder.
+  clhost_asset_fn read_asset;
+  // For `read_asset`.
+  void *asset_user_data;
+} clhost_options;
+
+// Called when memory has been let go of. `mem` is the cl_mem, if there was one.
+typedef void (*clhost_release_fn)(void *mem, void *user_data);
+
+// Elements in host memory (`data`) or on the device (`mem`). x varies fastest, and row 0 is the top.
+typedef struct clhost_array {
+  // sizeof(clhost_array).
+  size_t size;
+  // An OpenCL name such as "float" or "uchar4"; from the host, perhaps a struct's. 3 lanes take the room of 4.
+  const char *element_type;
+  // The bytes of one element. You need not set it.
+  size_t element_size;
+  // How many extents there are: 1 to 3.
+  size_t rank;
+  // Width, height and depth. The host sets those past `rank` to 1.
+  size_t extents[3];
+  // The elements, or NULL for an array on the device.
+  void *data;
+  // The size of all the elements.
+  size_t bytes;
+  // Whether your function may write to `data`. Never so for an output.
+  int writable;
+  // Whether `mem` is an image. You then need not give its type or shape.
+  int is_image;
+  // A cl_mem in the shared context, or NULL. The host never writes to one that has passed between you.
+  void *mem;
+  // A cl_event after which `mem` is ready, or NULL.
+  void *event;
+  // For an input: called once, on any thread, when the host is done with the memory or has refused it.
+  clhost_release_fn release;
+  // For `release`.
+  void *user_data;
+} clhost_array;
+
+// Plain data, or an array.
+typedef struct clhost_value {
+  // sizeof(clhost_value).
+  size_t size;
+  // CLHOST_NIL, or one of the constants after it.
+  uint32_t kind;
+  // A boolean or an integer.
+  int64_t integer;
+  // A number. The host sets it for booleans and integers too.
+  double number;
+  // The host's text ends with a NUL. Yours may too, in place of a `length`.
+  const char *text;
+  // Of a text, list or map.
+  size_t length;
+  // A list's or map's values.
+  const struct clhost_value *const *items;
+  // A map's names.
+  const char *const *keys;
+  // An array.
+  const struct clhost_array *array;
+} clhost_value;
+
+// A native kernel or a module's function. Buffers arrive as arrays in host memory. With no reply, it returns nil.
+typedef void (*clhost_function)(const struct clhost_value *const *args,
+                                size_t count,
+                                struct clhost_reply *reply,
+                                void *user_data);
+
+// The mouse over an output.
+typedef struct clhost_mouse {
+  // sizeof(clhost_mouse).
+  size_t size;
+  // In elements from the top left.
+  double position[2];
+  // From 0 to 1 across and down.
+  double uv[2];
+  // Whether the left button is down.
+  int left;
+  // Whether the right button is down.
+  int right;
+  // Whether it is over the output at all.
+  int inside;
+  // Zero.
+  int reserved;
+} clhost_mouse;
+
+// A param, for your own controls.
+typedef struct clhost_param {
+  // Its name.
+  const char *name;
+  // "integer", "float", "boolean", "string", "vector", "color" or "path".
+  const char *kind;
+  // Its value now.
+  const struct clhost_value *value;
+  // Its value unless you set one.
+  const struct clhost_value *default_value;
+  // A list of the only values allowed; empty if there is no such rule.
+  const struct clhost_value *choices;
+  // The least value, or minus infinity.
+  double minimum;
+  // The greatest value, or infinity.
+  double maximum;
+  // A slider's step, or 0.
+  double step;
+  // A line for the user, or NULL.
+  const char *help;
+  // Whether a change reaches the next frame, in place of running the script again.
+  int live;
+} clhost_param;
+
+// An input that the script declares.
+typedef struct clhost_input {
+  // Its name.
+  const char *name;
+  // The type that it is converted to, or NULL.
+  const char *element_type;
+  // Whether the script has no default for it.
+  int required;
+} clhost_input;
+
+// What a script offers, in the order that it declared them.
+typedef struct clhost_schema {
+  // From cl.param.
+  const struct clhost_param *const *params;
+  // How many there are.
+  size_t param_count;
+  // From cl.input.
+  const struct clhost_input *const *inputs;
+  // How many there are.
+  size_t input_count;
+  // From cl.action.
+  const char *const *actions;
+  // How many there are.
+  size_t action_count;
+  // Whether it called cl.on_frame.
+  int has_frames;
+} clhost_schema;
+
+// One version of an output. It never changes.
+typedef struct clhost_output {
+  // Its name.
+  const char *name;
+  // Grows each time that it is published, from 1.
+  uint64_t version;
+  // Plain data, or an array. A cl_mem stays valid for commands that you queue before freeing the output.
+  const struct clhost_value *value;
+} clhost_output;
+
+// How a ticking host stands.
+typedef struct clhost_status {
+  // sizeof(clhost_status).
+  size_t size;
+  // The index of the next frame. The outputs of those before it have been delivered.
+  uint64_t frame;
+  // Whether you have paused the frames.
+  int paused;
+  // Whether an error has stopped them.
+  int halted;
+  // Whether a reload, an action or another command is under way or waiting.
+  int busy;
+  // Zero.
+  int reserved;
+} clhost_status;
+
+// Something that has happened. Its kind says which members matter.
+typedef struct clhost_notice {
+  // A CLHOST_NOTICE_ constant.
+  uint32_t kind;
+  // Never NULL. For a failure, the error's report.
+  const char *text;
+  // NULL unless something failed. Do not free it.
+  const struct clhost_error *error;
+  // Files or outputs.
+  const char *const *names;
+  // How many there are.
+  size_t name_count;
+  // Progress so far.
+  double done;
+  // Progress at the end.
+  double total;
+  // How long a trial took.
+  double seconds;
+} clhost_notice;
+
+// Hears one notice. During a tick it may call anything but clhost_free.
+typedef void (*clhost_notice_fn)(const struct clhost_notice *notice, void *user_data);
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// The library's version, such as "0.1.0".
+const char *clhost_version(void);
+
+// Begins to set a host up. Pass the builder to clhost_build, or else to clhost_builder_free.
+struct clhost_error *clhost_builder_new(const struct clhost_options *options, struct clhost_builder **builder);
+
+// Puts a script, kernel, header or data file in memory, where it hides any on disk. It is named as an asset is.
+struct clhost_error *clhost_builder_file(struct clhost_builder *builder,
+                                         const char *name,
+                                         const void *data,
+                                         size_t bytes);
+
+// Offers Lua source as `require(name)`.
+struct clhost_error *clhost_builder_module(struct clhost_builder *builder, const char *name, const char *source);
+
+// Offers a function as `require(module_name).name`. It runs at once, on the script's thread.
+struct clhost_error *clhost_builder_function(struct clhost_builder *builder,
+                                             const char *module_name,
+                                             const char *name,
+                                             clhost_function function,
+                                             void *user_data);
+
+// Offers a native kernel as `cl.native(name)`. It runs as a step in a queue, on any thread, perhaps on several at once.
+struct clhost_error *clhost_builder_native(struct clhost_builder *builder,
+                                           const char *name,
+                                           clhost_function function,
+                                           void *user_data);
+
+// Offers a destructor as `cl.destructor(name)`, for a script's `buffer:on_release`, which gives the user data.
+struct clhost_error *clhost_builder_destructor(struct clhost_builder *builder,
+                                               const char *name,
+                                               clhost_release_fn destructor);
+
+// Makes the host, and frees the builder whether or not that succeeds. No script runs until clhost_run or clhost_tick.
+struct clhost_error *clhost_build(struct clhost_builder *builder, struct clhost_host **host);
+
+// Frees a builder that will not be built.
+void clhost_builder_free(struct clhost_builder *builder);
+
+// Gives a function's result. A value that cannot be read fails the call.
+void clhost_reply_value(struct clhost_reply *reply, const struct clhost_value *value);
+
+// Gives an asset's contents.
+void clhost_reply_bytes(struct clhost_reply *reply, const void *data, size_t bytes);
+
+// Fails the call, or the reading of the asset. The script gets the message as its error's cause.
+void clhost_reply_error(struct clhost_reply *reply, const char *message);
+
+// Sends CLHOST_PAUSE or one of the constants after it. Any time.
+struct clhost_error *clhost_send(struct clhost_host *host, uint32_t command);
+
+// Sets a param. Once the script has run, a wrong name or value is refused here; before, when it runs.
+struct clhost_error *clhost_set_param(struct clhost_host *host, const char *name, const struct clhost_value *value);
+
+// The same for a number, which an integer param takes if it is whole.
+struct clhost_error *clhost_set_param_number(struct clhost_host *host, const char *name, double number);
+
+// The same for what a person has typed, such as "1e3", "true", "1,2,3" or "#ff8800".
+struct clhost_error *clhost_set_param_text(struct clhost_host *host, const char *name, const char *text);
+
+// Lets a param follow the script's default again. Any time.
+struct clhost_error *clhost_unset_param(struct clhost_host *host, const char *name);
+
+// Supplies an input. `data` is copied. `mem` is retained and read in place, if it is what the script asks for:
+// leave it unchanged until `release` is called, which is after the input has been replaced. Any time.
+struct clhost_error *clhost_set_input(struct clhost_host *host, const char *name, const struct clhost_array *array);
+
+// Supplies an input as a file, which is watched like a script. Any time.
+struct clhost_error *clhost_set_input_file(struct clhost_host *host, const char *name, const char *path);
+
+// Gives new contents to a file in memory, or with NULL leaves it to the disk again. A ticking host reloads. Any time.
+struct clhost_error *clhost_set_file(struct clhost_host *host, const char *name, const void *data, size_t bytes);
+
+// Runs an action between frames. An unknown one is a notice. Any time.
+struct clhost_error *clhost_action(struct clhost_host *host, const char *name);
+
+// Sets what the next frames see of the mouse. Any time.
+struct clhost_error *clhost_set_mouse(struct clhost_host *host, const struct clhost_mouse *mouse);
+
+// Sets the names of the keys that the next frames see as down. Any time.
+struct clhost_error *clhost_set_keys(struct clhost_host *host, const char *const *keys, size_t count);
+
+// Frees an error that a function gave.
+void clhost_error_free(struct clhost_error *error);
+
+// Gives what the script declares, or NULL if it has not run yet.
+struct clhost_error *clhost_get_schema(struct clhost_host *host, struct clhost_schema **schema);
+
+// Frees a schema.
+void clhost_schema_free(struct clhost_schema *schema);
+
+// Gives the last finished version of an output, or NULL if there has been none. An array is not copied.
+struct clhost_error *clhost_get_output(struct clhost_host *host, const char *name, struct clhost_output **output);
+
+// Frees an output.
+void clhost_output_free(struct clhost_output *output);
+
+// Fills in a status, whose `size` you have set.
+struct clhost_error *clhost_get_status(struct clhost_host *host, struct clhost_status *status);
+
+// Runs the script to its end: the top level, its frames, then the actions that have been sent. Each run starts with
+// no kept state. `on_notice` may be NULL. A host that has ticked cannot be run.
+struct clhost_error *clhost_run(struct clhost_host *host, clhost_notice_fn on_notice, void *user_data);
+
+// Runs the top level only to learn the schema. It prints and saves nothing, and missing inputs are blank.
+struct clhost_error *clhost_describe(struct clhost_host *host);
+
+// Call once in each of your frames, with the seconds since the last. It never blocks, and passes what has happened to
+// `on_notice`, which may be NULL. The first call starts the script, and each lets it run one frame; ticks that come
+// while it is busy make one longer frame. A script's failure is a notice, not this function's error.
+struct clhost_error *clhost_tick(struct clhost_host *host, double seconds, clhost_notice_fn on_notice, void *user_data);
+
+// Cancels the script, waits for the work that the device has begun, and frees the host.
+void clhost_free(struct clhost_host *host);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* CLHOST_H */
