@@ -54,24 +54,30 @@ end
 --- Gradient noise on a square lattice, from -1 to 1.
 ---@param shape integer[]
 ---@param options? cl.NoiseOptions
+---@param ... nil
 ---@return cl.Buffer
-function noise.perlin(shape, options)
+function noise.perlin(shape, options, ...)
+  expect.no_more("noise.perlin", 2, ...)
   return generate("perlin", shape, options)
 end
 
 --- Gradient noise on a lattice of triangles or tetrahedra, from -1 to 1.
 ---@param shape integer[]
 ---@param options? cl.NoiseOptions
+---@param ... nil
 ---@return cl.Buffer
-function noise.simplex(shape, options)
+function noise.simplex(shape, options, ...)
+  expect.no_more("noise.simplex", 2, ...)
   return generate("simplex", shape, options)
 end
 
 --- The distance to the nearest of a scattering of points, from 0 to 1.
 ---@param shape integer[]
 ---@param options? cl.NoiseOptions
+---@param ... nil
 ---@return cl.Buffer
-function noise.worley(shape, options)
+function noise.worley(shape, options, ...)
+  expect.no_more("noise.worley", 2, ...)
   return generate("worley", shape, options)
 end
 

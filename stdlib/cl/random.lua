@@ -31,8 +31,10 @@ end
 ---@param type cl.TypeName
 ---@param shape cl.Shape
 ---@param options? cl.RandomOptions
+---@param ... nil
 ---@return cl.Buffer
-function random.bits(type, shape, options)
+function random.bits(type, shape, options, ...)
+  expect.no_more("random.bits", 3, ...)
   return generate("bits", type, shape, options)
 end
 
@@ -40,8 +42,10 @@ end
 ---@param type cl.TypeName
 ---@param shape cl.Shape
 ---@param options? cl.RandomOptions
+---@param ... nil
 ---@return cl.Buffer
-function random.uniform(type, shape, options)
+function random.uniform(type, shape, options, ...)
+  expect.no_more("random.uniform", 3, ...)
   return generate("uniform", type, shape, options)
 end
 
@@ -49,8 +53,10 @@ end
 ---@param type cl.TypeName
 ---@param shape cl.Shape
 ---@param options? cl.RandomOptions
+---@param ... nil
 ---@return cl.Buffer
-function random.normal(type, shape, options)
+function random.normal(type, shape, options, ...)
+  expect.no_more("random.normal", 3, ...)
   return generate("normal", type, shape, options)
 end
 

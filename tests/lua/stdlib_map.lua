@@ -95,6 +95,69 @@ check.case("mistakes raise in the script's terms", function()
   refuses("empty", array.min, cl.buffer("int", 0))
 end)
 
+check.case("every function warns of an argument too many, and still works", function()
+  local grid, indices = cl.upload("float", { 3, 1, 4, 2 }, { shape = { 2, 2 } }), cl.upload("int", { 1, 0, 3, 2 })
+  -- All the arguments that each function takes. Those not listed take a buffer and options.
+  local calls = {
+    [{ "map" }] = { "x", { x = grid }, {} },
+    [{ "range" }] = { 4, {} },
+    [{ "sum", "mean", "min", "max", "argmin", "argmax" }] = { grid },
+    [{ "dot" }] = { grid, grid },
+    [{ "reduce" }] = { grid, "a + b", 0 },
+    [{ "compact" }] = { grid, "x > 1", {} },
+    [{ "gather", "scatter" }] = { grid, indices, {} },
+    [{ "histogram" }] = { grid, 2, 0, 4, {} },
+    [{ "bits" }] = { "int", 4, {} },
+    [{ "uniform", "normal" }] = { "float", 4, {} },
+    [{ "perlin", "simplex", "worley" }] = { { 2, 2 }, {} },
+    [{ "blur" }] = { grid, 1, {} },
+    [{ "convolve", "resize" }] = { grid, { 2, 1 }, {} },
+  }
+  local arguments_of = {}
+  for names, arguments in pairs(calls) do
+    for _, name in ipairs(names) do
+      arguments_of[name] = arguments
+    end
+  end
+  local function contents(result)
+    return type(result) == "userdata" and result:read() or result
+  end
+  for _, module in ipairs { "array", "filter", "noise", "random" } do
+    for name, f in pairs(require("cl." .. module)) do
+      local arguments = { table.unpack(arguments_of[name] or { grid, {} }) }
+      local taken = #arguments
+      local expected = contents(support.quiet(f, table.unpack(arguments, 1, taken + 2)))
+      arguments[taken + 1] = "extra"
+      local result = support.warns(function()
+        return f(table.unpack(arguments))
+      end, ("%s.%s ignores argument %d ('extra')"):format(module, name, taken + 1))
+      equal(contents(result), expected, name)
+    end
+  end
+end)
+
+check.case("a warning of an argument too many says what to do, and does not go on for ever", function()
+  local x = cl.upload("float", { -3, -1 })
+  support.warns(function()
+    array.max(x, 0)
+  end, "argument 2 (0)", 'array.map("a > b ? a : b"')
+  equal(array.map("a > b ? a : b", { a = x, b = -2 }):read(), { -2, -1 })
+  support.warns(function()
+    array.min(x, x)
+  end, tostring(x), 'array.map("a < b ? a : b"')
+  support.warns(function()
+    array.scan(x, nil, nil, false)
+  end, "argument 4 (false)", "options go by name in one table, as argument 2")
+
+  local messages = support.warnings(function()
+    for frame = 1, 40 do
+      array.range(0, nil, nil, frame)
+    end
+  end)
+  assert(messages[1] ~= messages[2])
+  equal(messages[39], messages[40])
+end)
+
 support.case("compact keeps order", function()
   for _, n in ipairs(support.sizes) do
     local values, expected = support.values("int", n), {}

@@ -9,8 +9,10 @@ local M = {}
 ---@param buffer cl.Buffer
 ---@param predicate string such as `"x > 0"`
 ---@param options? { into?: cl.Buffer }
+---@param ... nil
 ---@return cl.Buffer
-function M.compact(buffer, predicate, options)
+function M.compact(buffer, predicate, options, ...)
+  expect.no_more("array.compact", 3, ...)
   options = expect.options("array.compact", options, { "into" })
   expect.expression("array.compact", predicate)
   local element, group = types.inside("array.compact", "its input", buffer), target.path().group

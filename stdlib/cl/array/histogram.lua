@@ -13,9 +13,11 @@ local TILE, LOCAL_BINS = 32768, 4096
 ---@param low number
 ---@param high number
 ---@param options? { into?: cl.Buffer }
+---@param ... nil
 ---@return cl.Buffer
-function M.histogram(buffer, bins, low, high, options)
+function M.histogram(buffer, bins, low, high, options, ...)
   local who = "array.histogram"
+  expect.no_more(who, 5, ...)
   options = expect.options(who, options, { "into" })
   local element = types.inside(who, "its input", buffer, "scalars")
   bins = expect.integer(who, "bins", bins, 1, 1 << 30)

@@ -23,8 +23,10 @@ end
 ---@param buffer cl.Buffer
 ---@param indices cl.Buffer
 ---@param options? { into?: cl.Buffer }
+---@param ... nil
 ---@return cl.Buffer
-function M.gather(buffer, indices, options)
+function M.gather(buffer, indices, options, ...)
+  expect.no_more("array.gather", 3, ...)
   options = expect.options("array.gather", options, { "into" })
   local program, words = build("array.gather", buffer, indices)
   local result = expect.result("array.gather", options.into, buffer.type, indices.shape, buffer)
@@ -36,8 +38,10 @@ end
 ---@param buffer cl.Buffer
 ---@param indices cl.Buffer
 ---@param options? { into?: cl.Buffer }
+---@param ... nil
 ---@return cl.Buffer
-function M.scatter(buffer, indices, options)
+function M.scatter(buffer, indices, options, ...)
+  expect.no_more("array.scatter", 3, ...)
   options = expect.options("array.scatter", options, { "into" })
   local program, words = build("array.scatter", buffer, indices)
   if #indices ~= #buffer then

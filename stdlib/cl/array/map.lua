@@ -83,8 +83,10 @@ end
 ---@param expression string such as `"x * a + y"`
 ---@param operands table<string, cl.Buffer|number|boolean|number[]>
 ---@param options? { type?: cl.TypeName, into?: cl.Buffer }
+---@param ... nil
 ---@return cl.Buffer
-function M.map(expression, operands, options)
+function M.map(expression, operands, options, ...)
+  expect.no_more("array.map", 3, ...)
   expect.expression("array.map", expression)
   options = expect.options("array.map", options, { "type", "into" })
   local names, elements, first, common, fractional = names_of(operands), {}, nil, nil, false
@@ -129,8 +131,10 @@ end
 --- The numbers from 0 up to `count - 1`, as ints unless they need longs.
 ---@param count cl.Shape
 ---@param options? { type?: cl.TypeName, into?: cl.Buffer }
+---@param ... nil
 ---@return cl.Buffer
-function M.range(count, options)
+function M.range(count, options, ...)
+  expect.no_more("array.range", 2, ...)
   options = expect.options("array.range", options, { "type", "into" })
   local shape, length = expect.shape("array.range", count)
   local reused = expect.is_buffer(options.into) and options.into.type

@@ -81,15 +81,19 @@ end
 
 --- The sum, lane by lane for vectors. Integers add up in 64 bits.
 ---@param buffer cl.Buffer
+---@param ... nil
 ---@return any
-function M.sum(buffer)
+function M.sum(buffer, ...)
+  expect.no_more("array.sum", 1, ...)
   return add_up(types.inside("array.sum", "its input", buffer, "numbers"), "WIDE(x, i)", buffer)
 end
 
 --- The mean as a float, lane by lane for vectors.
 ---@param buffer cl.Buffer
+---@param ... nil
 ---@return any
-function M.mean(buffer)
+function M.mean(buffer, ...)
+  expect.no_more("array.mean", 1, ...)
   local element = not_empty("array.mean", buffer, "numbers")
   local function divide(total)
     return (element.kind == "unsigned" and total < 0 and total + 2.0 ^ 64 or total) / #buffer
@@ -107,8 +111,10 @@ end
 --- The sum of the products of two buffers of one type, over every lane.
 ---@param x cl.Buffer
 ---@param y cl.Buffer
+---@param ... nil
 ---@return number
-function M.dot(x, y)
+function M.dot(x, y, ...)
+  expect.no_more("array.dot", 2, ...)
   local element = types.inside("array.dot", "its first input", x, "numbers")
   if types.inside("array.dot", "its second input", y, "numbers") ~= element or #x ~= #y then
     expect.fail("array.dot needs buffers of one type and length, not %s and %s", x, y)
@@ -122,29 +128,37 @@ end
 
 --- The least element, lane by lane for vectors. NaNs count only if there is nothing else.
 ---@param buffer cl.Buffer
+---@param ... nil
 ---@return any
-function M.min(buffer)
+function M.min(buffer, ...)
+  expect.no_more("array.min", 1, ...)
   return extreme("min", buffer)
 end
 
 --- The greatest element, lane by lane for vectors. NaNs count only if there is nothing else.
 ---@param buffer cl.Buffer
+---@param ... nil
 ---@return any
-function M.max(buffer)
+function M.max(buffer, ...)
+  expect.no_more("array.max", 1, ...)
   return extreme("max", buffer)
 end
 
 --- The index, from 0, of the first least element.
 ---@param buffer cl.Buffer
+---@param ... nil
 ---@return integer
-function M.argmin(buffer)
+function M.argmin(buffer, ...)
+  expect.no_more("array.argmin", 1, ...)
   return position("array.argmin", 0, buffer)
 end
 
 --- The index, from 0, of the first greatest element.
 ---@param buffer cl.Buffer
+---@param ... nil
 ---@return integer
-function M.argmax(buffer)
+function M.argmax(buffer, ...)
+  expect.no_more("array.argmax", 1, ...)
   return position("array.argmax", 1, buffer)
 end
 

@@ -87,8 +87,10 @@ end
 --- Running totals in the buffer's own type, or the running results of `op`, an associative expression in `a` and `b`.
 ---@param buffer cl.Buffer
 ---@param options? { exclusive?: boolean, op?: string, neutral?: any, into?: cl.Buffer }
+---@param ... nil
 ---@return cl.Buffer
-function M.scan(buffer, options)
+function M.scan(buffer, options, ...)
+  expect.no_more("array.scan", 2, ...)
   options = expect.options("array.scan", options, { "exclusive", "op", "neutral", "into" })
   types.inside("array.scan", "its input", buffer, options.op == nil and "numbers" or nil)
   local operation = operation_of("array.scan", options.op or "a + b", options.neutral or (not options.op and 0 or nil))
@@ -102,8 +104,10 @@ end
 ---@param buffer cl.Buffer
 ---@param expression string such as `"a * b"`
 ---@param neutral any
+---@param ... nil
 ---@return any
-function M.reduce(buffer, expression, neutral)
+function M.reduce(buffer, expression, neutral, ...)
+  expect.no_more("array.reduce", 3, ...)
   expect.buffer("array.reduce", "its input", buffer)
   local operation = operation_of("array.reduce", expression, neutral)
   local function level(source)

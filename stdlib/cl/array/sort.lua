@@ -94,9 +94,11 @@ end
 --- Sorts scalar keys, and values of any type along with them. Stable. -0 comes before 0, and NaNs after infinity.
 ---@param keys cl.Buffer
 ---@param options? { values?: cl.Buffer, descending?: boolean, bits?: integer, into?: cl.Buffer|cl.Buffer[] }
+---@param ... nil
 ---@return cl.Buffer keys
 ---@return cl.Buffer values if any were given
-function M.sort(keys, options)
+function M.sort(keys, options, ...)
+  expect.no_more("array.sort", 2, ...)
   options = expect.options("array.sort", options, { "values", "descending", "bits", "into" })
   local order, values = order_of("array.sort", keys, options), options.values
   local into = type(options.into) == "table" and options.into or { options.into }
@@ -125,8 +127,10 @@ end
 --- The indices, as uints from 0, that would sort the keys.
 ---@param keys cl.Buffer
 ---@param options? { descending?: boolean, bits?: integer, into?: cl.Buffer }
+---@param ... nil
 ---@return cl.Buffer
-function M.argsort(keys, options)
+function M.argsort(keys, options, ...)
+  expect.no_more("array.argsort", 2, ...)
   options = expect.options("array.argsort", options, { "descending", "bits", "into" })
   local order = order_of("array.argsort", keys, options)
   local indices = expect.result("array.argsort", options.into, "uint", keys.shape, keys)

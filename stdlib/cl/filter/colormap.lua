@@ -34,8 +34,10 @@ end
 --- Colours, as uchar4s, blended between evenly spaced stops over `range`, which is 0 to 1 by default.
 ---@param buffer cl.Buffer
 ---@param options? { colors?: "gray"|"heat"|"terrain"|"signed"|number[][], range?: number[], into?: cl.Buffer }
+---@param ... nil
 ---@return cl.Buffer
-function M.colormap(buffer, options)
+function M.colormap(buffer, options, ...)
+  expect.no_more(WHO, 2, ...)
   options = expect.options(WHO, options, { "colors", "range", "into" })
   local element, range = types.inside(WHO, "its input", buffer, "scalars"), options.range or { 0, 1 }
   if type(range) ~= "table" or #range ~= 2 or range[1] == range[2] then

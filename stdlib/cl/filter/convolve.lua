@@ -37,8 +37,10 @@ end
 ---@param buffer cl.Buffer
 ---@param weights number[]|number[][]|number[][][]|cl.Buffer
 ---@param options? cl.FilterOptions
+---@param ... nil
 ---@return cl.Buffer
-function M.convolve(buffer, weights, options)
+function M.convolve(buffer, weights, options, ...)
+  expect.no_more(WHO, 3, ...)
   options = expect.options(WHO, options, { "edge", "into" })
   local element, wrap = types.inside(WHO, "its input", buffer, "numbers"), common.wraps(WHO, options)
   local uploaded <close> = type(weights) == "table" and upload(weights, common.real(element).scalar) or nil

@@ -11,9 +11,11 @@ local LONGEST = 32768
 --- The distance, in elements, from each to the nearest that is not zero. With none, it is infinite.
 ---@param mask cl.Buffer
 ---@param options? cl.FilterOptions
+---@param ... nil
 ---@return cl.Buffer
-function M.distance_field(mask, options)
+function M.distance_field(mask, options, ...)
   local who = "filter.distance_field"
+  expect.no_more(who, 2, ...)
   options = expect.options(who, options, { "edge", "into" })
   local element, wrap = types.inside(who, "its mask", mask, "scalars"), common.wraps(who, options)
   if math.max(table.unpack(mask.shape)) > LONGEST then

@@ -37,9 +37,11 @@ end
 ---@param buffer cl.Buffer
 ---@param sigma number
 ---@param options? cl.FilterOptions
+---@param ... nil
 ---@return cl.Buffer
-function M.blur(buffer, sigma, options)
+function M.blur(buffer, sigma, options, ...)
   local who = "filter.blur"
+  expect.no_more(who, 3, ...)
   options = expect.options(who, options, { "edge", "into" })
   local real = common.real(types.inside(who, "its input", buffer, "numbers"))
   local wrap = common.wraps(who, options)
@@ -69,9 +71,11 @@ end
 ---@param buffer cl.Buffer
 ---@param shape cl.Shape
 ---@param options? cl.FilterOptions
+---@param ... nil
 ---@return cl.Buffer
-function M.resize(buffer, shape, options)
+function M.resize(buffer, shape, options, ...)
   local who = "filter.resize"
+  expect.no_more(who, 3, ...)
   options = expect.options(who, options, { "edge", "into" })
   types.inside(who, "its input", buffer, "numbers")
   local wrap, before = common.wraps(who, options), buffer.shape

@@ -19,9 +19,11 @@ end
 --- The rise per element along x and y, as float2s, by Sobel's operator.
 ---@param buffer cl.Buffer
 ---@param options? cl.FilterOptions
+---@param ... nil
 ---@return cl.Buffer
-function M.sobel(buffer, options)
+function M.sobel(buffer, options, ...)
   local who = "filter.sobel"
+  expect.no_more(who, 2, ...)
   options = expect.options(who, options, { "edge", "into" })
   local program, wrap = build(who, buffer), common.wraps(who, options)
   local result = expect.result(who, options.into, "float2", buffer.shape, buffer)
@@ -32,9 +34,11 @@ end
 --- A tangent-space normal map, as uchar4s. A height of 1 stands `strength` elements tall; green points up the picture.
 ---@param height cl.Buffer
 ---@param options? { strength?: number, flip_green?: boolean, edge?: cl.Edge, into?: cl.Buffer }
+---@param ... nil
 ---@return cl.Buffer
-function M.normal_map(height, options)
+function M.normal_map(height, options, ...)
   local who = "filter.normal_map"
+  expect.no_more(who, 2, ...)
   options = expect.options(who, options, { "strength", "flip_green", "edge", "into" })
   local program, wrap = build(who, height), common.wraps(who, options)
   local strength = expect.number(who, "strength", options.strength or 1)

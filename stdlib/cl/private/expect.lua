@@ -4,6 +4,27 @@ local expect = {}
 
 local INVALID_VALUE = -30
 
+-- How many different details one warning gives before it leaves them out.
+local MOST_DETAILS = 20
+
+local WHOLE_BUFFER = "it takes the whole buffer, so for a part pass buffer:slice(offset, count)"
+
+-- What an argument too many probably means, for the functions that take no options.
+local PROBABLY_MEANT = {
+  ["array.min"] = 'for the lesser of two at each element, use array.map("a < b ? a : b", { a = ..., b = ... })',
+  ["array.max"] = 'for the greater of two at each element, use array.map("a > b ? a : b", { a = ..., b = ... })',
+  ["array.sum"] = WHOLE_BUFFER .. '; to add two, use array.map("a + b", { a = ..., b = ... })',
+  ["array.mean"] = WHOLE_BUFFER,
+  ["array.argmin"] = WHOLE_BUFFER,
+  ["array.argmax"] = WHOLE_BUFFER,
+  ["array.dot"] = "it gives one number, from two whole buffers",
+  ["array.reduce"] = "it gives one value, and array.scan gives the running results",
+}
+
+--- The details given so far, for each problem.
+---@type table<string, { count: integer, seen: table<string, boolean> }>
+local details = {}
+
 ---@param message string a format
 ---@param ... any
 function expect.fail(message, ...)
@@ -17,6 +38,36 @@ function expect.show(value)
     return "a table"
   end
   return type(value) == "string" and ("'%s'"):format(value) or tostring(value)
+end
+
+--- Warns "problem (detail); advice". The host shows each message once for a line, so a detail that changes on every
+--- frame would never stop. After a few, new details are left out.
+---@param problem string
+---@param detail string
+---@param advice string
+function expect.warn(problem, detail, advice)
+  local given = details[problem] or { count = 0, seen = {} }
+  details[problem] = given
+  if not given.seen[detail] and given.count < MOST_DETAILS then
+    given.seen[detail], given.count = true, given.count + 1
+  end
+  cl.warn(("%s%s; %s"):format(problem, given.seen[detail] and (" (%s)"):format(detail) or "", advice))
+end
+
+--- Warns of each argument after those that a function takes, unless it is nil. Public functions annotate these as
+--- `... nil`, so that an editor objects to them too.
+---@param who string
+---@param taken integer how many arguments the function takes
+---@param ... any the rest
+function expect.no_more(who, taken, ...)
+  for k = 1, select("#", ...) do
+    local value = select(k, ...)
+    if value ~= nil then
+      local problem = ("%s ignores argument %d"):format(who, taken + k)
+      local advice = PROBABLY_MEANT[who] or ("options go by name in one table, as argument %d"):format(taken)
+      expect.warn(problem, expect.show(value), advice)
+    end
+  end
 end
 
 ---@param a string

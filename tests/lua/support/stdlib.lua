@@ -74,6 +74,39 @@ function support.near(actual, expected, tolerance, note)
   end
 end
 
+-- The warnings that `body` gives, in place of showing them, and then its result.
+function support.warnings(body, ...)
+  local original, messages = rawget(cl, "warn"), {}
+  rawset(cl, "warn", function(message)
+    messages[#messages + 1] = message
+  end)
+  local ok, result = pcall(body, ...)
+  rawset(cl, "warn", original)
+  if not ok then
+    error(result, 0)
+  end
+  return messages, result
+end
+
+-- The result of `body`, which must give one warning that holds each of the given strings.
+function support.warns(body, ...)
+  local messages, result = support.warnings(body)
+  check.equal(#messages, 1, "the number of warnings")
+  for _, part in ipairs { ... } do
+    if not messages[1]:find(part, 1, true) then
+      error(("%q is not in: %s"):format(part, messages[1]), 2)
+    end
+  end
+  return result
+end
+
+-- The result of a call that must give no warning.
+function support.quiet(body, ...)
+  local messages, result = support.warnings(body, ...)
+  check.equal(messages, {}, "warnings")
+  return result
+end
+
 -- The indices, from 0, of a stable sort.
 function support.order_of(keys, less)
   local order = check.list(#keys, math.abs)
