@@ -48,6 +48,33 @@ check.case("vectors reduce lane by lane, and dot adds the lanes", function()
   equal(array.mean(cl.upload("ulong", { 1 << 63 })), 2.0 ^ 63)
 end)
 
+support.case("a mean of integers is right where their sum wraps", function()
+  local n, large = support.simulated and 300 or 40009, 1700000000000000000
+  for _, name in ipairs { "long", "ulong" } do
+    equal(array.mean(cl.upload(name, { large, large, large, large, large, large })), 1.7e18, name)
+    local values, expected = support.values(name, n), 0
+    for k, value in ipairs(values) do
+      values[k] = k % 2 == 0 and value or value | 3 << 61 -- so that the mean is far from 0
+      values[k] = name == "long" and k % 4 == 1 and large or values[k]
+      expected = expected + (name == "ulong" and values[k] < 0 and values[k] + 2.0 ^ 64 or values[k]) / n
+    end
+    support.near(array.mean(cl.upload(name, values)) / expected, 1, 1e-11, name)
+  end
+  equal(array.mean(cl.upload("ulong", { -1, -1, -1 })), 2.0 ^ 64)
+  local least, most = math.mininteger, math.maxinteger
+  local lanes = { { least, most, most }, { least, most, most }, { least, most, least }, { least, most, least + 1 } }
+  equal(array.mean(cl.upload("long3", lanes)), { -2.0 ^ 63, 2.0 ^ 63, -0.25 })
+end)
+
+check.case("a mean of floats is right where their sum overflows", function()
+  local large = 1.5 * 2.0 ^ 127
+  local lanes = cl.upload("float3", { { large, 2.0 ^ -120, math.huge }, { large, 2.0 ^ -120, 1 } })
+  equal(array.mean(lanes), { large, 2.0 ^ -120, math.huge })
+  if support.doubles then
+    equal(array.mean(cl.upload("double", { -1.5e308, -1.5e308 })), -1.5e308)
+  end
+end)
+
 support.case("long float sums are accurate, and repeat exactly", function()
   local n = support.simulated and 20000 or (check.device.platform == "rusticl" and 1 << 22 or 1 << 26)
   local tenths <close> = cl.buffer("float", n)

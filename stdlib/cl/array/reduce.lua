@@ -45,6 +45,61 @@ local function add_up(element, term, x, y)
   return run(text:format(types.declare("T", element), wide, wide, term), wide, x, y)
 end
 
+--- As `add_up`, but always a list, of one for scalars.
+---@param element cl.private.Element
+---@param term string
+---@param x cl.Buffer
+---@param y? cl.Buffer
+---@return number[]
+local function add_up_lanes(element, term, x, y)
+  local total = add_up(element, term, x, y)
+  return element.lanes == 1 and { total } or total
+end
+
+---@param element cl.private.Element
+---@param buffer cl.Buffer
+---@return number[] means one for each lane
+local function float_means(element, buffer)
+  local means, shrunk = add_up_lanes(element, "WIDE(x, i)", buffer), nil
+  for lane, total in ipairs(means) do
+    if total - total ~= 0 then
+      -- The sum is infinite or NaN. If that is only because it overflowed, a sum of smaller terms will not be.
+      shrunk = shrunk or add_up_lanes(element, "WIDE(x, i) * 0x1p-40f", buffer)
+      means[lane] = shrunk[lane] / #buffer * 2.0 ^ 40
+    else
+      means[lane] = total / #buffer
+    end
+  end
+  return means
+end
+
+---@param bits integer
+---@return number value of the ulong with these bits
+local function unsigned_value(bits)
+  return bits < 0 and bits + 2.0 ^ 64 or bits
+end
+
+---@param element cl.private.Element
+---@param buffer cl.Buffer
+---@return number[] means one for each lane
+local function integer_means(element, buffer)
+  local means, half = add_up_lanes(element, "WIDE(x, i)", buffer), 4 * element.width
+  -- A sum that may have wrapped is still right in its lowest 64 bits. The sum of the elements' upper halves does not
+  -- wrap, and tells how many times it did.
+  local may_wrap = element.width == 8 or #buffer >= 1 << 64 - 8 * element.width
+  local uppers = may_wrap and add_up_lanes(element, "WIDE(x, i) >> " .. half, buffer)
+  for lane, wrapped in ipairs(means) do
+    local total = element.kind == "unsigned" and unsigned_value(wrapped) or wrapped
+    if uppers then
+      local upper = element.kind == "unsigned" and unsigned_value(uppers[lane]) or uppers[lane]
+      local estimate = upper * 2.0 ^ half + unsigned_value(wrapped - (uppers[lane] << half))
+      total = wrapped + math.floor((estimate - wrapped) / 2.0 ^ 64 + 0.5) * 2.0 ^ 64
+    end
+    means[lane] = total / #buffer
+  end
+  return means
+end
+
 ---@param who string
 ---@param buffer cl.Buffer
 ---@param needs "numbers"|"scalars"
@@ -88,24 +143,15 @@ function M.sum(buffer, ...)
   return add_up(types.inside("array.sum", "its input", buffer, "numbers"), "WIDE(x, i)", buffer)
 end
 
---- The mean as a float, lane by lane for vectors.
+--- The mean as a float, lane by lane for vectors. It is right even where `sum` would wrap or overflow.
 ---@param buffer cl.Buffer
 ---@param ... nil
 ---@return any
 function M.mean(buffer, ...)
   expect.no_more("array.mean", 1, ...)
   local element = not_empty("array.mean", buffer, "numbers")
-  local function divide(total)
-    return (element.kind == "unsigned" and total < 0 and total + 2.0 ^ 64 or total) / #buffer
-  end
-  local total = M.sum(buffer)
-  if element.lanes == 1 then
-    return divide(total)
-  end
-  for lane = 1, element.lanes do
-    total[lane] = divide(total[lane])
-  end
-  return total
+  local means = element.kind == "float" and float_means(element, buffer) or integer_means(element, buffer)
+  return element.lanes == 1 and means[1] or means
 end
 
 --- The sum of the products of two buffers of one type, over every lane.
@@ -119,8 +165,8 @@ function M.dot(x, y, ...)
   if types.inside("array.dot", "its second input", y, "numbers") ~= element or #x ~= #y then
     expect.fail("array.dot needs buffers of one type and length, not %s and %s", x, y)
   end
-  local lanes, total = add_up(element, "WIDE(x, i) * WIDE(y, i)", x, y), 0
-  for _, lane in ipairs(element.lanes == 1 and { lanes } or lanes) do
+  local total = 0
+  for _, lane in ipairs(add_up_lanes(element, "WIDE(x, i) * WIDE(y, i)", x, y)) do
     total = total + lane
   end
   return total

@@ -7,6 +7,7 @@ local support = {}
 local platform = check.device.platform
 support.simulated = platform == "Oclgrind"
 support.gpu = check.device.type == "gpu"
+support.doubles = check.device:has "cl_khr_fp64"
 
 -- The device's own path comes first, and gets the most types.
 local paths = { target.path() }
@@ -35,7 +36,7 @@ end
 support.sizes = support.simulated and { 0, 1, 257, 4099 } or { 0, 1, 2, 31, 1024, 4099, 16384, 40009 }
 
 local ALL = { "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float" }
-ALL[#ALL + 1] = check.device:has "cl_khr_fp64" and "double" or nil
+ALL[#ALL + 1] = support.doubles and "double" or nil
 
 -- Every scalar type where that is affordable, and otherwise those given.
 function support.types(own, ...)
