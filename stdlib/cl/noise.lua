@@ -3,6 +3,9 @@ local expect = require "cl.private.expect"
 local target = require "cl.private.target"
 local noise = {}
 
+-- Past this, a float cannot hold the centre of an element.
+local FURTHEST = 1 << 23
+
 ---@class cl.NoiseOptions
 ---@field seed? integer
 ---@field frequency? number Features along the longest side; 4 by default.
@@ -42,6 +45,10 @@ local function generate(kind, shape, options)
       local step = (kind == "simplex" and #extents == 2 and axis == 2) and 2 or 1
       period[axis] = step * math.max(math.floor(scale[axis] * extent / step + 0.5), 1)
       scale[axis], offset[axis] = period[axis] / extent, offset[axis] % extent
+    elseif given and math.abs(offset[axis] + 0.0) + extent > FURTHEST then
+      local problem = who .. " holds positions in floats, so neighbours run together this far from the origin"
+      local advice = ("stay within %d elements of it, and change the seed for another field"):format(FURTHEST)
+      expect.warn(problem, ("an offset of %s"):format(offset[axis]), advice)
     end
   end
   local result = expect.result(who, options.into, "float", extents)

@@ -41,6 +41,44 @@ check.case("map picks a type that holds its operands, and keeps their shape", fu
   equal(array.map("p * 0.5f + v", { p = points, v = { 1, 0, 0 } }):read(), { { 1.5, 1, 1.5 }, { 3, 2.5, 3 } })
 end)
 
+check.case("map warns of a whole number that a float rounds, and operand_types keeps it", function()
+  local x = cl.upload("int2", { { 0, 1 } })
+  local function add(v, options)
+    return array.map("x + convert_int2(v)", { x = x, v = v }, options):get(0)
+  end
+  for _, large in ipairs { 16777217, 16777217.0 } do
+    local rounded = support.warns(function()
+      return add { large, 3 }
+    end, "'v' as a float2", "16777217 becomes 16777216", 'operand_types = { v = "int2" }')
+    equal(rounded, { 16777216, 4 })
+    equal(support.quiet(add, { large, 3 }, { operand_types = { v = "int2" } }), { 16777217, 4 })
+  end
+  equal(support.quiet(add, { 16777217, 3 }, { operand_types = { v = "float2" } }), { 16777216, 4 })
+  equal(support.quiet(add, { 16777218, 0.1 }), { 16777218, 1 })
+
+  local longs = cl.upload("long", { 1 })
+  support.warns(function()
+    array.map("x + a", { x = longs, a = -1e12 }, { type = "long" })
+  end, 'operand_types = { a = "long" }')
+  equal(array.map("x + a", { x = longs, a = -1e12 }, { operand_types = { a = "long" } }):read(), { -999999999999 })
+  equal(support.quiet(array.map, "x * a * b", { x = longs, a = 1e12, b = 6.02214076e23 }).type, "float")
+  equal(array.map("x * a", { x = longs, a = 2 }, { operand_types = { a = "float" } }).type, "float")
+  if support.doubles then
+    local doubles = cl.upload("double", { 0 })
+    equal(support.quiet(array.map, "x + v.x", { x = doubles, v = { 16777217, 3 } }):read(), { 16777217 })
+    support.warns(function()
+      array.map("x + v.y", { x = doubles, v = { 0, (1 << 53) + 1 } })
+    end, "as a double2", '"long2"')
+  end
+end)
+
+check.case("range warns when its type cannot hold the count", function()
+  equal(support.quiet(array.range, 2049, { type = "half" }):get(2048), 2048)
+  support.warns(function()
+    array.range(2050, { type = "half" })
+  end, "past 2048", "2049")
+end)
+
 check.case("map reads and copies structs", function()
   local data = support.particles(5)
   local particles = cl.upload(support.particle(), data)
@@ -83,6 +121,8 @@ check.case("mistakes raise in the script's terms", function()
   refuses("'y' has 5 elements", array.map, "x + y", { x = x, y = cl.buffer("float", 5) })
   refuses("'i' is the index", array.map, "i", { i = x })
   refuses("as 'a'", array.map, "x * a", { x = x, a = "2" })
+  refuses("no number or list called 'x'", array.map, "x", { x = x }, { operand_types = { x = "int" } })
+  refuses("other than half", array.map, "x * a", { x = x, a = 2 }, { operand_types = { a = "half" } })
   refuses("4 elements of float", array.map, "x", { x = x }, { into = cl.buffer("float", 3) })
   refuses("takes a buffer", array.sum, { 1, 2 })
   refuses("integers", array.gather, x, x)
@@ -198,6 +238,53 @@ support.case("histogram bins exactly, edges included", function()
     end
   end
   equal(array.histogram(cl.upload("float", { 0 / 0, math.huge, 1 }), 2, 0, 1):read(), { 0, 1 })
+end)
+
+support.case("histogram bins integers exactly between any bounds", function()
+  local function counts(name, values, ...)
+    return array.histogram(cl.upload(name, values), ...):read()
+  end
+  equal(counts("long", { (1 << 61) - 1, 1 << 61 }, 2, 0, 1 << 62), { 1, 1 })
+
+  -- The values are the first and last of each bin, and one beyond each bound. Lua's integers wrap as ulongs do.
+  for _, trial in ipairs {
+    { "long", 7, math.mininteger + 1, math.maxinteger - 1 },
+    { "long", 300, -(1 << 62) - 12345, 1 << 40 },
+    { "ulong", 11, 5, -2 },
+    { "ulong", 3, -1000, -2 },
+  } do
+    local name, bins, low, high = table.unpack(trial)
+    local width = ((high - low >> 1) // bins) << 1
+    local spare, values = high - low - width * bins, { low - 1, low, high, high + 1 }
+    for bin = 1, bins - 1 do
+      local edge = low + bin * width + (bin * spare + bins - 1) // bins
+      table.move({ edge - 1, edge }, 1, 2, #values + 1, values)
+    end
+    local twos = list(bins, function()
+      return 2
+    end)
+    equal(counts(name, values, bins, low, high), twos, name .. bins)
+  end
+
+  -- Bounds that are fractions, or beyond the type.
+  equal(counts("ulong", { 0, math.maxinteger, math.mininteger, -1 }, 2, 0, 2.0 ^ 64), { 2, 2 })
+  equal(counts("ulong", { 0, 4, 5, -1 }, 2, -5, 15), { 2, 1 })
+  equal(counts("long", { 0, 1, 1 << 61, (1 << 61) + 1 }, 2, 0.5, 1 << 62), { 2, 1 })
+  equal(counts("int", { 16777216, 16777217, 16777218, 16777219 }, 2, 16777216.5, 16777218.5), { 1, 1 })
+  equal(counts("int", { -1, 0, 1 }, 2, -1e300, 1e300), { 1, 2 })
+  equal(counts("int", { -1, 0, 1 }, 4, -1e-300, 1e-300), { 0, 0, 1, 0 })
+  equal(counts("int", { 0, 1, 2147483647 }, 2, 0.25, 0.75), { 0, 0 })
+  equal(counts("int", { 0, 1, 2147483647 }, 2, 3e9 + 0.5, 4e9), { 0, 0 })
+end)
+
+check.case("histogram of floats takes the widest bounds, and warns of those that it must move", function()
+  local wide = cl.upload("float", { -2.5e38, -1e38, 1e38, 1.2e38, 2.5e38, math.huge })
+  equal(array.histogram(wide, 4, -3e38, 3e38):read(), { 1, 1, 2, 1 })
+  equal(array.histogram(wide, 5, 0, 1e39):read(), { 2, 1, 0, 0, 0 })
+  support.quiet(array.histogram, wide, 256, 0.1, 0.2)
+  support.warns(function()
+    array.histogram(wide, 10, 1e9 + 10, 1e9 + 100)
+  end, "1000000010 to 1000000100 becomes 1000000000 to 1000000128")
 end)
 
 check.done()

@@ -106,6 +106,14 @@ for _, kind in ipairs { "perlin", "simplex", "worley" } do
   end
 end
 
+case("noise warns of an offset that floats cannot resolve", function()
+  support.quiet(noise.perlin, { 4, 4 }, { offset = { 8000000, 0 } })
+  support.quiet(noise.perlin, { 4, 4 }, { offset = { 1e9, 0 }, tile = true })
+  support.warns(function()
+    noise.perlin({ 4, 4 }, { offset = { 0, -1000000000 } })
+  end, "noise.perlin", "-1000000000")
+end)
+
 case("a stage that uses the library is computed once", function()
   -- A table's address shows whether the body ran again.
   local function total()

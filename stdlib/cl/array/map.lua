@@ -1,10 +1,15 @@
 -- One fused kernel for an expression over buffers and constants.
+local exact = require "cl.private.exact"
 local expect = require "cl.private.expect"
 local target = require "cl.private.target"
 local types = require "cl.private.types"
 local M = {}
 
 local VECTOR_LANES = { [2] = true, [3] = true, [4] = true, [8] = true, [16] = true }
+local NONE_CHOSEN = {}
+
+-- Each of these types holds every whole number up to this one.
+local WHOLE_UP_TO = { half = 1 << 11, float = 1 << 24 }
 
 --- The type that holds both: floats over integers, then the wider, then unsigned, with the more lanes.
 ---@param a cl.private.Element?
@@ -20,6 +25,21 @@ local function promote(a, b)
   return types.of((rank(b) > rank(a) and b or a).scalar .. (b.lanes > a.lanes and b or a).suffix)
 end
 
+--- The scalar type that keeps all the numbers of a list as they are.
+---@param numbers any[]
+---@return string
+local function lossless_type(numbers)
+  local name = "int"
+  for _, number in ipairs(numbers) do
+    if type(number) == "number" and not math.tointeger(number) then
+      return "double"
+    elseif type(number) == "number" and (number < -(1 << 31) or number >= 1 << 31) then
+      name = "long"
+    end
+  end
+  return name
+end
+
 ---@param name string
 ---@param value any
 ---@param real string the type of a Lua float
@@ -33,6 +53,57 @@ local function constant_type(name, value, real)
     expect.fail("array.map takes a buffer, number, boolean or vector as '%s', not %s", name, expect.show(value))
   end
   return type(value) == "boolean" and "int" or real
+end
+
+--- Warns if a constant that is passed as floats or doubles has a whole number that they cannot hold.
+---@param name string
+---@param value any a number or a list
+---@param real string "float" or "double"
+---@param result cl.private.Element
+local function warn_of_rounding(name, value, real, result)
+  local is_list = type(value) == "table"
+  for lane = 1, is_list and #value or 1 do
+    local number = is_list and value[lane] or value
+    local whole = type(number) == "number" and (number > 1 << 24 or number < -(1 << 24)) and math.tointeger(number)
+    local rounded = whole and (real == "float" and exact.as_float(whole) or whole + 0.0)
+    -- A Lua float such as 1e12 or 6.02214076e23 is a magnitude, whose last digits matter only to an integer result.
+    local is_magnitude = rounded ~= whole
+      and math.type(number) == "float"
+      and result.kind == "float"
+      and (math.abs(number) > 2 ^ 53 or tonumber(("%.7g"):format(number)) == number)
+    if rounded ~= whole and not is_magnitude then
+      local suffix = is_list and #value or ""
+      local advice = 'to keep it, give the option operand_types = { %s = "%s%s" }, or "%s%s" to accept the loss'
+      expect.warn(
+        ("array.map passes '%s' as a %s%s, which rounds it"):format(name, real, suffix),
+        ("%d becomes %.0f"):format(whole, rounded),
+        advice:format(name, lossless_type(is_list and value or { value }), suffix, real, suffix)
+      )
+      return
+    end
+  end
+end
+
+--- Checks the option `operand_types`.
+---@param given any
+---@param operands table
+---@return table<string, cl.private.Element>
+local function chosen_types(given, operands)
+  if type(given) ~= "table" then
+    expect.fail("array.map takes a table of types by name as operand_types, not %s", expect.show(given))
+  end
+  local chosen = {}
+  for name, type_name in pairs(given) do
+    if operands[name] == nil or expect.is_buffer(operands[name]) then
+      expect.fail("array.map has no number or list called %s to give a type to", expect.show(name))
+    end
+    chosen[name] = type(type_name) == "string" and types.of(type_name) or nil
+    if not chosen[name] or chosen[name].struct or chosen[name].scalar == "half" then
+      local message = "array.map takes a scalar or vector type, other than half, for '%s', not %s"
+      expect.fail(message, name, expect.show(type_name))
+    end
+  end
+  return chosen
 end
 
 ---@param operands any
@@ -79,17 +150,19 @@ local function write_source(expression, result, names, elements, constants)
   return table.concat(text)
 end
 
---- Evaluates an OpenCL C expression for each element, in one launch. `i` is the index.
+--- Evaluates an OpenCL C expression for each element, in one launch. `i` is the index. `operand_types` gives numbers
+--- and lists other types than their usual ones, as in `{ v = "int2" }`.
 ---@param expression string such as `"x * a + y"`
 ---@param operands table<string, cl.Buffer|number|boolean|number[]>
----@param options? { type?: cl.TypeName, into?: cl.Buffer }
+---@param options? { type?: cl.TypeName, operand_types?: table<string, string>, into?: cl.Buffer }
 ---@param ... nil
 ---@return cl.Buffer
 function M.map(expression, operands, options, ...)
   expect.no_more("array.map", 3, ...)
   expect.expression("array.map", expression)
-  options = expect.options("array.map", options, { "type", "into" })
-  local names, elements, first, common, fractional = names_of(operands), {}, nil, nil, false
+  options = expect.options("array.map", options, { "type", "into", "operand_types" })
+  local names, elements, first, common, fractional = names_of(operands), {}, nil, nil, nil
+  local chosen = options.operand_types == nil and NONE_CHOSEN or chosen_types(options.operand_types, operands)
   for _, name in ipairs(names) do
     local value = operands[name]
     if expect.is_buffer(value) then
@@ -99,14 +172,20 @@ function M.map(expression, operands, options, ...)
       if #value ~= #first then
         expect.fail("array.map needs buffers of one length, but '%s' has %d elements, not %d", name, #value, #first)
       end
+    elseif chosen[name] then
+      -- Lists take no part in the result's type, whether their own is chosen or not.
+      if chosen[name].kind == "float" and chosen[name].lanes == 1 then
+        fractional = promote(fractional, chosen[name])
+      end
+    elseif math.type(value) == "float" then
+      fractional = fractional or types.of "float"
     end
-    fractional = fractional or math.type(value) == "float"
   end
   if options.into ~= nil or not first then
     expect.buffer("array.map", first and "into" or "an operand or as into", options.into)
   end
   local named = options.type or (options.into and options.into.type)
-  local element = named and types.of(named) or (fractional and promote(common, types.of "float") or common)
+  local element = named and types.of(named) or (fractional and promote(common, fractional) or common)
   ---@cast element cl.private.Element
   local real = (element.scalar == "double" or (common and common.scalar == "double")) and "double" or "float"
   local result = expect.result("array.map", options.into, element.struct or element.name, (first or options.into).shape)
@@ -115,7 +194,14 @@ function M.map(expression, operands, options, ...)
   local key, arguments, constants = { expression, key_of(element) }, {}, {}
   for k, name in ipairs(names) do
     arguments[k] = operands[name]
-    constants[name] = not elements[name] and constant_type(name, arguments[k], real) or nil
+    if chosen[name] then
+      constants[name] = chosen[name].name
+    elseif not elements[name] then
+      constants[name] = constant_type(name, arguments[k], real)
+      if constants[name] ~= "int" and constants[name] ~= "long" then
+        warn_of_rounding(name, arguments[k], real, element)
+      end
+    end
     key[k + 2] = name .. (constants[name] and "=" .. constants[name] or ("@" .. key_of(elements[name])))
   end
   local group, count = target.path().group, #result
@@ -144,6 +230,13 @@ function M.range(count, options, ...)
   if element.kind ~= "float" and element.width < 8 then
     local limit = 1 << (8 * element.width - (element.kind == "signed" and 1 or 0))
     expect.integer("array.range", "a count of " .. element.name, length, 0, limit)
+  elseif length - 1 > (WHOLE_UP_TO[element.name] or length) then
+    local problem = ("array.range rounds the numbers past %d to fit a %s"):format(
+      WHOLE_UP_TO[element.name],
+      element.name
+    )
+    local advice = 'use an integer type, or array.map("i", {}, { into = ... }) to accept the loss'
+    expect.warn(problem, ("it counts to %d"):format(length - 1), advice)
   end
   return M.map("i", {}, { into = result })
 end

@@ -1,25 +1,71 @@
-// Each group counts a tile, in local memory when the bins fit. Needs T, BOUND, EXACT, UNSIGNED, LOCAL_BINS and TILE.
+// Each group counts a tile, in local memory when the bins fit. Needs T, UNSIGNED, LOCAL_BINS, TILE, and the name of one
+// of the methods below. Each method has its own PARAMETERS, and a BIN_OF(value) that is `bins` for a value left out.
 
-// The bin of a value, or `bins` if it has none.
-uint bin_of(T value, BOUND low, BOUND high, uint bins) {
-  BOUND x = value;
-  if (!(x >= low && x <= high)) return bins;
-#if UNSIGNED
-  if (x < 0) return bins;  // a ulong too large for a long
-#endif
-#if EXACT
-  return min((uint)((ulong)(x - low) * bins / (ulong)(high - low)), bins - 1);
-#else
+#if defined(IN_FLOATS) || defined(IN_SHRUNK_FLOATS)
+uint bin_between(T x, T low, T high, uint bins) {
   // A GPU's division may be off by a place or two, which would put a value on an edge into the bin below.
-  BOUND scaled = (x - low) * bins, span = high - low;
+  T scaled = (x - low) * bins, span = high - low;
   uint bin = convert_uint_sat(scaled / span);
   if (scaled >= (bin + 1) * span) bin++;
   else if (scaled < bin * span) bin--;
   return min(bin, bins - 1);
+}
 #endif
+
+#if defined(IN_FLOATS)
+#define PARAMETERS T low, T high
+#define BIN_OF(x) (x >= low && x <= high ? bin_between(x, low, high, bins) : bins)
+
+#elif defined(IN_SHRUNK_FLOATS)
+// For bounds near or past the greatest float. `low` and `high` have been multiplied by `shrink`, a power of two.
+#define PARAMETERS T least, T most, T shrink, T low, T high
+#define BIN_OF(x) (x >= least && x <= most ? bin_between(x * shrink, low, high, bins) : bins)
+
+#elif defined(BY_DIVISION)
+// For integers and whole bounds, where the distance between the bounds times the number of bins fits in a long.
+#define PARAMETERS long low, long high
+#define BIN_OF(x) bin_by_division(x, low, high, bins)
+
+uint bin_by_division(long x, long low, long high, uint bins) {
+  if (x < low || x > high) return bins;
+#if UNSIGNED
+  if (x < 0) return bins;  // a ulong too large for a long
+#endif
+  return min((uint)((ulong)(x - low) * bins / (ulong)(high - low)), bins - 1);
 }
 
-kernel void histogram(global const void *source, long count, BOUND low, BOUND high, uint bins, global uint *counts) {
+#elif defined(BY_SEARCH)
+// For integers and any bounds. Values from `least` to `most` count, and lie within `doubt` of the bin
+// `(x - least) * slope + least_bin`. `digits` has the two bounds in base 2^32, from place `from` up to place `to`.
+#define PARAMETERS \
+  T least, T most, float slope, float least_bin, float doubt, global const long2 *digits, int from, int to
+#define GUESS(x) ((float)((ulong)x - (ulong)least) * slope + least_bin)
+#define BIN_OF(x) (x >= least && x <= most ? bin_by_search(x, GUESS(x), doubt, bins, digits, from, to) : bins)
+
+// Whether x is at or above the lower edge of a bin: whether x * bins - low * (bins - bin) - high * bin is not negative.
+// There are at most 2^30 bins, so the sum for each place fits in a long.
+bool reaches(T x, uint bin, uint bins, global const long2 *digits, int from, int to) {
+  long lower = (long)x & 0xffffffffL, upper = UNSIGNED ? (long)((ulong)x >> 32) : (long)x >> 32, carry = 0;
+  for (int place = from; place <= to; place++) {
+    long digit = place == 0 ? lower : place == 1 ? upper : 0;
+    long2 bounds = digits[place - from];
+    carry = (carry + digit * bins - bounds.x * (bins - bin) - bounds.y * bin) >> 32;
+  }
+  return carry >= 0;
+}
+
+uint bin_by_search(T x, float guess, float doubt, uint bins, global const long2 *digits, int from, int to) {
+  uint first = min(convert_uint_sat(guess - doubt), bins - 1), last = min(convert_uint_sat(guess + doubt), bins - 1);
+  while (first < last) {
+    uint middle = (first + last + 1) / 2;
+    if (reaches(x, middle, bins, digits, from, to)) first = middle;
+    else last = middle - 1;
+  }
+  return first;
+}
+#endif
+
+kernel void histogram(global const void *source, long count, uint bins, global uint *counts, PARAMETERS) {
   long start = (long)get_group_id(0) * TILE, end = min(start + TILE, count);
 #if LOCAL_BINS
   local uint seen[LOCAL_BINS];
@@ -27,7 +73,8 @@ kernel void histogram(global const void *source, long count, BOUND low, BOUND hi
   barrier(CLK_LOCAL_MEM_FENCE);
 #endif
   for (long i = start + get_local_id(0); i < end; i += GROUP) {
-    uint bin = bin_of(T_LOAD(source, i), low, high, bins);
+    T value = T_LOAD(source, i);
+    uint bin = BIN_OF(value);
     if (bin == bins) continue;
 #if !LOCAL_BINS
     atomic_inc(&counts[bin]);
