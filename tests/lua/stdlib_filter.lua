@@ -127,6 +127,104 @@ case("sobel and normal_map follow the slope", function()
   equal(filter.normal_map(downhill, { flip_green = true }):get(0, 1)[2], 218)
 end)
 
+-- Types that a float cannot hold, each with a level at which it would lose all of a small variation. Without doubles,
+-- blur, convolve and resize keep only about 40 bits.
+local LEVELS = { { "int", -2000000000 }, { "uint", 4000000000 }, { "long", -(1 << (support.doubles and 62 or 36)) } }
+if support.doubles then
+  table.move({ { "ulong", -1000 }, { "double", 1e9 } }, 1, 2, #LEVELS + 1, LEVELS)
+end
+
+local function shifted(values, level)
+  return list(#values, function(i)
+    return values[i + 1] + level
+  end)
+end
+
+case("blur, resize and convolve keep the low bits of large values", function()
+  -- Adding a level to the input must add it to the result. The cases above check the results for small floats.
+  local shape = { 9, 4 }
+  local small = grid(shape, function()
+    return math.random(0, 200)
+  end)
+  for _, trial in ipairs(LEVELS) do
+    local name, level = table.unpack(trial)
+    for _, call in ipairs {
+      { filter.blur, 0.8 },
+      { filter.resize, { 4, 7 } },
+      { filter.convolve, { { 0.25, -0.5 }, { 0.125, 1.125 } } },
+    } do
+      local expected = call[1](cl.upload("float", small, { shape = shape }), call[2]):read()
+      local result = call[1](cl.upload(name, shifted(small, level), { shape = shape }), call[2])
+      equal(result.type, name)
+      near(shifted(result:read(), -level), expected, name == "double" and 1e-3 or 0.501, name)
+    end
+  end
+end)
+
+case("large integers round to even, saturate, and take weights as they are", function()
+  local name, most = "int2", 0x7fffffff
+  if support.doubles then
+    name, most = "long2", math.maxinteger
+  end
+  local least = -most - 1
+  local ends = cl.upload(name, { { least, most }, { least + 3, most - 4 }, { 5, -1 } })
+  equal(filter.convolve(ends, { 1 }):read(), ends:read())
+  equal(filter.convolve(ends, { -2 }):read(), { { most, least }, { most, least }, { -10, 2 } })
+  equal(filter.convolve(ends, { 0.5 }):get(2), { 2, 0 })
+  local counts = cl.upload("uint", { 4294967295, 1, 3 })
+  equal(filter.convolve(counts, cl.upload("int", { 16777217 })):read(), { 4294967295, 16777217, 50331651 })
+  equal(filter.convolve(counts, { 1 / 3 }):read(), { 1431655765, 0, 1 })
+  equal(filter.convolve(cl.upload("ulong", { -3, 7 }), cl.upload("float", { 1, -1 })):read(), { 0, 0 })
+end)
+
+case("slopes and colours come from the differences of large values", function()
+  local ramp = grid({ 3, 3 }, function(x, y)
+    return x + 2 * y
+  end)
+  local normal = { 127.5 - 127.5 / 6 ^ 0.5, 127.5 + 255 / 6 ^ 0.5, 127.5 + 127.5 / 6 ^ 0.5, 255 }
+  for _, trial in ipairs { { "long", 1 << 62 }, table.unpack(LEVELS) } do
+    local name, level = table.unpack(trial)
+    local heights = cl.upload(name, shifted(ramp, level), { shape = { 3, 3 } })
+    equal(filter.sobel(heights):get(1, 1), { 1, 2 }, name)
+    near(filter.normal_map(heights):get(1, 1), normal, 0.501, name)
+    if name ~= "ulong" then
+      equal(filter.colormap(heights, { range = { level + 1, level + 6 } }):get(1, 1), { 102, 102, 102, 255 }, name)
+    end
+  end
+  local cliff = cl.upload("long", { math.mininteger, 0, math.maxinteger }, { shape = { 3, 1 } })
+  equal(filter.sobel(cliff):get(1, 0), { 2.0 ^ 63, 0 })
+  equal(filter.colormap(cliff, { range = { math.mininteger, math.maxinteger } }):get(2, 0), { 255, 255, 255, 255 })
+  local range = { 1e9 + 24, 1e9 + 224 }
+  equal(filter.colormap(cl.upload("float", { 1e9 + 64 }), { range = range }):get(0), { 51, 51, 51, 255 })
+end)
+
+case("long sums do not drift", function()
+  local n = support.simulated and 3000 or 30000000
+  local tenths <close> = cl.buffer("float", n)
+  tenths:fill(0.1)
+  local tenth = tenths:get(0)
+  near(filter.resize(tenths, 1):get(0), tenth, 1e-8, "resize")
+  local few, taps = tenths:slice(0, 2), support.simulated and 3000 or 20000
+  near(filter.blur(few, support.simulated and 500 or 4096):get(0), tenth, 1e-8, "blur")
+  near(filter.convolve(few, tenths:slice(0, taps)):get(0) / taps, tenth * tenth, 2e-9, "convolve")
+  tenths:set(n // 2, math.huge)
+  equal(filter.resize(tenths, 1):get(0), math.huge)
+end)
+
+case("resize is the same mean under a wide tent", function()
+  each_field({ { 1300, 2 } }, any, function(buffer, at, edge)
+    local expected = grid({ 2, 2 }, function(x, y)
+      local function in_row(column)
+        return at(column, y, 0)
+      end
+      return mean(in_row, { (x + 0.5) * 650 - 0.5, 0, 0 }, 1, 651, function(_, distance)
+        return math.max(1 - math.abs(distance) / 650, 0)
+      end)
+    end)
+    near(filter.resize(buffer, { 2, 2 }, { edge = edge }):read(), expected, 1e-7, edge)
+  end)
+end)
+
 support.case("distance_field is exact", function()
   for _, odds in ipairs { 2, 9, 60 } do
     local function sparse()

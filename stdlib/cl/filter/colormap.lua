@@ -1,5 +1,6 @@
 -- Turns scalars into colours.
 local cl = require "cl"
+local exact = require "cl.private.exact"
 local expect = require "cl.private.expect"
 local target = require "cl.private.target"
 local types = require "cl.private.types"
@@ -31,6 +32,20 @@ local function stops_of(colors)
   return stops
 end
 
+--- A value of the buffer's type near `low`, which the kernel can subtract without loss, and how far `low` is above it.
+---@param low number
+---@param element cl.private.Element
+---@return number origin
+---@return number rest
+local function origin_of(low, element)
+  if element.kind ~= "float" then
+    local whole, origin = exact.whole(exact.number(low), math.floor, element)
+    return origin, exact.difference(exact.number(low), whole)
+  end
+  local origin = element.value == "float" and exact.as_float(low) or low
+  return origin, low - origin
+end
+
 --- Colours, as uchar4s, blended between evenly spaced stops over `range`, which is 0 to 1 by default.
 ---@param buffer cl.Buffer
 ---@param options? { colors?: "gray"|"heat"|"terrain"|"signed"|number[][], range?: number[], into?: cl.Buffer }
@@ -46,8 +61,11 @@ function M.colormap(buffer, options, ...)
   local low, high = expect.number(WHO, "range", range[1]), expect.number(WHO, "range", range[2])
   local stops <close> = cl.upload("float4", stops_of(options.colors))
   local result = expect.result(WHO, options.into, "uchar4", buffer.shape)
-  local program = target.build("filter/colormap.cl", types.declare("T", element))
-  program.colormap(target.items(#buffer), buffer, result, #buffer, low, 1 / (high - low), stops, #stops - 1)
+  local form = element.kind == "float" and "#define REAL T" or "#define REAL float\n#define INTEGERS"
+  local program = target.build("filter/colormap.cl", types.declare("T", element) .. form)
+  local origin, rest = origin_of(low, element)
+  local scale = 1 / exact.difference(exact.number(high), exact.number(low))
+  program.colormap(target.items(#buffer), buffer, result, #buffer, origin, rest, scale, stops, #stops - 1)
   return result
 end
 

@@ -1,5 +1,4 @@
 -- Convolution with any small set of weights.
-local cl = require "cl"
 local common = require "cl.filter.common"
 local expect = require "cl.private.expect"
 local target = require "cl.private.target"
@@ -10,9 +9,9 @@ local WHO = "filter.convolve"
 
 --- Uploads a list of numbers, of rows, or of layers of rows.
 ---@param weights table
----@param scalar string
+---@param element cl.private.Element of the input
 ---@return cl.Buffer
-local function upload(weights, scalar)
+local function upload(weights, element)
   local shape, flat, first = {}, {}, weights
   while type(first) == "table" and #shape < 3 do
     table.insert(shape, 1, #first)
@@ -30,7 +29,7 @@ local function upload(weights, scalar)
     end
   end
   add(weights, #shape)
-  return cl.upload(scalar, flat, { shape = shape })
+  return common.upload_weights(element, flat, shape)
 end
 
 --- Convolves with weights, given as rows of numbers or as a buffer. A lone 1 in the input becomes a copy of them.
@@ -43,14 +42,16 @@ function M.convolve(buffer, weights, options, ...)
   expect.no_more(WHO, 3, ...)
   options = expect.options(WHO, options, { "edge", "into" })
   local element, wrap = types.inside(WHO, "its input", buffer, "numbers"), common.wraps(WHO, options)
-  local uploaded <close> = type(weights) == "table" and upload(weights, common.real(element).scalar) or nil
+  local uploaded <close> = type(weights) == "table" and upload(weights, element) or nil
   local taps = uploaded or weights --[[@as cl.Buffer]]
-  local tap = types.inside(WHO, "its weights", taps, "scalars")
+  local tap = uploaded and types.of(taps.type) or types.inside(WHO, "its weights", taps, "scalars")
   if #taps == 0 or #taps.shape > #buffer.shape then
     expect.fail("%s needs at least one weight, in no more dimensions than its input has", WHO)
   end
   local result = expect.result(WHO, options.into, buffer.type, buffer.shape, buffer, taps)
-  local program = target.build("filter/convolve.cl", types.declare("TAP", tap) .. common.declare(element, element))
+  local form = uploaded and "#define UPLOADED\n" or (tap.kind == "float" and "#define FLOAT_TAPS\n" or "")
+  local text = types.declare("TAP", tap) .. form .. common.declare(element, #taps, true, true)
+  local program = target.build("filter/convolve.cl", text)
   local size, span = common.size(buffer.shape), common.size(taps.shape)
   program.convolve(target.items(#buffer), buffer, result, size, wrap, taps, span)
   return result

@@ -7,30 +7,84 @@ local M = {}
 
 ---@alias cl.private.Pass fun(program: cl.Program, from: cl.Buffer, to: cl.Buffer, size: integer[], axis: integer)
 
+-- The most terms that one work item adds up for `resize`.
+local PART = 1024
+
 --- How many elements a work item blurs: on a CPU, enough to fill two SIMD registers.
 ---@param real cl.private.Element
+---@param paired boolean
 ---@return integer
-local function run_of(real)
-  return target.path().group == 1 and math.max(64 // real.size, 1) or 1
+local function run_of(real, paired)
+  return target.path().group == 1 and not paired and math.max(64 // real.size, 1) or 1
+end
+
+---@param size integer[]
+---@return integer
+local function count_of(size)
+  return size[1] * size[2] * size[3]
 end
 
 ---@param source cl.Buffer
 ---@param result cl.Buffer
 ---@param shape integer[] the result's
+---@param terms integer[] how many the pass along each axis adds up for an element
 ---@param pass cl.private.Pass is given the size of `to`
-local function each_axis(source, result, shape, pass)
-  local real, size = common.real(types.of(source.type)), common.size(source.shape)
+local function each_axis(source, result, shape, terms, pass)
+  local element, size = types.of(source.type), common.size(source.shape)
+  local real, paired = common.real(element)
+  local constants = ("#define RUN %d\n#define PART %d"):format(run_of(real, paired), PART)
   local function from_axis(axis, from)
     size[axis] = shape[axis]
-    local between <close> = axis < #shape and target.scratch(real.name, size) or nil
-    local to = between or result
-    local text = common.declare(types.of(from.type), types.of(to.type)) .. "\n#define RUN " .. run_of(real)
-    pass(target.build("filter/separable.cl", text), from, to, size, axis)
+    local between <close> = axis < #shape and target.scratch(real.name, count_of(size) * (paired and 2 or 1)) or nil
+    local text = common.declare(element, terms[axis], axis == 1, not between) .. constants
+    pass(target.build("filter/separable.cl", text), from, between or result, size, axis)
     if between then
       from_axis(axis + 1, between)
     end
   end
   from_axis(1, source)
+end
+
+--- The weights of a Gaussian, from its centre outwards, which add up to 1 over both sides.
+---@param sigma number
+---@param exactly boolean whether they must do so without even a double's rounding error, which would show in a long
+---@return number[]
+local function bell_of(sigma, exactly)
+  local bell, total = { 1 }, 1
+  for k = 1, math.ceil(4 * sigma) do
+    bell[k + 1] = math.exp(-0.5 * (k / sigma) ^ 2)
+    total = total + 2 * bell[k + 1]
+  end
+  for k = 1, #bell do
+    bell[k] = bell[k] / total
+  end
+  if exactly then
+    -- Adding 1 rounds a weight to a multiple of 2^-52, and those add up exactly. The centre takes what is left.
+    bell[1] = 1
+    for k = 2, #bell do
+      bell[k] = (bell[k] + 1) - 1
+      bell[1] = bell[1] - 2 * bell[k]
+    end
+  end
+  return bell
+end
+
+--- Runs a kernel that makes each of `count` sums in parts, and then adds the parts up, as separable.cl describes.
+---@param program cl.Program
+---@param kernel cl.Kernel
+---@param real cl.private.Element
+---@param from cl.Buffer
+---@param to cl.Buffer
+---@param count integer
+---@param terms integer in each sum
+---@param ... any the kernel's own arguments
+local function sum_in_parts(program, kernel, real, from, to, count, terms, ...)
+  local parts = target.tiles(terms, PART)
+  local partial <close> = parts > 1 and target.scratch(real.name, 2 * parts * count) or nil
+  kernel(target.items(parts * count), from, partial or to, count, parts, ...)
+  if partial then
+    sum_in_parts(program, program.add_parts, real, partial, to, count, parts, parts)
+  end
 end
 
 --- A Gaussian blur along every axis. `sigma` is in elements.
@@ -43,26 +97,18 @@ function M.blur(buffer, sigma, options, ...)
   local who = "filter.blur"
   expect.no_more(who, 3, ...)
   options = expect.options(who, options, { "edge", "into" })
-  local real = common.real(types.inside(who, "its input", buffer, "numbers"))
-  local wrap = common.wraps(who, options)
+  local element, wrap = types.inside(who, "its input", buffer, "numbers"), common.wraps(who, options)
   if expect.number(who, "sigma", sigma, 0) > 4096 then
     expect.fail("%s takes a sigma of at most 4096, not %g; blur a smaller copy", who, sigma)
   end
   local result = expect.result(who, options.into, buffer.type, buffer.shape, buffer)
 
-  local radius, bell, total = math.ceil(4 * sigma), { 1 }, 1
-  for k = 1, radius do
-    bell[k + 1] = math.exp(-0.5 * (k / sigma) ^ 2)
-    total = total + 2 * bell[k + 1]
-  end
-  for k = 1, #bell do
-    bell[k] = bell[k] / total
-  end
-  local weights <close> = target.scratch(real.scalar, #bell)
-  weights:write(bell)
-  each_axis(buffer, result, buffer.shape, function(program, from, to, size, axis)
-    local range = target.items(target.tiles(#to, run_of(real)))
-    program.blur(range, from, to, #to, size[axis], common.stride(size, axis), wrap, weights, radius)
+  local real, paired = common.real(element)
+  local bell, count = bell_of(sigma, paired), #buffer
+  local weights <close> = common.upload_weights(element, bell, #bell)
+  local range = target.items(target.tiles(count, run_of(real, paired)))
+  each_axis(buffer, result, buffer.shape, { #bell, #bell, #bell }, function(program, from, to, size, axis)
+    program.blur(range, from, to, count, size[axis], common.stride(size, axis), wrap, weights, #bell - 1)
   end)
   return result
 end
@@ -77,18 +123,30 @@ function M.resize(buffer, shape, options, ...)
   local who = "filter.resize"
   expect.no_more(who, 3, ...)
   options = expect.options(who, options, { "edge", "into" })
-  types.inside(who, "its input", buffer, "numbers")
+  local real, paired = common.real(types.inside(who, "its input", buffer, "numbers"))
   local wrap, before = common.wraps(who, options), buffer.shape
   local extents, count = expect.shape(who, shape)
   if #extents ~= #before or (#buffer == 0 and count > 0) then
     expect.fail("%s cannot make %s from %s", who, table.concat(extents, " x "), buffer)
   end
   local result = expect.result(who, options.into, buffer.type, extents, buffer)
-  if count > 0 then
-    each_axis(buffer, result, extents, function(program, from, to, size, axis)
-      program.resize(target.items(#to), from, to, #to, size[axis], common.stride(size, axis), wrap, before[axis])
-    end)
+  if count == 0 then
+    return result
   end
+  -- A tent covers twice the ratio of the extents, and may catch one more element at each foot.
+  local terms = {}
+  for axis, extent in ipairs(extents) do
+    terms[axis] = 2 * math.max(before[axis], extent) // extent + 2
+  end
+  each_axis(buffer, result, extents, terms, function(program, from, to, size, axis)
+    local means, extent, stride = count_of(size), size[axis], common.stride(size, axis)
+    if paired or terms[axis] > common.MOST_PLAIN_TERMS then
+      local kernel = program.resize_parts
+      sum_in_parts(program, kernel, real, from, to, means, terms[axis], extent, stride, wrap, before[axis])
+    else
+      program.resize(target.items(means), from, to, means, extent, stride, wrap, before[axis])
+    end
+  end)
   return result
 end
 

@@ -13,7 +13,9 @@ local function build(who, buffer)
   if #buffer.shape ~= 2 then
     expect.fail("%s takes a two-dimensional buffer, not %s", who, buffer)
   end
-  return target.build("filter/slopes.cl", types.declare("T", element))
+  local form = common.is_wide_integer(element) and "#define WIDE " .. (element.kind == "signed" and "long" or "ulong")
+    or "#define REAL " .. common.real(element).name
+  return target.build("filter/slopes.cl", types.declare("T", element) .. form)
 end
 
 --- The rise per element along x and y, as float2s, by Sobel's operator.
