@@ -7,6 +7,7 @@ local support = {}
 local platform = check.device.platform
 support.simulated = platform == "Oclgrind"
 support.gpu = check.device.type == "gpu"
+support.doubles = check.device:has "cl_khr_fp64"
 
 -- The device's own path comes first, and gets the most types.
 local paths = { target.path() }
@@ -35,7 +36,7 @@ end
 support.sizes = support.simulated and { 0, 1, 257, 4099 } or { 0, 1, 2, 31, 1024, 4099, 16384, 40009 }
 
 local ALL = { "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float" }
-ALL[#ALL + 1] = check.device:has "cl_khr_fp64" and "double" or nil
+ALL[#ALL + 1] = support.doubles and "double" or nil
 
 -- Every scalar type where that is affordable, and otherwise those given.
 function support.types(own, ...)
@@ -72,6 +73,39 @@ function support.near(actual, expected, tolerance, note)
   elseif actual ~= expected and (actual ~= actual or math.abs(actual - expected) > tolerance) then
     error(("%s: expected %s within %g, got %s"):format(note or "value", expected, tolerance, actual), 2)
   end
+end
+
+-- The warnings that `body` gives, in place of showing them, and then its result.
+function support.warnings(body, ...)
+  local original, messages = rawget(cl, "warn"), {}
+  rawset(cl, "warn", function(message)
+    messages[#messages + 1] = message
+  end)
+  local ok, result = pcall(body, ...)
+  rawset(cl, "warn", original)
+  if not ok then
+    error(result, 0)
+  end
+  return messages, result
+end
+
+-- The result of `body`, which must give one warning that holds each of the given strings.
+function support.warns(body, ...)
+  local messages, result = support.warnings(body)
+  check.equal(#messages, 1, "the number of warnings")
+  for _, part in ipairs { ... } do
+    if not messages[1]:find(part, 1, true) then
+      error(("%q is not in: %s"):format(part, messages[1]), 2)
+    end
+  end
+  return result
+end
+
+-- The result of a call that must give no warning.
+function support.quiet(body, ...)
+  local messages, result = support.warnings(body, ...)
+  check.equal(messages, {}, "warnings")
+  return result
 end
 
 -- The indices, from 0, of a stable sort.
