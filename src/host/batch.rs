@@ -30,7 +30,7 @@ impl Worker {
         let script = self.new_script(Kept::default(), Sources::new(), None, describing)?;
         script.activate(None);
         let result = run(self, &script);
-        self.shared.schema.lock().replace(script.schema());
+        self.shared.schema.lock().replace(script.declared().schema());
         self.drop_undelivered();
         self.scheduler().abandon();
         // Even after a failure, each callback gets its one call.
@@ -46,10 +46,10 @@ impl Worker {
         let path = self.config.script.clone();
         self.complete(script, "the script", || script.run(&path))?;
         for name in actions {
-            script.action_index(name).map_err(|error| error.with_kind(ErrorKind::Usage))?;
+            script.declared().action(name).map_err(|error| error.with_kind(ErrorKind::Usage))?;
         }
-        let frames = self.config.frames.or(script.frame_count()).unwrap_or(u64::MAX);
-        for index in (0..frames).take_while(|_| script.wants_frames()) {
+        let frames = self.config.frames.or(script.declared().frame_count()).unwrap_or(u64::MAX);
+        for index in (0..frames).take_while(|_| script.declared().wants_frames()) {
             self.shared.interrupt.check()?;
             let frame = Frame { index, time: index as f64 / 60.0, dt: Frame::FIXED_DT, ..Frame::default() };
             self.complete(script, "a frame", || script.frame(&frame))?;

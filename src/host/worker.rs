@@ -14,7 +14,7 @@ use super::{Command, Delivery, HostBuilder, Notice, Request, Shared, live::Live}
 use crate::{
     compute::{Compute, Report, Reporter, Scheduler, Work},
     error::{Error, ErrorKind, Result},
-    lua::{Base, Script, Services},
+    lua::{Script, Services, StateSettings},
     pipeline::{Kept, Output, OutputOptions, Pipeline, Published},
     watch::{Files, Ledger, Sources, Store},
 };
@@ -135,7 +135,7 @@ impl Worker {
         self.versions += 1;
         let notify = if describing { Arc::new(drop) } else { self.shared.notify.clone() };
         let (shared, last_progress) = (self.shared.clone(), Cell::new(None::<Instant>));
-        let base = Base {
+        let settings = StateSettings {
             files: Arc::new(
                 Files::new(self.root().into(), self.versions, frozen, ledger).with_store(self.store.clone()),
             ),
@@ -160,7 +160,7 @@ impl Worker {
             describing,
             progress: Box::new(progress),
         };
-        Script::new(base, Rc::new(services), self.pipeline.clone(), kept)
+        Script::new(settings, services, self.pipeline.clone(), kept)
     }
 
     /// Refuses a device that the client chose and the machine lacks, before the script can be blamed for it.
@@ -184,7 +184,7 @@ impl Worker {
     }
 
     pub fn take_outputs(&mut self, script: &Script) {
-        for (name, (published, options)) in script.take_outputs() {
+        for (name, (published, options)) in script.declared().take_outputs() {
             self.publications += 1;
             if self.config.delivery != Delivery::Never {
                 self.undelivered.insert(name, (published, options, self.publications));
@@ -222,7 +222,7 @@ impl Worker {
 
     /// Raises for a param or input that the client has given and the script has not asked for.
     pub fn check_names(&self, script: &Script) -> Result<()> {
-        let schema = script.schema();
+        let schema = script.declared().schema();
         let check = |noun: &str, given: Vec<&String>, known: Vec<&String>| match given
             .iter()
             .find(|name| !known.contains(name))

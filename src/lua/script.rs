@@ -2,68 +2,41 @@
 
 use std::{path::Path, rc::Rc, sync::Arc};
 
-use mlua::{Lua, Table, Value};
+use mlua::{Function, IntoLuaMulti, Lua};
 
 use super::{
-    Base, Frame, Services,
-    base::{builtins, name_builtins},
-    buffer, confine, device,
-    env::{Api, Env},
-    errors::{self, lift},
-    event, files, image, keep, kernel, modules, native, pipeline, program, raw, stage, types,
+    api::{self, Declared, Frame, KeptState, Records},
+    binding::{Env, Services},
+    raw,
+    runtime::{
+        Runtime, StateSettings, confine,
+        errors::{self, lift},
+        modules,
+    },
 };
 use crate::{
     error::{Error, Result},
-    pipeline::{Kept, Pending, Pipeline, Schema, Setting},
+    pipeline::{Kept, Pipeline},
     watch::Files,
 };
 
 /// The state goes first when this is dropped: its finalizers release what it holds.
 pub struct Script {
     lua: Lua,
+    records: Records,
     env: Rc<Env>,
 }
 
 impl Script {
-    /// A fresh state, in which nothing has run yet.
-    pub fn new(base: Base, services: Rc<Services>, pipeline: Rc<Pipeline>, kept: Kept) -> Result<Self> {
-        let (lua, base) = (raw::new_state(), Arc::new(base));
-        let set_up = || -> mlua::Result<Rc<Env>> {
-            let cl = base.install(&lua)?;
-            let env = Rc::new(Env::new(&lua, base.clone(), services, pipeline, keep::State::new(kept))?);
-            let api = Api { lua: &lua, env: &env, cl: &cl };
-            let parts = [
-                types::install,
-                device::install,
-                buffer::install,
-                image::install,
-                program::install,
-                kernel::install,
-                event::install,
-                native::install,
-                files::install,
-                pipeline::install,
-                keep::install,
-                stage::install,
-            ];
-            parts.iter().try_for_each(|install| install(&api))?;
-            let unknown = api.make(|_, _, (cl, name): (Table, Value)| -> mlua::Result<()> {
-                let mut known =
-                    cl.pairs::<String, Value>().map(|pair| Ok(pair?.0)).collect::<mlua::Result<Vec<_>>>()?;
-                known.sort();
-                Err(Error::unknown("cl", "member", &name.to_string()?, known).into())
-            })?;
-            cl.set_metatable(Some(lua.create_table_from([("__index", &unknown)])?))?;
-            confine::restrict(&lua, &base)?;
-            name_builtins(&lua)?;
-            // These raise and do nothing else, so a stage may reach them.
-            builtins(&lua)?.raw_set(unknown, "cl.(unknown)")?;
-            builtins(&lua)?
-                .raw_set(lua.named_registry_value::<Table>("params")?.get::<Value>("__index")?, "cl.(params)")?;
-            confine::limit_memory(&lua, &base).map(|()| env)
-        };
-        let env = set_up().map_err(|error| lift(&error))?;
-        Ok(Self { lua, env })
+    /// A fresh state, in which nothing has run yet. All that a run holds is made here.
+    pub fn new(settings: StateSettings, services: Services, pipeline: Rc<Pipeline>, kept: Kept) -> Result<Self> {
+        let (lua, runtime) = (raw::new_state(), Runtime::new(settings));
+        let set_up = runtime.set_up(&lua, |cl| {
+            let env = Rc::new(Env::new(&lua, runtime.clone(), services, pipeline)?);
+            Ok((api::install(&lua, &env, cl, KeptState::new(kept))?, env))
+        });
+        let (records, env) = set_up.map_err(|error| lift(&error))?;
+        Ok(Self { lua, records, env })
     }
 
     /// Does the host's own work in the state, which has to succeed even if the script has used up its memory.
@@ -72,7 +45,12 @@ impl Script {
     }
 
     pub fn files(&self) -> &Arc<Files> {
-        &self.env.base.files
+        self.env.files()
+    }
+
+    /// Its params, inputs, outputs, frames and actions.
+    pub fn declared(&self) -> &Declared {
+        self.records.declared()
     }
 
     /// Makes this the version whose callbacks run. Those of `resting` are kept for it.
@@ -82,91 +60,48 @@ impl Script {
 
     /// Runs the top level.
     pub fn run(&self, path: &Path) -> Result<()> {
-        let (files, args) = (self.files(), &self.env.services.args);
+        let (files, args) = (self.files(), &self.env.services().args);
         let text = files.source(path)?.ok_or_else(|| Error::new(format!("there is no script {}", path.display())))?;
         let chunk =
             modules::compile(&self.lua, files, path, &text).map_err(|error| confine::explain(&self.lua, error))?;
         let all = (0..).zip([path.display().to_string()].iter().chain(args).cloned()).collect::<Vec<(i64, String)>>();
         self.aside(|lua| lua.globals().set("arg", lua.create_table_from(all)?))?;
-        let ran = errors::call(&self.lua, &chunk, mlua::Variadic::from(args.clone()));
-        self.env.declared.past_top_level.set(true);
-        ran.and_then(|_| pipeline::report_progress(&self.env))
-    }
-
-    /// Whether there is a next frame to run.
-    pub fn wants_frames(&self) -> bool {
-        self.env.declared.on_frame.borrow().is_some() && !self.env.declared.stopped.get()
-    }
-
-    /// How many frames the script asks for when it is not live.
-    pub fn frame_count(&self) -> Option<u64> {
-        self.env.declared.on_frame.borrow().as_ref()?.1
+        let ran = self.call(&chunk, mlua::Variadic::from(args.clone()));
+        self.env.leave_top_level();
+        ran
     }
 
     pub fn frame(&self, frame: &Frame) -> Result<()> {
-        let Some((function, _)) = self.env.declared.on_frame.borrow().clone() else { return Ok(()) };
-        let table = self.aside(|lua| pipeline::frame_table(lua, &self.env, frame))?;
-        errors::call(&self.lua, &function, table).and_then(|_| pipeline::report_progress(&self.env))
+        let Some(function) = self.declared().frame_function() else { return Ok(()) };
+        self.call(&function, self.aside(|lua| frame.to_table(lua, self.declared()))?)
     }
 
     pub fn action(&self, name: &str) -> Result<()> {
-        let index = self.action_index(name)?;
-        let function = self.env.declared.actions.borrow()[index].clone();
-        errors::call(&self.lua, &function, ()).and_then(|_| pipeline::report_progress(&self.env))
+        self.call(&self.declared().action(name)?, ())
     }
 
-    pub fn action_index(&self, name: &str) -> Result<usize> {
-        let names = &self.env.declared.schema.borrow().actions;
-        names.iter().position(|known| known == name).ok_or_else(|| Error::unknown("the script", "action", name, names))
-    }
-
-    pub fn schema(&self) -> Schema {
-        self.env.declared.schema.borrow().clone()
-    }
-
-    /// Checks a setting, or with none the default, against the param that it is for, and applies it if that is live.
-    /// Says whether the script has to run again for it; `None` if it has no such param.
-    pub fn offer(&self, name: &str, setting: Option<&Setting>) -> Option<Result<bool>> {
-        let mut schema = self.env.declared.schema.borrow_mut();
-        let param = schema.params.iter_mut().find(|param| param.name == name)?;
-        Some(setting.map_or_else(|| Ok(param.default.clone()), |setting| param.accept(setting)).map(|value| {
-            match param.live {
-                true => {
-                    param.value = value;
-                    false
-                }
-                false => value != param.value,
-            }
-        }))
-    }
-
-    pub fn read_input_at_top_level(&self, name: &str) -> bool {
-        self.env.declared.inputs_at_top_level.borrow().contains(name)
-    }
-
-    /// What has been published since this was last called.
-    pub fn take_outputs(&self) -> Pending {
-        self.env.declared.outputs.take()
+    fn call(&self, function: &Function, args: impl IntoLuaMulti) -> Result<()> {
+        errors::call(&self.lua, function, args)?;
+        self.declared().tell_progress(&self.env)
     }
 
     /// The stages that have run since this was last called, and how many were spared.
     pub fn take_stages(&self) -> (Vec<String>, usize) {
-        (self.env.stages.ran.take(), self.env.stages.spared.take())
+        self.records.stages().take_tally()
     }
 
     /// The kept state as it is now, and an error if some of it could not be taken.
     pub fn kept(&self) -> Result<(Kept, Result<()>)> {
-        let (kept, refused) = self.aside(|lua| self.env.kept.capture(lua))?;
-        Ok((kept, keep::refuse_any(&refused)))
+        self.aside(|lua| self.records.kept().capture(lua, &self.env))
     }
 
     /// Lets go of its memory and runs the `on_release` functions of whatever that frees. It must be active.
     pub fn retire(&self) -> Result<()> {
-        if !self.env.has_release_hooks.get() {
+        if !self.env.has_destructors() {
             return Ok(());
         }
-        self.take_outputs();
-        self.env.kept.forget();
+        self.declared().take_outputs();
+        self.records.kept().forget();
         self.aside(|_| self.env.release_memories())?;
         self.env.scheduler().settle(None).map(drop)
     }

@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kept, Pipeline, Setting, Thing};
+use super::{Kept, Pipeline, Portable, Setting};
 use crate::{
     compute::{Memory, Sampler, Savepoint},
     data::{Array, Digest, Graph, Part, Shape, Type, zeroed},
@@ -66,9 +66,9 @@ impl Pipeline {
     ) -> Result<()> {
         let places: HashMap<usize, usize> = saved.allocations().map(Memory::allocation_id).zip(0..).collect();
         let mut saved_places = saved.views().iter().map(|view| places[&view.allocation_id()]);
-        let graph = kept.graph.with_objects(|thing| {
-            Ok(match thing {
-                Thing::Memory(memory) => Stored::Memory {
+        let graph = kept.graph.with_objects(|object| {
+            Ok(match object {
+                Portable::Memory(memory) => Stored::Memory {
                     allocation: saved_places.next().unwrap_or_default(),
                     offset: memory.offset(),
                     ty: memory.ty().clone(),
@@ -76,11 +76,12 @@ impl Pipeline {
                     read_only: memory.is_read_only(),
                     label: memory.label().map(ToString::to_string),
                 },
-                Thing::Sampler(sampler) => {
+                Portable::Sampler(sampler) => {
                     let SamplerOptions { filter, address, normalized } = sampler.options();
                     Stored::Sampler { device: sampler.device().index(), filter, address, normalized }
                 }
-                Thing::Type(ty) => Stored::Type(ty.clone()),
+                Portable::Type(ty) => Stored::Type(ty.clone()),
+                Portable::Program(_) => return Err(Error::new("a program cannot be kept")),
             })
         })?;
         let describe = |m: &Memory| Allocation {
@@ -136,12 +137,12 @@ impl Pipeline {
                 Stored::Memory { allocation, offset, ty, shape, read_only, label } => {
                     let whole = memories.get(*allocation).ok_or_else(|| Error::new("the checkpoint is damaged"))?;
                     let memory = whole.reshaped(*offset, ty.clone(), *shape).labelled(label.as_deref().map(Into::into));
-                    Thing::Memory(if *read_only { memory.read_only() } else { memory })
+                    Portable::Memory(if *read_only { memory.read_only() } else { memory })
                 }
                 &Stored::Sampler { device: index, filter, address, normalized } => {
-                    Thing::Sampler(Sampler::new(SamplerOptions { filter, address, normalized }, device(index)?)?)
+                    Portable::Sampler(Sampler::new(SamplerOptions { filter, address, normalized }, device(index)?)?)
                 }
-                Stored::Type(ty) => Thing::Type(ty.clone()),
+                Stored::Type(ty) => Portable::Type(ty.clone()),
             })
         })?;
         self.settings.replace(index.settings);

@@ -1,16 +1,26 @@
 //! The state that `cl.keep` carries from one version of a script to the next.
 
+use std::rc::Rc;
+
 use crate::{
-    compute::{Memory, Sampler},
+    compute::{Memory, Program, Sampler},
     data::{Digest, Graph, Type},
 };
 
-/// What can pass between versions, besides plain data.
+/// An object that can pass from one version of a script to another.
 #[derive(Clone)]
-pub enum Thing {
+pub enum Portable {
     Memory(Memory),
     Sampler(Sampler),
     Type(Type),
+    Program(Rc<Program>),
+}
+
+impl Portable {
+    /// A program can be a stage's result but not kept state, or an edit of its source would never show.
+    pub fn can_be_kept(&self) -> bool {
+        !matches!(self, Self::Program(_))
+    }
 }
 
 /// All kept values in one graph, so that what two of them share stays shared.
@@ -18,7 +28,7 @@ pub enum Thing {
 pub struct Kept {
     /// The name of each root, and the digest of its keys.
     pub names: Vec<(String, Digest)>,
-    pub graph: Graph<Thing>,
+    pub graph: Graph<Portable>,
 }
 
 impl Kept {
@@ -27,6 +37,6 @@ impl Kept {
         self.graph
             .objects
             .iter()
-            .filter_map(|object| if let Thing::Memory(memory) = object { Some(memory) } else { None })
+            .filter_map(|object| if let Portable::Memory(memory) = object { Some(memory) } else { None })
     }
 }

@@ -15,7 +15,7 @@ use std::{
 
 pub(crate) use checkpoint::Checkpoint;
 pub use inputs::{Input, InputInfo};
-pub(crate) use kept::{Kept, Thing};
+pub(crate) use kept::{Kept, Portable};
 pub use outputs::{Output, OutputData, OutputOptions, Tolerance};
 pub(crate) use outputs::{Pending, Published};
 pub(crate) use params::ParamOptions;

@@ -2,9 +2,9 @@
 
 use std::{cell::RefCell, path::PathBuf, rc::Rc};
 
-use super::Thing;
+use super::Portable;
 use crate::{
-    compute::{Program, Savepoint},
+    compute::Savepoint,
     data::{Digest, Graph},
 };
 
@@ -14,7 +14,7 @@ pub struct Dependency {
     pub function: &'static str,
     /// The file that made the call, which code paths are relative to.
     pub caller: Option<PathBuf>,
-    pub args: Graph<Thing>,
+    pub args: Graph<Portable>,
     pub result: Digest,
 }
 
@@ -23,8 +23,7 @@ pub struct Dependency {
 pub enum Product {
     /// One of the views in the stage's savepoint.
     Memory(usize),
-    Made(Thing),
-    Program(Rc<Program>),
+    Made(Portable),
     /// Something that the stage was given or had captured, by the order in which its inputs are walked.
     Given(usize),
 }

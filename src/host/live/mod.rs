@@ -119,7 +119,7 @@ impl Live {
             Command::SetParam(name, setting) => self.set_param(name, Some(setting)),
             Command::UnsetParam(name) => self.set_param(name, None),
             Command::SetInput(name, input) => {
-                if self.script().is_none_or(|script| script.read_input_at_top_level(&name)) {
+                if self.script().is_none_or(|script| script.declared().has_read_at_top_level(&name)) {
                     self.want(name.clone());
                 }
                 self.worker.pipeline.set_input(name, input);
@@ -156,7 +156,7 @@ impl Live {
             Some(setting) => settings.insert(name.clone(), setting.clone()),
             None => settings.remove(&name),
         };
-        let runs_again = match self.script().and_then(|script| script.offer(&name, setting.as_ref())) {
+        let runs_again = match self.script().and_then(|script| script.declared().offer(&name, setting.as_ref())) {
             Some(Err(error)) => return self.refuse(error.with_kind(ErrorKind::Usage)),
             Some(Ok(runs_again)) => runs_again,
             // The next version may be the first to have it.
@@ -168,14 +168,15 @@ impl Live {
             apply(&mut version.settings);
             // A live param may be the cure for the error that stopped the frames.
             version.halted = false;
-            self.worker.shared.schema.lock().replace(version.script.schema());
+            self.worker.shared.schema.lock().replace(version.script.declared().schema());
         }
         apply(&mut self.worker.pipeline.settings.borrow_mut());
     }
 
     fn has_next_frame(&self) -> bool {
         let within_limit = self.worker.config.frames.is_none_or(|frames| self.frame.index < frames);
-        let can_run = self.running.as_ref().is_some_and(|version| !version.halted && version.script.wants_frames());
+        let can_run =
+            self.running.as_ref().is_some_and(|version| !version.halted && version.script.declared().wants_frames());
         can_run && (self.steps > 0 || (!self.paused && within_limit))
     }
 
@@ -194,7 +195,7 @@ impl Live {
             return self.reload(reason);
         }
         if let Some(script) = self.script().filter(|_| !self.worker.actions.is_empty()) {
-            match script.action_index(&self.worker.actions[0]) {
+            match script.declared().action(&self.worker.actions[0]) {
                 Ok(_) => {
                     let name = self.worker.actions.remove(0);
                     if self.on_running("an action", |script| script.action(&name)) {
@@ -289,7 +290,7 @@ impl Live {
     fn halt(&mut self, error: Error) {
         self.worker.scheduler().abandon();
         let Some(version) = &mut self.running else { return };
-        version.script.take_outputs();
+        version.script.declared().take_outputs();
         if error.kind() != ErrorKind::Cancelled {
             version.halted = true;
             self.worker.notify(Notice::Failed { error, halted: true });

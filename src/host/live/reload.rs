@@ -139,7 +139,7 @@ impl Live {
         self.worker.work().begin_trial();
         self.worker.perform("the script", || script.run(&self.worker.config.script))?;
         let started = Instant::now();
-        if script.wants_frames() && self.worker.config.frames != Some(0) {
+        if script.declared().wants_frames() && self.worker.config.frames != Some(0) {
             self.pace.rest();
             let frame = self.next_frame();
             self.worker.perform("a frame", || script.frame(&frame))?;
@@ -210,7 +210,7 @@ impl Live {
     }
 
     fn accept(&mut self, script: Rc<Script>, reason: &Reason, started: Instant, slowest: Duration) {
-        let (schema, number) = (script.schema(), script.files().version());
+        let (schema, number) = (script.declared().schema(), script.files().version());
         self.worker.work().accept_trial();
         self.inheritance = None;
         if !self.worker.scheduler().is_at_risk() {

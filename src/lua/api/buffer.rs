@@ -4,18 +4,21 @@ use std::{borrow::Cow, rc::Rc};
 
 use mlua::{AnyUserData, Function, Lua, MetaMethod, Value, Variadic};
 
-use crate::lua::{
-    class::{self, Class, Object, Of, This},
-    convert::{Options, arg, expected},
-    elements,
-    env::{Api, Env},
-    errors, types, view,
-};
+use super::{Api, fields_of, types};
 use crate::{
     compute::{Destructor, Memory, Work},
     data::{Part, Shape, Type, decode},
-    driver::MemDestructor,
+    driver::{ImageFormat, MemDestructor},
     error::{Error, Result, code},
+    lua::{
+        binding::{Class, Env, Object, Of, This, unwrap, wrap, wrap_labelled},
+        capture::Digester,
+        runtime::{
+            convert::{Options, arg, expected},
+            elements, errors, view,
+        },
+    },
+    pipeline::Portable,
 };
 
 impl Object for Rc<Memory> {
@@ -33,19 +36,61 @@ impl Object for Rc<Memory> {
     fn relabel(&mut self, label: Option<&Rc<str>>) {
         *self = Self::new((**self).clone().labelled(label.cloned()));
     }
-}
 
-/// Hands over new memory with the label among its options.
-pub fn with_label(lua: &Lua, env: &Env, memory: Memory, options: &Options<'_>) -> mlua::Result<AnyUserData> {
-    env.memory(lua, memory.labelled(options.get::<String>("label")?.map(Into::into)))
-}
-
-pub fn install(api: &Api<'_>) -> mlua::Result<()> {
-    class::register(api.lua, api.env, |class| {
+    fn members(class: &mut Class<'_, Self>) {
         fields(class);
         transfers(class);
         views(class);
-    })?;
+    }
+
+    fn into_userdata(self, lua: &Lua, env: &Env) -> mlua::Result<AnyUserData> {
+        let label = self.label().cloned();
+        let userdata = wrap_labelled(lua, self, label)?;
+        env.track_memory(&userdata).map(|()| userdata)
+    }
+
+    fn fingerprint(this: This<'_, Self>, digester: &mut Digester) -> mlua::Result<()> {
+        fingerprint(this.env, &this.object, digester)
+    }
+
+    fn info(this: This<'_, Self>) -> mlua::Result<Option<Value>> {
+        let table = fields_of(this.lua, this.value, &["type", "format", "shape", "bytes", "device", "label"])?;
+        table.set("offset", this.object.offset())?;
+        table.set("allocated", this.object.allocated())?;
+        table.set("read_only", this.object.is_read_only())?;
+        Ok(Some(Value::Table(table)))
+    }
+
+    fn to_portable(&self) -> Option<Portable> {
+        Some(Portable::Memory((**self).clone()))
+    }
+
+    fn from_portable(portable: &Portable) -> Option<Self> {
+        if let Portable::Memory(object) = portable { Some(Self::new(object.clone())) } else { None }
+    }
+}
+
+/// Describes a view, which other views it shares its allocation with, and the contents of that.
+pub(super) fn fingerprint(env: &Env, memory: &Memory, digester: &mut Digester) -> mlua::Result<()> {
+    let (ty, read_only, offset) = (memory.ty(), memory.is_read_only(), memory.offset());
+    let (allocation, device) = (digester.number_allocation(memory.allocation_id()), memory.device().index());
+    digester.put(b'm', format!("{memory} {ty:#} {read_only} {offset} {allocation} {device}").as_bytes());
+    digester.put(b'c', &env.work().identity(memory)?);
+    Ok(())
+}
+
+/// Hands a buffer or an image to the script.
+pub(super) fn hand_over(lua: &Lua, env: &Env, memory: Memory) -> mlua::Result<AnyUserData> {
+    Rc::new(memory).into_userdata(lua, env)
+}
+
+/// Hands over new memory with the label among its options.
+pub(super) fn with_label(lua: &Lua, env: &Env, memory: Memory, options: &Options<'_>) -> mlua::Result<AnyUserData> {
+    hand_over(lua, env, memory.labelled(options.get::<String>("label")?.map(Into::into)))
+}
+
+pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
+    api.register::<Rc<Memory>>()?;
     api.pure("buffer", |lua, env, (ty, shape, options): (Value, Value, Value)| {
         let options = Options::new(&options, "cl.buffer", &["label", "zero"])?;
         let make = if options.get("zero")?.unwrap_or(true) { Work::buffer } else { Work::unfilled };
@@ -55,6 +100,11 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
             make(env.work(), arg(&ty, "cl.buffer's type")?, arg(&shape, "cl.buffer's shape")?)?,
             &options,
         )
+    })?;
+    api.pure("image", |lua, env, (format, shape, options): (Value, Value, Value)| {
+        let options = Options::new(&options, "cl.image", &["label"])?;
+        let format = ImageFormat::parse(&arg::<String>(&format, "cl.image's format")?)?;
+        with_label(lua, env, env.work().image(format, arg(&shape, "cl.image's shape")?)?, &options)
     })?;
     api.pure("upload", |lua, env, (ty, data, options): (Value, Value, Value)| {
         let options = Options::new(&options, "cl.upload", &["shape", "label"])?;
@@ -75,13 +125,13 @@ fn fields(class: &mut Class<'_, Rc<Memory>>) {
     class.field("bytes", |this| Ok(this.object.bytes()));
     class.field("device", |this| this.env.intern(this.lua, this.object.device().clone()));
     class.field("handle", |this| {
-        this.env.stages.doubt();
+        this.env.effects().note();
         Ok(this.env.work().handle(&this.object)? as i64)
     });
     class.meta(MetaMethod::Len, |this, ()| Ok(this.object.shape().count()));
     class.method("on_release", |this, (function, user_data): (Value, Value)| {
         let (env, memory) = (this.env, &this.object);
-        let hook = match (&function, class::unwrap::<MemDestructor>(&function)) {
+        let destructor = match (&function, unwrap::<MemDestructor>(&function)) {
             (_, Some(destructor)) => Destructor::Native(
                 destructor?,
                 arg::<Option<i64>>(&user_data, "a C destructor's user data")?.unwrap_or(0) as usize,
@@ -93,9 +143,8 @@ fn fields(class: &mut Class<'_, Rc<Memory>>) {
             }
             _ => return Err(expected("a function or a destructor", &function).within("on_release").into()),
         };
-        env.has_release_hooks.set(true);
-        env.stages.doubt();
-        Ok(env.work().on_release(memory, hook)?)
+        env.note_destructor();
+        Ok(env.work().on_release(memory, destructor)?)
     });
 }
 
@@ -115,20 +164,18 @@ fn transfers(class: &mut Class<'_, Rc<Memory>>) {
     class.method("read_bytes", |this, at: Value| {
         this.lua.create_string(this.env.work().read(&this.object, part(&at)?)?.bytes())
     });
-    class.method("read_async", |this, at: Value| {
-        class::wrap(this.lua, this.env.work().read_async(&this.object, part(&at)?)?)
-    });
+    class.method("read_async", |this, at: Value| wrap(this.lua, this.env.work().read_async(&this.object, part(&at)?)?));
     class.method("write", |this, (data, at): (Value, Value)| {
         let write = |bytes: Cow<'_, [u8]>| this.env.work().write(&this.object, bytes, part(&at)?);
-        class::wrap(this.lua, elements::with_bytes(this.lua, this.object.ty(), &data, write)?)
+        wrap(this.lua, elements::with_bytes(this.lua, this.object.ty(), &data, write)?)
     });
     class.method("fill", |this, (value, at): (Value, Value)| {
         let element = elements::one(this.object.ty(), &value)?;
-        class::wrap(this.lua, this.env.work().fill(&this.object, &element, part(&at)?)?)
+        wrap(this.lua, this.env.work().fill(&this.object, &element, part(&at)?)?)
     });
     class.method("copy_from", |this, (source, at): (Value, Value)| {
         let Of::<Rc<Memory>>(source) = arg(&source, "copy_from's source")?;
-        class::wrap(this.lua, this.env.work().copy(&this.object, &source, part(&at)?)?)
+        wrap(this.lua, this.env.work().copy(&this.object, &source, part(&at)?)?)
     });
     class.method("get", |this, at: Variadic<Value>| {
         let array = this.env.work().read(&this.object, one_element(this.object.shape(), &at)?)?;
@@ -138,9 +185,9 @@ fn transfers(class: &mut Class<'_, Rc<Memory>>) {
         let (value, memory) = (rest.pop().unwrap_or_default(), &this.object);
         let at = one_element(memory.shape(), &rest)?;
 
-        class::wrap(this.lua, this.env.work().write(memory, elements::one(memory.ty(), &value)?.into(), at)?)
+        wrap(this.lua, this.env.work().write(memory, elements::one(memory.ty(), &value)?.into(), at)?)
     });
-    class.method("clone", |this, ()| this.env.memory(this.lua, this.env.work().duplicate(&this.object)?));
+    class.method("clone", |this, ()| hand_over(this.lua, this.env, this.env.work().duplicate(&this.object)?));
 }
 
 fn only_buffers<'a>(this: &'a This<'_, Rc<Memory>>, method: &str) -> Result<&'a Memory> {
@@ -155,11 +202,11 @@ fn views(class: &mut Class<'_, Rc<Memory>>) {
     class.method("slice", |this, (offset, count): (Value, Value)| {
         let slice =
             only_buffers(&this, "slice")?.slice(arg(&offset, "slice's offset")?, arg(&count, "slice's count")?)?;
-        this.env.memory(this.lua, slice)
+        hand_over(this.lua, this.env, slice)
     });
     class.method("as", |this, (ty, shape): (Value, Value)| {
         let seen = only_buffers(&this, "as")?.reinterpret(arg::<Type>(&ty, "the type")?, arg(&shape, "the shape")?)?;
-        this.env.memory(this.lua, seen)
+        hand_over(this.lua, this.env, seen)
     });
     class.method("map", |this, function: Value| {
         let (function, lua, mut results): (Function, _, _) = (arg(&function, "map's argument")?, this.lua, None);

@@ -4,16 +4,15 @@ use std::time::Duration;
 
 use mlua::{Function, IntoLuaMulti, Value, Variadic};
 
-use crate::lua::{
-    class::{self, Object, Of},
-    convert::arg,
-    elements,
-    env::Api,
-    errors, graph,
-};
+use super::{Api, fields_of};
 use crate::{
     compute::{Event, Outcome},
     error::{Error, Result, code},
+    lua::{
+        binding::{Class, Object, Of, This, labelled, unwrap, wrap},
+        capture::graph,
+        runtime::{convert::arg, elements, errors},
+    },
 };
 
 impl Object for Event {
@@ -25,33 +24,19 @@ impl Object for Event {
     }
 
     fn text(&self, label: Option<&str>) -> String {
-        format!("{} {} ({})", class::labelled("event", label), self.handle(), self.name())
+        format!("{} {} ({})", labelled("event", label), self.handle(), self.name())
     }
-}
 
-/// Events as arguments, or in a list.
-fn events(values: &[Value], function: &str) -> Result<Vec<Event>> {
-    let events: Vec<Of<Event>> = match values {
-        [list @ Value::Table(_)] => arg(list, function)?,
-        _ => (1..)
-            .zip(values)
-            .map(|(n, value)| arg(value, format_args!("{function}, argument {n}")))
-            .collect::<Result<_>>()?,
-    };
-    Ok(events.into_iter().map(|event| event.0).collect())
-}
-
-pub fn install(api: &Api<'_>) -> mlua::Result<()> {
-    class::register::<Event>(api.lua, api.env, |class| {
+    fn members(class: &mut Class<'_, Self>) {
         class.field("status", |this| {
-            this.env.stages.doubt();
+            this.env.effects().note();
             Ok(this.env.scheduler().status(&this.object).0)
         });
         class.field("error", |this| Ok(this.env.scheduler().status(&this.object).1.map(errors::to_value)));
         class.field("handle", |this| {
             // A handle can come back only if it has been asked for, so no other event pays for this.
             let handle = usize::from(this.object.handle()) as i64;
-            this.env.events.raw_set(handle, this.value).map(|()| handle)
+            this.env.remember_event(handle, this.value).map(|()| handle)
         });
         class.method("wait", |this, seconds: Value| {
             let timeout = arg::<Option<f64>>(&seconds, "wait's seconds")?;
@@ -66,7 +51,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
             }
         });
         class.method("timing", |this, ()| {
-            this.env.stages.doubt();
+            this.env.effects().note();
             this.env.scheduler().wait(&this.object, None)?;
             let times = this.object.times()?;
             // From the moment that it was queued: a device's own clock is too large for a double's precision.
@@ -84,27 +69,49 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         });
         class.method("complete", |this, ()| Ok(this.env.scheduler().decide(&this.object, None)?));
         class.method("fail", |this, problem: Value| {
-            let files = &this.env.base.files;
+            let files = this.env.files();
             let error = match problem {
                 Value::Nil => Error::new("a user event failed").at(errors::call_stack(this.lua, files)),
                 _ => errors::from_value(this.lua, files, &problem),
             };
             Ok(this.env.scheduler().decide(&this.object, Some(error))?)
         });
-    })?;
+    }
 
-    api.pure("marker", |lua, env, ()| class::wrap(lua, env.work().marker(&[])?))?;
-    api.pure("user_event", |lua, env, ()| class::wrap(lua, env.scheduler().user_event()?))?;
+    fn info(this: This<'_, Self>) -> mlua::Result<Option<Value>> {
+        let table = fields_of(this.lua, this.value, &["status", "error", "handle", "label"])?;
+        table.set("command", this.object.name().to_string())?;
+        Ok(Some(Value::Table(table)))
+    }
+}
+
+/// Events as arguments, or in a list.
+fn events(values: &[Value], function: &str) -> Result<Vec<Event>> {
+    let events: Vec<Of<Event>> = match values {
+        [list @ Value::Table(_)] => arg(list, function)?,
+        _ => (1..)
+            .zip(values)
+            .map(|(n, value)| arg(value, format_args!("{function}, argument {n}")))
+            .collect::<Result<_>>()?,
+    };
+    Ok(events.into_iter().map(|event| event.0).collect())
+}
+
+pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
+    api.register::<Event>()?;
+
+    api.pure("marker", |lua, env, ()| wrap(lua, env.work().marker(&[])?))?;
+    api.pure("user_event", |lua, env, ()| wrap(lua, env.scheduler().user_event()?))?;
     api.pure("after", |lua, env, values: Variadic<Value>| {
-        class::wrap(lua, env.work().marker(&events(&values, "cl.after")?)?)
+        wrap(lua, env.work().marker(&events(&values, "cl.after")?)?)
     })?;
     api.pure("wait", |_, env, values: Variadic<Value>| {
         Ok(events(&values, "cl.wait")?.iter().try_for_each(|event| env.scheduler().wait(event, None).map(drop))?)
     })?;
     api.pure("event_from_handle", |_, env, handle: Value| {
         let handle: i64 = arg(&handle, "cl.event_from_handle")?;
-        let event: Value = env.events.raw_get(handle)?;
-        if handle == 0 || matches!(class::unwrap::<Event>(&event), Some(Ok(_))) {
+        let event = env.event_with_handle(handle)?;
+        if handle == 0 || matches!(unwrap::<Event>(&event), Some(Ok(_))) {
             return Ok(event);
         }
         Err(Error::coded(

@@ -5,19 +5,23 @@ use std::rc::Rc;
 use mlua::{Lua, Value, Variadic};
 use smallvec::SmallVec;
 
-use crate::lua::{
-    class::{self, Held},
-    convert::{Options, Strict, arg, expected},
-    env::{Api, Env},
-    raw::{Known, Slot},
-};
+use super::{Api, token::Token};
 use crate::{
     compute::{Argument, Event, Kernel, Launch, Memory, ObjectArgument, Program, Range, Sampler},
-    data::{Number, Peek, Shape, Source},
+    data::{self, Number, Peek, Shape, Source},
     error::{Error, Result, code},
+    lua::{
+        binding::{Class, Env, Held, Object, This, unwrap, wrap},
+        capture::Digester,
+        raw::{Known, Slot},
+        runtime::{
+            convert::{Options, Strict, expected},
+            elements,
+        },
+    },
 };
 
-impl class::Object for Rc<Kernel> {
+impl Object for Rc<Kernel> {
     const NOUN: &str = "a kernel";
 
     fn same(&self, other: &Self) -> bool {
@@ -27,27 +31,29 @@ impl class::Object for Rc<Kernel> {
     fn text(&self, _: Option<&str>) -> String {
         format!("kernel {}", self.signature())
     }
-}
 
-/// An argument that is only a word to the host.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Token {
-    Null,
-    Local(usize),
-}
-
-impl class::Object for Token {
-    const NOUN: &str = "a kernel argument";
-
-    fn same(&self, other: &Self) -> bool {
-        self == other
+    fn members(class: &mut Class<'_, Self>) {
+        class.field("name", |this| Ok(this.object.name().to_string()));
+        let quick = Rc::new(QuickLaunch { env: class.env().clone(), kernels: Known::new(), memories: Known::new() });
+        let learner = quick.clone();
+        class.quick_call(
+            move |slots, is_watched| quick.attempt(slots, is_watched),
+            move |this, args: Variadic<Value>| {
+                if !args.iter().any(Value::is_table) {
+                    args.iter().chain([this.value]).try_for_each(|value| learner.learn(this.lua, value))?;
+                }
+                wrap(this.lua, launch(this.env, &this.object, &args)?)
+            },
+        );
     }
 
-    fn text(&self, _: Option<&str>) -> String {
-        match self {
-            Self::Null => "cl.null".into(),
-            Self::Local(count) => format!("cl.local_array({count})"),
-        }
+    fn fingerprint(this: This<'_, Self>, digester: &mut Digester) -> mlua::Result<()> {
+        digester.put(b'k', &[this.object.program_key(), this.object.name().as_bytes()].concat());
+        Ok(())
+    }
+
+    fn info(this: This<'_, Self>) -> mlua::Result<Option<Value>> {
+        elements::plain(this.lua, &data::Value::Map(this.object.report())).map(Some)
     }
 }
 
@@ -58,9 +64,9 @@ impl Argument for Value {
             Token::Null => ObjectArgument::Null,
             Token::Local(count) => ObjectArgument::Local(count),
         };
-        (class::unwrap::<Rc<Memory>>(self).map(|memory| memory.map(ObjectArgument::Memory)))
-            .or_else(|| class::unwrap::<Token>(self).map(|found| found.map(token)))
-            .or_else(|| class::unwrap::<Rc<Sampler>>(self).map(|sampler| sampler.map(ObjectArgument::Sampler)))
+        (unwrap::<Rc<Memory>>(self).map(|memory| memory.map(ObjectArgument::Memory)))
+            .or_else(|| unwrap::<Token>(self).map(|found| found.map(token)))
+            .or_else(|| unwrap::<Rc<Sampler>>(self).map(|sampler| sampler.map(ObjectArgument::Sampler)))
             .transpose()
     }
 }
@@ -73,8 +79,8 @@ impl Strict for Range {
             Value::Table(_) => {
                 let options = Options::beside_list(value, "a range", &["group", "offset", "round_up"])?;
                 // `{buffer, group = ...}` is a buffer's shape with options.
-                let memory = class::unwrap::<Rc<Memory>>(&value.item(0)?)
-                    .filter(|_| value.item(1).is_ok_and(|next| next.is_nil()));
+                let memory =
+                    unwrap::<Rc<Memory>>(&value.item(0)?).filter(|_| value.item(1).is_ok_and(|next| next.is_nil()));
                 let shape = memory.map_or_else(|| Shape::take(value), |memory| Ok(memory?.shape()))?;
                 Ok(Self {
                     shape,
@@ -84,7 +90,7 @@ impl Strict for Range {
                 })
             }
             _ => {
-                match class::unwrap::<Rc<Memory>>(value) {
+                match unwrap::<Rc<Memory>>(value) {
                     Some(memory) => Ok(memory?.shape().into()),
                     None => Err(expected("a count, a shape, a buffer or an image", value)
                         .with_code(code::INVALID_GLOBAL_WORK_SIZE)),
@@ -199,7 +205,7 @@ fn launch(env: &Env, kernel: &Kernel, args: &[Value]) -> Result<Event> {
     let (range, mut args) = args.split_first().unwrap_or((&Value::Nil, &[]));
     let range = Range::take(range).map_err(|error| {
         let error = error.within(format_args!("kernel '{}', its range", kernel.name()));
-        match class::unwrap::<Rc<Program>>(range) {
+        match unwrap::<Rc<Program>>(range) {
             Some(_) => {
                 error.with_note(format!("kernels take a dot, not a colon: program.{}(range, ...)", kernel.name()))
             }
@@ -217,24 +223,6 @@ fn launch(env: &Env, kernel: &Kernel, args: &[Value]) -> Result<Event> {
     }
 }
 
-pub fn install(api: &Api<'_>) -> mlua::Result<()> {
-    let quick = Rc::new(QuickLaunch { env: api.env.clone(), kernels: Known::new(), memories: Known::new() });
-    class::register::<Rc<Kernel>>(api.lua, api.env, |class| {
-        class.field("name", |this| Ok(this.object.name().to_string()));
-        let learner = quick.clone();
-        class.quick_call(
-            move |slots, is_watched| quick.attempt(slots, is_watched),
-            move |this, args: Variadic<Value>| {
-                if !args.iter().any(Value::is_table) {
-                    args.iter().chain([this.value]).try_for_each(|value| learner.learn(this.lua, value))?;
-                }
-                class::wrap(this.lua, launch(this.env, &this.object, &args)?)
-            },
-        );
-    })?;
-    class::register::<Token>(api.lua, api.env, |_| {})?;
-    api.cl.set("null", class::wrap(api.lua, Token::Null)?)?;
-    api.pure("local_array", |lua, _, count: Value| {
-        class::wrap(lua, Token::Local(arg(&count, "cl.local_array's count")?))
-    })
+pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
+    api.register::<Rc<Kernel>>()
 }

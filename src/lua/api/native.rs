@@ -1,34 +1,36 @@
-//! Native kernels and destructors as a script sees them.
+//! Native kernels, and `cl.const`, as a script sees them.
 
 use std::{path::PathBuf, rc::Rc, sync::Arc};
 
 use mlua::{AnyUserData, Lua, MetaMethod, MultiValue, Value};
 
-use crate::lua::{
-    class::{self, Object, Of},
-    convert::{arg, expected},
-    env::{Api, Env},
-    fingerprint::fingerprint,
-    graph::{self, Treat},
-    kernel::Token,
-    modules,
-    step::LuaStep,
-};
+use super::{Api, buffer, token::Token};
 use crate::{
     compute::{BufferArgument, Memory, Native, NativeBody},
     data::{Digest, Graph},
-    driver::{MemDestructor, NativeKernel},
+    driver::NativeKernel,
     error::{Error, code},
+    lua::{
+        binding::{Class, Env, Object, Of, This, unwrap, wrap},
+        capture::{
+            DetachedFunction, Digester,
+            graph::{self, Treat},
+        },
+        runtime::{
+            convert::{arg, describe, expected},
+            modules,
+        },
+    },
 };
 
 #[derive(Clone)]
-pub struct Step {
+struct NativeObject {
     native: Rc<Native>,
     /// Stands for a Lua function that reaches nothing outside itself, so that a stage may depend on it.
-    pub digest: Option<Digest>,
+    digest: Option<Digest>,
 }
 
-impl Object for Step {
+impl Object for NativeObject {
     const NOUN: &str = "a native kernel";
     const RELEASED: Option<i32> = Some(code::INVALID_KERNEL);
 
@@ -48,6 +50,25 @@ impl Object for Step {
             self.native.rename(label.clone());
         }
     }
+
+    fn members(class: &mut Class<'_, Self>) {
+        class.field("address", |this| {
+            Ok(if let NativeBody::Foreign(kernel) = this.object.native.body() { kernel.address() as i64 } else { 0 })
+        });
+        class.meta(MetaMethod::Call, |this, args| {
+            let native = &this.object.native;
+            wrap(this.lua, this.env.work().enqueue_native(native, &arguments(this.lua, native, args)?)?)
+        });
+        class.method("invoke", |this, args| invoke(this.lua, this.env, &this.object.native, args));
+    }
+
+    fn fingerprint(this: This<'_, Self>, digester: &mut Digester) -> mlua::Result<()> {
+        match this.object.digest {
+            Some(digest) => digester.put(b'n', &digest),
+            None => digester.doubt(&describe(this.value)),
+        }
+        Ok(())
+    }
 }
 
 impl Object for BufferArgument {
@@ -60,27 +81,20 @@ impl Object for BufferArgument {
     fn text(&self, _: Option<&str>) -> String {
         format!("cl.const({})", self.memory())
     }
-}
 
-impl Object for MemDestructor {
-    const NOUN: &str = "a destructor";
-
-    fn same(&self, other: &Self) -> bool {
-        self == other
-    }
-
-    fn text(&self, _: Option<&str>) -> String {
-        format!("destructor {:#x}", self.address())
+    fn fingerprint(this: This<'_, Self>, digester: &mut Digester) -> mlua::Result<()> {
+        digester.put(b'C', &[]);
+        buffer::fingerprint(this.env, this.object.memory(), digester)
     }
 }
 
 fn arguments(lua: &Lua, native: &Native, args: MultiValue) -> mlua::Result<Graph<BufferArgument>> {
     let is_foreign = matches!(native.body(), NativeBody::Foreign(_));
     let null_as_nil =
-        |value| if is_foreign && matches!(class::unwrap(&value), Some(Ok(Token::Null))) { Value::Nil } else { value };
+        |value| if is_foreign && matches!(unwrap(&value), Some(Ok(Token::Null))) { Value::Nil } else { value };
     let mut treat = |value: &Value| {
-        let writable = class::unwrap::<Rc<Memory>>(value).map(|memory| memory.map(BufferArgument::writable));
-        Ok(writable.or_else(|| class::unwrap(value)).transpose()?.map_or_else(|| Treat::plain(value), Treat::Object))
+        let writable = unwrap::<Rc<Memory>>(value).map(|memory| memory.map(BufferArgument::writable));
+        Ok(writable.or_else(|| unwrap(value)).transpose()?.map_or_else(|| Treat::plain(value), Treat::Object))
     };
     let args: Vec<_> = args.into_iter().map(null_as_nil).collect();
     let (graph, refused) = graph::capture(lua, &args, &|index| format!("argument {}", index + 1), &mut treat)?;
@@ -92,7 +106,7 @@ fn arguments(lua: &Lua, native: &Native, args: MultiValue) -> mlua::Result<Graph
 }
 
 fn foreign(lua: &Lua, kernel: NativeKernel, name: &str) -> mlua::Result<AnyUserData> {
-    class::wrap(lua, Step { native: Rc::new(Native::new(NativeBody::Foreign(kernel), name)), digest: None })
+    wrap(lua, NativeObject { native: Rc::new(Native::new(NativeBody::Foreign(kernel), name)), digest: None })
 }
 
 fn invoke(lua: &Lua, env: &Env, native: &Native, args: MultiValue) -> mlua::Result<MultiValue> {
@@ -101,14 +115,14 @@ fn invoke(lua: &Lua, env: &Env, native: &Native, args: MultiValue) -> mlua::Resu
 
 /// Makes the tool's functions into modules for `require`.
 fn preload_functions(api: &Api<'_>) -> mlua::Result<()> {
-    for (module, functions) in &api.env.services.functions {
+    for (module, functions) in &api.env.services().functions {
         let table = api.lua.create_table()?;
         for (name, function) in functions {
             let native = Native::new(NativeBody::Foreign(function.clone()), &format!("{module}.{name}"));
-            table.raw_set(name.as_str(), api.make(move |lua, env, args| invoke(lua, env, &native, args))?)?;
+            table.raw_set(name.as_str(), api.function(move |lua, env, args| invoke(lua, env, &native, args))?)?;
         }
         let (owner, names) = (format!("the module '{module}'"), functions.keys().cloned().collect::<Vec<_>>());
-        let unknown = api.make(move |_, _, (_, name): (Value, Value)| -> mlua::Result<()> {
+        let unknown = api.function(move |_, _, (_, name): (Value, Value)| -> mlua::Result<()> {
             Err(Error::unknown(&owner, "function", &name.to_string()?, &names).into())
         })?;
         table.set_metatable(Some(api.lua.create_table_from([("__index", unknown)])?))?;
@@ -117,43 +131,31 @@ fn preload_functions(api: &Api<'_>) -> mlua::Result<()> {
     Ok(())
 }
 
-pub fn install(api: &Api<'_>) -> mlua::Result<()> {
+pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
+    api.register::<NativeObject>()?;
+    api.register::<BufferArgument>()?;
     preload_functions(api)?;
-    class::register::<Step>(api.lua, api.env, |class| {
-        class.field("address", |this| {
-            Ok(if let NativeBody::Foreign(kernel) = this.object.native.body() { kernel.address() as i64 } else { 0 })
-        });
-        class.meta(MetaMethod::Call, |this, args| {
-            let native = &this.object.native;
-            class::wrap(this.lua, this.env.work().enqueue_native(native, &arguments(this.lua, native, args)?)?)
-        });
-        class.method("invoke", |this, args| invoke(this.lua, this.env, &this.object.native, args));
-    })?;
-    class::register::<BufferArgument>(api.lua, api.env, |_| {})?;
-    class::register::<MemDestructor>(api.lua, api.env, |class| {
-        class.field("address", |this| Ok(this.object.address() as i64));
-    })?;
 
     api.pure("const", |lua, _, buffer: Value| {
-        class::wrap(lua, BufferArgument::constant(arg::<Of<_>>(&buffer, "cl.const")?.0))
+        wrap(lua, BufferArgument::constant(arg::<Of<_>>(&buffer, "cl.const")?.0))
     })?;
     api.pure("native", |lua, env, body: Value| match &body {
         Value::Function(function) => {
-            let step = LuaStep::new(lua, &env.base, function)?;
+            let step = DetachedFunction::new(lua, env.runtime(), function)?;
             let info = function.info();
             let name = format!("{}:{}", info.short_src.unwrap_or_default(), info.line_defined.unwrap_or(0));
             // What it requires is loaded in its own state, where no stage sees the lookup.
-            let print = fingerprint(lua, env, std::slice::from_ref(&body))?;
-            let requires = print.positions.contains_key(&lua.globals().raw_get::<Value>("require")?.to_pointer());
-            let digest = (print.doubt.is_none() && !requires).then_some(print.digest);
+            let print = env.fingerprint(lua, std::slice::from_ref(&body))?;
+            let requires = print.position(&lua.globals().raw_get("require")?).is_some();
+            let digest = (!print.is_in_doubt() && !requires).then_some(print.digest());
             if digest.is_none() {
-                env.stages.doubt();
+                env.effects().note();
             }
-            class::wrap(lua, Step { native: Rc::new(Native::new(NativeBody::Script(Arc::new(step)), &name)), digest })
+            wrap(lua, NativeObject { native: Rc::new(Native::new(NativeBody::Script(Arc::new(step)), &name)), digest })
         }
         Value::String(name) => {
-            env.stages.doubt();
-            let (name, natives) = (name.to_string_lossy(), &env.services.natives);
+            env.effects().note();
+            let (name, natives) = (name.to_string_lossy(), &env.services().natives);
             let kernel =
                 natives.get(&name).ok_or_else(|| Error::unknown("the host", "native kernel", &name, natives.keys()))?;
             foreign(lua, kernel.clone(), &name)
@@ -173,22 +175,9 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
             (arg(&path, "the library's path")?, arg(&symbol, "the function's name")?);
         let types = arg::<Option<Vec<String>>>(&types, "cl.native_from_library's types")?.unwrap_or_default();
         // A bare name that is not beside the script is left to the system's search.
-        let path =
-            modules::code_paths(lua, &env.base.files, &name).into_iter().find(|path| path.is_file()).unwrap_or(name);
+        let path = modules::code_paths(lua, env.files(), &name).into_iter().find(|path| path.is_file()).unwrap_or(name);
         let kernel =
             NativeKernel::from_script_library(&path, &symbol, &types.iter().map(String::as_str).collect::<Vec<_>>())?;
         foreign(lua, kernel, &symbol)
-    })?;
-    api.effect("destructor", |lua, env, name: Value| {
-        let (name, known) = (arg::<String>(&name, "cl.destructor's name")?, &env.services.destructors);
-        class::wrap(
-            lua,
-            known.get(&name).ok_or_else(|| Error::unknown("the host", "destructor", &name, known.keys()))?.clone(),
-        )
-    })?;
-    api.effect("destructor_from_pointer", |lua, _, address: Value| {
-        let destructor =
-            MemDestructor::from_script_address(arg::<i64>(&address, "cl.destructor_from_pointer")? as usize);
-        destructor.map(|destructor| class::wrap(lua, destructor)).transpose()
     })
 }

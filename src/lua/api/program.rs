@@ -4,16 +4,20 @@ use std::{path::PathBuf, rc::Rc};
 
 use mlua::{Lua, MetaMethod, Value};
 
-use crate::lua::{
-    class::{self, Object},
-    convert::{Options, Strict, arg, expected},
-    env::{Api, Env},
-    errors, modules,
-};
+use super::Api;
 use crate::{
     compute::{Origin, Program, Request},
     data::{Source, Type},
     error::{Error, Result, code},
+    lua::{
+        binding::{Class, Env, Object, This, unwrap},
+        capture::Digester,
+        runtime::{
+            convert::{Options, Strict, arg, expected},
+            errors, modules,
+        },
+    },
+    pipeline::Portable,
 };
 
 impl Object for Rc<Program> {
@@ -26,10 +30,8 @@ impl Object for Rc<Program> {
     fn text(&self, _: Option<&str>) -> String {
         format!("program ({})", self.kernels().iter().map(|kernel| &**kernel.name()).collect::<Vec<_>>().join(", "))
     }
-}
 
-pub fn install(api: &Api<'_>) -> mlua::Result<()> {
-    class::register::<Rc<Program>>(api.lua, api.env, |class| {
+    fn members(class: &mut Class<'_, Self>) {
         class.meta(MetaMethod::Index, |this, name: Value| {
             let (name, kernels) = (name.to_string()?, this.object.kernels());
             match kernels.iter().find(|kernel| **kernel.name() == name) {
@@ -48,9 +50,39 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
             }
             this.lua.create_function_mut(move |_, ()| Ok(kernels.pop().unzip()))
         });
-    })?;
+    }
+
+    fn into_userdata(self, lua: &Lua, env: &Env) -> mlua::Result<mlua::AnyUserData> {
+        env.intern(lua, self)
+    }
+
+    fn fingerprint(this: This<'_, Self>, digester: &mut Digester) -> mlua::Result<()> {
+        digester.put(b'p', this.object.key());
+        Ok(())
+    }
+
+    fn info(this: This<'_, Self>) -> mlua::Result<Option<Value>> {
+        let program = &this.object;
+        let texts = [("log", program.log()), ("source", program.source()), ("options", program.options())];
+        let table = this.lua.create_table_from(texts)?;
+        table.set("kernels", program.kernels().iter().map(|kernel| &**kernel.name()).collect::<Vec<_>>())?;
+        table.set("device", this.env.intern(this.lua, program.device().clone())?)?;
+        Ok(Some(Value::Table(table)))
+    }
+
+    fn to_portable(&self) -> Option<Portable> {
+        Some(Portable::Program(self.clone()))
+    }
+
+    fn from_portable(portable: &Portable) -> Option<Self> {
+        if let Portable::Program(object) = portable { Some(object.clone()) } else { None }
+    }
+}
+
+pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
+    api.register::<Rc<Program>>()?;
     api.lookup("program", |lua, env, (path, options): (Value, Value)| {
-        let (name, files) = (arg::<PathBuf>(&path, "cl.program's path")?, &env.base.files);
+        let (name, files) = (arg::<PathBuf>(&path, "cl.program's path")?, env.files());
         if name.to_string_lossy().contains(['\n', '{']) {
             return Err(Error::invalid("cl.program takes a file's path")
                 .with_note("cl.source builds from text")
@@ -62,7 +94,7 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         build(lua, env, Origin::File(path), String::from_utf8_lossy(&text).into_owned(), (&options, "cl.program"))
     })?;
     api.lookup("source", |lua, env, (text, options): (Value, Value)| {
-        let (text, files) = (arg::<String>(&text, "cl.source's text")?, &env.base.files);
+        let (text, files) = (arg::<String>(&text, "cl.source's text")?, env.files());
         let caller = modules::caller(lua, files);
         let call = errors::call_stack(lua, files).next().filter(|call| call.path == caller);
         let origin = Origin::Inline(call.or_else(|| Some(files.locate(&caller?, 1))));
@@ -92,10 +124,10 @@ fn build(
             None => flags.push(word),
         }
     }
-    let include = folders.iter().flat_map(|folder| modules::code_paths(lua, &env.base.files, folder)).collect();
+    let include = folders.iter().flat_map(|folder| modules::code_paths(lua, env.files(), folder)).collect();
     let defines = options.get::<Defines>("defines")?.map(|defines| defines.0).unwrap_or_default();
     let request = Request { origin, text, defines, include, options: flags.join(" ") };
-    env.intern(lua, env.compute().programs().build(env.scheduler().device()?, &request, &env.base.files)?)
+    env.intern(lua, env.compute().programs().build(env.scheduler().device()?, &request, env.files())?)
 }
 
 /// Macros by name, sorted so that the same table is always the same source.
@@ -135,7 +167,7 @@ fn literal(value: &Value) -> Result<String> {
         }
         Value::Number(value) => format!("{:?}f", *value as f32),
         Value::String(text) => return Ok(text.to_string_lossy()),
-        other => match class::unwrap::<Type>(other) {
+        other => match unwrap::<Type>(other) {
             Some(ty) => ty?.to_string(),
             None => return Err(expected("a number, boolean, string or type", other)),
         },

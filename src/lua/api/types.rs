@@ -4,15 +4,17 @@ use std::rc::Rc;
 
 use mlua::{IntoLua, Lua, Value};
 
-use crate::lua::{
-    class::{self, Object, Of},
-    convert::{Strict, arg, expected},
-    env::Api,
-};
+use super::Api;
 use crate::{
     compute::Program,
     data::{Layout, Type},
     error::Result,
+    lua::{
+        binding::{Class, Object, Of, This, unwrap, wrap},
+        capture::Digester,
+        runtime::convert::{Strict, arg, expected},
+    },
+    pipeline::Portable,
 };
 
 impl Object for Type {
@@ -25,29 +27,8 @@ impl Object for Type {
     fn text(&self, _: Option<&str>) -> String {
         format!("type {self}")
     }
-}
 
-impl Strict for Type {
-    fn take(value: &Value) -> Result<Self> {
-        match value.as_string() {
-            Some(name) => Self::parse(&name.to_string_lossy()),
-            None => {
-                class::unwrap(value).unwrap_or_else(|| Err(expected("a name such as \"float4\", or a cl.type", value)))
-            }
-        }
-    }
-}
-
-/// A built-in type's name, or any other as an object.
-pub fn to_lua(lua: &Lua, ty: &Type) -> mlua::Result<Value> {
-    match ty.scalar() {
-        Some(_) => ty.to_string().into_lua(lua),
-        None => class::wrap(lua, ty.clone()).map(Value::UserData),
-    }
-}
-
-pub fn install(api: &Api<'_>) -> mlua::Result<()> {
-    class::register::<Type>(api.lua, api.env, |class| {
+    fn members(class: &mut Class<'_, Self>) {
         class.field("name", |this| Ok(this.object.to_string()));
         class.field("size", |this| Ok(this.object.size()));
         class.field("lanes", |this| {
@@ -63,12 +44,46 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
             }
             Ok(list)
         });
-    })?;
+    }
+
+    fn fingerprint(this: This<'_, Self>, digester: &mut Digester) -> mlua::Result<()> {
+        digester.put(b't', format!("{:#}", this.object).as_bytes());
+        Ok(())
+    }
+
+    fn to_portable(&self) -> Option<Portable> {
+        Some(Portable::Type(self.clone()))
+    }
+
+    fn from_portable(portable: &Portable) -> Option<Self> {
+        if let Portable::Type(object) = portable { Some(object.clone()) } else { None }
+    }
+}
+
+impl Strict for Type {
+    fn take(value: &Value) -> Result<Self> {
+        match value.as_string() {
+            Some(name) => Self::parse(&name.to_string_lossy()),
+            None => unwrap(value).unwrap_or_else(|| Err(expected("a name such as \"float4\", or a cl.type", value))),
+        }
+    }
+}
+
+/// A built-in type's name, or any other as an object.
+pub(super) fn to_lua(lua: &Lua, ty: &Type) -> mlua::Result<Value> {
+    match ty.scalar() {
+        Some(_) => ty.to_string().into_lua(lua),
+        None => wrap(lua, ty.clone()).map(Value::UserData),
+    }
+}
+
+pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
+    api.register::<Type>()?;
     api.pure("type", |lua, env, (first, name): (Value, Value)| {
-        if name.is_nil() && class::unwrap::<Rc<Program>>(&first).is_none() {
-            return class::wrap(lua, arg::<Type>(&first, "cl.type")?);
+        if name.is_nil() && unwrap::<Rc<Program>>(&first).is_none() {
+            return wrap(lua, arg::<Type>(&first, "cl.type")?);
         }
         let Of::<Rc<Program>>(program) = arg(&first, "cl.type's first argument")?;
-        class::wrap(lua, env.compute().programs().named_type(&program, &arg::<String>(&name, "cl.type's name")?)?)
+        wrap(lua, env.compute().programs().named_type(&program, &arg::<String>(&name, "cl.type's name")?)?)
     })
 }

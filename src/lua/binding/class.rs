@@ -1,80 +1,47 @@
-//! Userdata. Every type gets its label, equality, text, release and member checks from here.
+//! The metatables of userdata. Every type gets its label, equality, text, release and member checks from here.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{any::TypeId, marker::PhantomData, rc::Rc};
 
 use mlua::{
-    AnyUserData, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, MetaMethod, ObjectLike, UserDataFields, UserDataMethods,
+    AnyUserData, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, MetaMethod, UserDataFields, UserDataMethods,
     UserDataRegistry, Value,
 };
 
-use crate::error::{Error, Result, code};
-use crate::lua::{
-    convert::{Strict, arg, describe, expected},
-    env::Env,
-    raw::{Slot, quick_call},
+use super::{Env, Held, Object, This, unwrap, wrap};
+use crate::{
+    error::Error,
+    lua::{
+        capture::Digester,
+        raw::{Slot, quick_call},
+        runtime::convert::{arg, describe, expected},
+    },
+    pipeline::Portable,
 };
 
-/// A host object that a script can hold. Clones are the same object.
-pub trait Object: Clone + 'static {
-    /// With its article: "a buffer".
-    const NOUN: &str;
-    /// The code for using one after its release, or `None` if it cannot be released and has no label.
-    const RELEASED: Option<i32> = None;
-
-    fn same(&self, other: &Self) -> bool;
-
-    /// Without an article: "buffer 'x' of float [8]".
-    fn text(&self, label: Option<&str>) -> String;
-
-    /// For objects that name themselves in messages.
-    fn relabel(&mut self, _label: Option<&Rc<str>>) {}
+/// The methods of [`Object`], for code that has a value and does not know its type.
+pub(super) trait AnyClass {
+    fn fingerprint(&self, lua: &Lua, env: &Env, value: &Value, digester: &mut Digester) -> Option<mlua::Result<()>>;
+    fn info(&self, lua: &Lua, env: &Env, value: &Value) -> mlua::Result<Option<Value>>;
+    fn to_portable(&self, value: &Value) -> Option<Portable>;
+    fn revive(&self, lua: &Lua, env: &Env, portable: &Portable) -> Option<mlua::Result<AnyUserData>>;
 }
 
-/// A script's hold on an object.
-pub struct Held<T> {
-    object: RefCell<Option<T>>,
-    label: RefCell<Option<Rc<str>>>,
-}
-
-impl<T: Object> Held<T> {
-    #[inline]
-    pub fn get(&self) -> Result<T> {
-        self.object.borrow().clone().ok_or_else(|| {
-            Error::coded(
-                T::RELEASED.unwrap_or(code::INVALID_VALUE),
-                format!("{} is used after its release", self.named()),
-            )
-        })
+impl<T: Object> AnyClass for PhantomData<T> {
+    fn fingerprint(&self, lua: &Lua, env: &Env, value: &Value, digester: &mut Digester) -> Option<mlua::Result<()>> {
+        Some(T::fingerprint(This { lua, env, object: unwrap(value)?.ok()?, value }, digester))
     }
 
-    pub fn release(&self) {
-        self.object.take();
+    fn info(&self, lua: &Lua, env: &Env, value: &Value) -> mlua::Result<Option<Value>> {
+        unwrap(value).map_or(Ok(None), |object| T::info(This { lua, env, object: object?, value }))
     }
 
-    pub fn set_label(&self, label: Option<Rc<str>>) {
-        if let Some(object) = &mut *self.object.borrow_mut() {
-            object.relabel(label.as_ref());
-        }
-        self.label.replace(label);
+    fn to_portable(&self, value: &Value) -> Option<Portable> {
+        unwrap::<T>(value)?.ok()?.to_portable()
     }
 
-    fn named(&self) -> String {
-        let noun = T::NOUN.split_once(' ').map_or(T::NOUN, |split| split.1);
-        self.label.borrow().as_ref().map_or_else(|| format!("this {noun}"), |label| format!("{noun} '{label}'"))
+    fn revive(&self, lua: &Lua, env: &Env, portable: &Portable) -> Option<mlua::Result<AnyUserData>> {
+        Some(T::from_portable(portable)?.into_userdata(lua, env))
     }
-
-    fn text(&self) -> String {
-        match &*self.object.borrow() {
-            Some(object) => object.text(self.label.borrow().as_deref()),
-            None => format!("released {}", self.named().trim_start_matches("this ")),
-        }
-    }
-}
-
-/// Hands an object to the script.
-#[inline]
-pub fn wrap<T: Object>(lua: &Lua, object: T) -> mlua::Result<AnyUserData> {
-    lua.create_any_userdata(Held { object: RefCell::new(Some(object)), label: RefCell::new(None) })
 }
 
 struct Wrapped<T>(T);
@@ -86,49 +53,6 @@ impl<T: Object> IntoLua for Wrapped<T> {
     }
 }
 
-pub fn wrap_labelled<T: Object>(lua: &Lua, mut object: T, label: Option<Rc<str>>) -> mlua::Result<AnyUserData> {
-    object.relabel(label.as_ref());
-    lua.create_any_userdata(Held { object: RefCell::new(Some(object)), label: RefCell::new(label) })
-}
-
-/// The object that a value holds, if it is of this type; an error if that was released.
-#[inline]
-pub fn unwrap<T: Object>(value: &Value) -> Option<Result<T>> {
-    value.as_userdata()?.borrow_scoped(Held::<T>::get).ok()
-}
-
-/// "kind 'label'"
-pub fn labelled(kind: &str, label: Option<&str>) -> String {
-    label.map_or_else(|| kind.to_owned(), |label| format!("{kind} '{label}'"))
-}
-
-pub fn describe_object(object: &AnyUserData) -> String {
-    let text = object.to_string().ok().filter(|text| !text.contains(": 0x") && !text.contains("file ("));
-    match text {
-        Some(text) if text.starts_with("cl.") => text,
-        Some(text) => format!("{} {text}", if text.starts_with(['a', 'e', 'i', 'o']) { "an" } else { "a" }),
-        None => "a userdata".into(),
-    }
-}
-
-/// An object as an argument.
-pub struct Of<T>(pub T);
-
-impl<T: Object> Strict for Of<T> {
-    #[inline]
-    fn take(value: &Value) -> Result<Self> {
-        unwrap(value).unwrap_or_else(|| Err(expected(T::NOUN, value))).map(Self)
-    }
-}
-
-/// The object that a method is called on.
-pub struct This<'a, T> {
-    pub lua: &'a Lua,
-    pub env: &'a Env,
-    pub object: T,
-    pub value: &'a Value,
-}
-
 /// Builds the metatable of a type.
 pub struct Class<'a, T: Object> {
     registry: &'a mut UserDataRegistry<Held<T>>,
@@ -137,15 +61,21 @@ pub struct Class<'a, T: Object> {
     indexes_itself: bool,
 }
 
-pub fn register<T: Object>(lua: &Lua, env: &Rc<Env>, build: impl FnOnce(&mut Class<'_, T>)) -> mlua::Result<()> {
+/// Makes a type of userdata known to a state.
+pub fn register<T: Object>(lua: &Lua, env: &Rc<Env>) -> mlua::Result<()> {
+    env.add_class(TypeId::of::<Held<T>>(), Box::new(PhantomData::<T>));
     lua.register_userdata_type(|registry| {
         let mut class = Class { registry, env, members: Vec::new(), indexes_itself: false };
-        build(&mut class);
+        T::members(&mut class);
         class.finish();
     })
 }
 
 impl<T: Object> Class<'_, T> {
+    pub fn env(&self) -> &Rc<Env> {
+        self.env
+    }
+
     fn bind<A, R, F>(
         &self,
         name: &'static str,
@@ -155,7 +85,7 @@ impl<T: Object> Class<'_, T> {
         F: Fn(This<'_, T>, A) -> mlua::Result<R>,
     {
         let env = self.env.clone();
-        self.env.base.located(move |lua, (value, args): (Value, A)| {
+        self.env.runtime().located(move |lua, (value, args): (Value, A)| {
             env.check_entry(lua)?;
             let object = unwrap(&value).unwrap_or_else(|| {
                 let error = Error::invalid(format!("{name} is called on {}, not on {}", describe(&value), T::NOUN));
@@ -206,7 +136,7 @@ impl<T: Object> Class<'_, T> {
     }
 
     fn finish(mut self) {
-        let (base, registry) = (&self.env.base, self.registry);
+        let (runtime, registry) = (self.env.runtime(), self.registry);
         let release = |_: &Lua, this: Value| match this.as_userdata().map(|this| this.borrow_scoped(Held::<T>::release))
         {
             Some(Ok(())) => Ok(()),
@@ -214,9 +144,9 @@ impl<T: Object> Class<'_, T> {
         };
         if T::RELEASED.is_some() {
             self.members.extend(["label", "release"]);
-            registry.add_function("release", base.located(release));
-            registry.add_meta_function(MetaMethod::Close, base.located(release));
-            registry.add_field_method_get("label", |_, this| Ok(this.label.borrow().as_deref().map(String::from)));
+            registry.add_function("release", runtime.located(release));
+            registry.add_meta_function(MetaMethod::Close, runtime.located(release));
+            registry.add_field_method_get("label", |_, this| Ok(this.label()));
         }
         registry.add_meta_field(MetaMethod::Type, T::NOUN.split_once(' ').map_or(T::NOUN, |split| split.1));
         registry.add_meta_method(MetaMethod::ToString, |_, this, ()| Ok(this.text()));
@@ -230,7 +160,7 @@ impl<T: Object> Class<'_, T> {
             }
             other => Err(Error::invalid(format!("cannot assign to '{other}' of {}", T::NOUN)).into()),
         };
-        registry.add_meta_function(MetaMethod::NewIndex, base.located(assign));
+        registry.add_meta_function(MetaMethod::NewIndex, runtime.located(assign));
         if !self.indexes_itself {
             let members = self.members;
             let unknown = move |_: &Lua, (_, key): (Value, Value)| -> mlua::Result<()> {
@@ -243,7 +173,7 @@ impl<T: Object> Class<'_, T> {
                 }
                 .into())
             };
-            registry.add_meta_function(MetaMethod::Index, base.located(unknown));
+            registry.add_meta_function(MetaMethod::Index, runtime.located(unknown));
         }
     }
 }

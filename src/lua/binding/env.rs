@@ -1,24 +1,27 @@
-//! What the bindings of one script version share, and how functions get into `cl`.
+//! What the bindings of one version of a script share.
 
 use std::{
+    any::TypeId,
     cell::{Cell, RefCell},
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     rc::Rc,
     sync::Arc,
 };
 
 use mlua::{AnyUserData, FromLuaMulti, Function, IntoLuaMulti, Lua, Table, Value, WeakLua};
 
-use crate::lua::{
-    Base,
-    class::{self, Held},
-    errors, keep, pipeline, raw, stage,
-};
+use super::{Held, Object, class::AnyClass, wrap};
 use crate::{
     compute::{Compute, Memory, RunningScript, Scheduler, Work},
     driver::{MemDestructor, NativeKernel},
     error::{Error, Location, Result, code},
-    pipeline::Pipeline,
+    lua::{
+        capture::{self, Digester, Fingerprint, graph::Treat},
+        raw,
+        runtime::{Effects, Runtime, convert::describe, errors},
+    },
+    pipeline::{Pipeline, Portable},
+    watch::Files,
 };
 
 /// How much is done, out of what, and of which work.
@@ -37,56 +40,66 @@ pub struct Services {
 }
 
 pub struct Env {
-    pub base: Arc<Base>,
-    pub services: Rc<Services>,
-    pub declared: pipeline::Declared,
-    pub kept: keep::State,
-    pub stages: stage::State,
+    runtime: Arc<Runtime>,
+    services: Services,
+    classes: RefCell<HashMap<TypeId, Box<dyn AnyClass>>>,
     /// Handles that the script has asked for, to their events, weakly.
-    pub events: Table,
-    /// Devices and programs by address, weakly, so that each is one table key.
-    pub interned: Table,
+    events: Table,
+    /// Devices, programs and kernels by address, weakly, so that each is one table key.
+    interned: Table,
     /// Every buffer and image that the script holds, weakly.
     memories: Table,
     /// `{function, arguments...}` by key.
     callbacks: Table,
     next_key: Cell<i64>,
-    pub has_release_hooks: Cell<bool>,
+    is_at_top_level: Cell<bool>,
+    has_destructors: Cell<bool>,
     has_warned_of_finalizer: Cell<bool>,
-    pub last_progress: RefCell<Option<(crate::compute::Event, Progress)>>,
     lua: WeakLua,
-    pub pipeline: Rc<Pipeline>,
+    pipeline: Rc<Pipeline>,
 }
 
 impl Env {
-    pub fn new(
-        lua: &Lua,
-        base: Arc<Base>,
-        services: Rc<Services>,
-        pipeline: Rc<Pipeline>,
-        kept: keep::State,
-    ) -> mlua::Result<Self> {
+    pub fn new(lua: &Lua, runtime: Arc<Runtime>, services: Services, pipeline: Rc<Pipeline>) -> mlua::Result<Self> {
         let weak = |mode: &str| {
             let table = lua.create_table()?;
             table.set_metatable(Some(lua.create_table_from([("__mode", mode)])?)).map(|()| table)
         };
         Ok(Self {
-            base,
+            runtime,
             services,
-            declared: pipeline::Declared::default(),
-            kept,
-            stages: stage::State::default(),
+            classes: RefCell::default(),
             events: weak("v")?,
             interned: weak("v")?,
             memories: weak("k")?,
             callbacks: lua.create_table()?,
             next_key: Cell::new(0),
-            has_release_hooks: Cell::new(false),
+            is_at_top_level: Cell::new(true),
+            has_destructors: Cell::new(false),
             has_warned_of_finalizer: Cell::new(false),
-            last_progress: RefCell::new(None),
             lua: lua.weak(),
             pipeline,
         })
+    }
+
+    pub fn runtime(&self) -> &Arc<Runtime> {
+        &self.runtime
+    }
+
+    pub fn files(&self) -> &Arc<Files> {
+        self.runtime.files()
+    }
+
+    pub fn effects(&self) -> &Effects {
+        self.runtime.effects()
+    }
+
+    pub fn services(&self) -> &Services {
+        &self.services
+    }
+
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
     }
 
     #[inline]
@@ -104,9 +117,31 @@ impl Env {
         self.compute().work()
     }
 
+    /// False once the script's main chunk has returned, when only frames, actions and callbacks are left.
+    pub fn is_at_top_level(&self) -> bool {
+        self.is_at_top_level.get()
+    }
+
+    pub fn leave_top_level(&self) {
+        self.is_at_top_level.set(false);
+    }
+
+    /// Makes a Lua function of a binding.
+    pub fn function<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static>(
+        self: &Rc<Self>,
+        lua: &Lua,
+        binding: impl Fn(&Lua, &Self, A) -> mlua::Result<R> + 'static,
+    ) -> mlua::Result<Function> {
+        let env = self.clone();
+        self.runtime.function(lua, move |lua, args| {
+            env.check_entry(lua)?;
+            binding(lua, &env, args)
+        })
+    }
+
     /// The collector can run in the middle of any call to the host, which is then in no state for another.
     #[inline]
-    pub fn check_entry(&self, lua: &Lua) -> Result<()> {
+    pub(super) fn check_entry(&self, lua: &Lua) -> Result<()> {
         if !raw::in_finalizer(lua) {
             return Ok(());
         }
@@ -121,12 +156,19 @@ impl Env {
         Err(error)
     }
 
-    /// Hands a buffer or image to the script.
-    pub fn memory(&self, lua: &Lua, memory: Memory) -> mlua::Result<AnyUserData> {
-        let label = memory.label().cloned();
-        let handle = class::wrap_labelled(lua, Rc::new(memory), label)?;
-        self.memories.raw_set(&handle, true)?;
-        Ok(handle)
+    /// Notes a userdata of a buffer or an image, for `release_memories`.
+    pub fn track_memory(&self, userdata: &AnyUserData) -> mlua::Result<()> {
+        self.memories.raw_set(userdata, true)
+    }
+
+    /// Notes that the script has put a destructor on some memory.
+    pub fn note_destructor(&self) {
+        self.has_destructors.set(true);
+        self.effects().note();
+    }
+
+    pub fn has_destructors(&self) -> bool {
+        self.has_destructors.get()
     }
 
     /// Releases every buffer and image that the script holds, while its callbacks can still run.
@@ -141,29 +183,76 @@ impl Env {
     /// The script's one userdata for a shared object.
     pub fn intern<T>(&self, lua: &Lua, object: Rc<T>) -> mlua::Result<AnyUserData>
     where
-        Rc<T>: class::Object,
+        Rc<T>: Object,
     {
         let key = Rc::as_ptr(&object).addr();
         if let Some(known) = self.interned.raw_get(key)? {
             return Ok(known);
         }
-        let handle = class::wrap(lua, object)?;
+        let handle = wrap(lua, object)?;
         self.interned.raw_set(key, &handle)?;
         Ok(handle)
     }
 
+    /// Lets `event_with_handle` find an event for as long as the script holds it.
+    pub fn remember_event(&self, handle: i64, event: &Value) -> mlua::Result<()> {
+        self.events.raw_set(handle, event)
+    }
+
+    /// Nil if there is none.
+    pub fn event_with_handle(&self, handle: i64) -> mlua::Result<Value> {
+        self.events.raw_get(handle)
+    }
+
     /// Keeps a callback and its arguments, and gives the key to call it by.
     pub fn defer(&self, lua: &Lua, function: Function, args: [Value; 2]) -> mlua::Result<i64> {
-        self.stages.doubt();
+        self.effects().note();
         let (key, [first, second]) = (self.next_key.replace(self.next_key.get() + 1), args);
         self.callbacks.raw_set(key, lua.create_sequence_from([Value::Function(function), first, second])?)?;
         Ok(key)
     }
 }
 
+/// What can be asked of a userdata of any type.
+impl Env {
+    pub(super) fn add_class(&self, held: TypeId, class: Box<dyn AnyClass>) {
+        self.classes.borrow_mut().insert(held, class);
+    }
+
+    fn with_class<R>(&self, value: &Value, ask: impl FnOnce(&dyn AnyClass) -> Option<R>) -> Option<R> {
+        ask(&**self.classes.borrow().get(&value.as_userdata()?.type_id()?)?)
+    }
+
+    /// The fingerprint of values that may be, or reach, the host's objects.
+    pub fn fingerprint(&self, lua: &Lua, roots: &[Value]) -> mlua::Result<Fingerprint> {
+        capture::fingerprint(lua, roots, &|value, digester: &mut Digester| {
+            self.with_class(value, |class| class.fingerprint(lua, self, value, digester)).unwrap_or_else(|| {
+                digester.doubt(&describe(value));
+                Ok(())
+            })
+        })
+    }
+
+    /// What `cl.info` gives for a value, if anything.
+    pub fn info(&self, lua: &Lua, value: &Value) -> mlua::Result<Option<Value>> {
+        self.with_class(value, |class| class.info(lua, self, value).transpose()).transpose()
+    }
+
+    /// How to capture a value that is to pass to another version of the script.
+    pub fn treat_portable(&self, value: &Value) -> Treat<Portable> {
+        self.with_class(value, |class| class.to_portable(value)).map_or_else(|| Treat::plain(value), Treat::Object)
+    }
+
+    /// The userdata for an object that has come from another version of the script.
+    pub fn revive(&self, lua: &Lua, portable: &Portable) -> mlua::Result<Value> {
+        let userdata = self.classes.borrow().values().find_map(|class| class.revive(lua, self, portable));
+        Ok(userdata.transpose()?.map_or(Value::Nil, Value::UserData))
+    }
+}
+
 impl RunningScript for Env {
     fn version(&self) -> u64 {
-        self.base.files.version()
+        self.files().version()
     }
 
     fn call(&self, key: i64) -> Result<()> {
@@ -179,61 +268,13 @@ impl RunningScript for Env {
     }
 
     fn collect(&self) {
-        // A collection that fails only frees less.
-        self.lua.try_upgrade().map(|lua| lua.gc_collect());
+        if let Some(lua) = self.lua.try_upgrade() {
+            // A collection that fails only frees less.
+            let _ = lua.gc_collect();
+        }
     }
 
     fn place(&self) -> Option<Location> {
-        errors::call_stack(&self.lua.try_upgrade()?, &self.base.files).next()
-    }
-}
-
-/// Adds functions to `cl`.
-pub struct Api<'a> {
-    pub lua: &'a Lua,
-    pub env: &'a Rc<Env>,
-    pub cl: &'a Table,
-}
-
-impl Api<'_> {
-    pub fn make<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static>(
-        &self,
-        binding: impl Fn(&Lua, &Env, A) -> mlua::Result<R> + 'static,
-    ) -> mlua::Result<Function> {
-        let env = self.env.clone();
-        self.env.base.function(self.lua, move |lua, args| {
-            env.check_entry(lua)?;
-            binding(lua, &env, args)
-        })
-    }
-
-    /// A function whose result follows from its arguments, or whose effect a stage may skip.
-    pub fn pure<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static>(
-        &self,
-        name: &str,
-        binding: impl Fn(&Lua, &Env, A) -> mlua::Result<R> + 'static,
-    ) -> mlua::Result<()> {
-        self.cl.set(name, self.make(binding)?)
-    }
-
-    /// A function with an effect that must not be skipped: a stage that calls it always runs.
-    pub fn effect<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static>(
-        &self,
-        name: &str,
-        binding: impl Fn(&Lua, &Env, A) -> mlua::Result<R> + 'static,
-    ) -> mlua::Result<()> {
-        self.pure(name, move |lua, env, args| {
-            env.stages.doubt();
-            binding(lua, env, args)
-        })
-    }
-
-    /// A function that looks at the outside: a stage that calls it runs again when its result differs.
-    pub fn lookup<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static>(
-        &self,
-        name: &'static str,
-        binding: impl Fn(&Lua, &Env, A) -> mlua::Result<R> + 'static,
-    ) -> mlua::Result<()> {
-        self.cl.set(name, stage::recorded(self, name, self.make(binding)?)?)
+        errors::call_stack(&self.lua.try_upgrade()?, self.files()).next()
     }
 }

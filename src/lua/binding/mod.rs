@@ -1,4 +1,9 @@
-//! What bindings are made with.
+//! What the functions and userdata of `cl` are made with.
 
-pub(super) mod class;
-pub(super) mod env;
+mod class;
+mod env;
+mod object;
+
+pub use class::{Class, register};
+pub use env::{Env, Progress, Services};
+pub use object::{Held, Object, Of, This, labelled, unwrap, wrap, wrap_labelled};

@@ -14,7 +14,7 @@ const SET_FIELD: u32 = 15;
 
 /// How a function, and the functions inside it, use one upvalue.
 #[derive(Default)]
-pub struct Usage {
+pub(super) struct Usage {
     /// Used in some other way than by a constant field name.
     pub escapes: bool,
     pub assigned: bool,
@@ -22,14 +22,14 @@ pub struct Usage {
     pub fields_written: BTreeSet<Vec<u8>>,
 }
 
-pub struct Code {
+pub(super) struct Code {
     /// Of the instructions and constants, without names or lines: moving a function does not change it.
     pub digest: Digest,
     pub upvalues: Vec<Usage>,
 }
 
 /// `None` for a C function.
-pub fn analyze(function: &Function) -> Option<Code> {
+pub(super) fn analyze(function: &Function) -> Option<Code> {
     let dump = function.dump(true);
     let (&count, rest) = dump.strip_prefix(b"\x1bLua\x54").and(dump.get(HEADER..))?.split_first()?;
     let upvalues = (0..count).map(|_| Usage::default()).collect();
@@ -95,8 +95,8 @@ impl<'a> Reader<'a> {
             match operation {
                 GET_UPVALUE => usage.escapes = true,
                 SET_UPVALUE => usage.assigned = true,
-                GET_FIELD => drop(usage.fields_read.insert(constants.get(c)?.to_vec())),
-                _ => drop(usage.fields_written.insert(constants.get(b)?.to_vec())),
+                GET_FIELD => usage.fields_read.extend([constants.get(c)?.to_vec()]),
+                _ => usage.fields_written.extend([constants.get(b)?.to_vec()]),
             }
         }
         for _ in 0..inner {

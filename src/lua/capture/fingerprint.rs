@@ -1,49 +1,101 @@
 //! A digest of values and of everything that they can reach: code, captures, globals and buffers' contents.
 
-use std::{collections::HashMap, ffi::c_void, rc::Rc};
+use std::{collections::HashMap, ffi::c_void};
 
 use mlua::{Function, Lua, Table, Value};
 
-use crate::lua::{
-    base::{builtins, upvalues},
-    bytecode::analyze,
-    class,
-    convert::describe,
-    env::Env,
-    kernel::Token,
-    native::Step,
-};
+use super::bytecode::analyze;
 use crate::{
-    compute::{BufferArgument, Device, Kernel, Memory, Program, Queue, Sampler},
-    data::{Digest, Type},
+    data::Digest,
+    lua::{
+        raw,
+        runtime::{builtins::Builtins, convert::describe},
+    },
 };
 
 /// Built-ins through which code can see or change what no digest covers.
 const OUTSIDE: [&str; 9] = ["_G", "debug", "dofile", "io", "load", "loadfile", "os", "package", "collectgarbage"];
 
 pub struct Fingerprint {
-    pub digest: Digest,
-    /// Something that was reached and that the digest cannot stand for.
-    pub doubt: Option<String>,
+    digest: Digest,
+    digester: Digester,
     /// Every table, function and userdata that was reached, from 1, in an order that the digest fixes.
-    pub reached: Table,
-    pub positions: HashMap<*const c_void, usize>,
-    /// The allocations that were reached.
-    pub allocations: Vec<usize>,
+    reached: Table,
+    positions: HashMap<*const c_void, usize>,
 }
+
+impl Fingerprint {
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// Whether something was reached that the digest cannot stand for.
+    pub fn is_in_doubt(&self) -> bool {
+        self.digester.is_in_doubt
+    }
+
+    /// Where a table, function or userdata comes among those that were reached, if it was.
+    pub fn position(&self, value: &Value) -> Option<usize> {
+        self.positions.get(&value.to_pointer()).copied()
+    }
+
+    pub fn reached_at(&self, position: usize) -> mlua::Result<Value> {
+        self.reached.raw_get(position)
+    }
+
+    pub fn reaches_allocation(&self, id: usize) -> bool {
+        self.digester.allocations.contains_key(&id)
+    }
+}
+
+/// What a userdata describes itself to.
+#[derive(Default)]
+pub struct Digester {
+    hasher: blake3::Hasher,
+    is_in_doubt: bool,
+    /// The allocations that were reached, each with its number in the order that they were.
+    allocations: HashMap<usize, usize>,
+}
+
+impl Digester {
+    /// `tag` says what kind of thing the bytes are.
+    pub fn put(&mut self, tag: u8, bytes: &[u8]) {
+        self.hasher.update(&[tag]).update(&(bytes.len() as u32).to_le_bytes()).update(bytes);
+    }
+
+    /// For an object whose text says all that can differ.
+    pub fn put_text(&mut self, value: &Value) -> mlua::Result<()> {
+        self.put(b'o', describe(value).as_bytes());
+        Ok(())
+    }
+
+    /// Notes something that no digest can stand for.
+    pub fn doubt(&mut self, what: &str) {
+        self.put(b'?', what.as_bytes());
+        self.is_in_doubt = true;
+    }
+
+    /// A number for an allocation, which is the same for all views of it and in any run that reaches it the same way.
+    pub fn number_allocation(&mut self, id: usize) -> usize {
+        let next = self.allocations.len();
+        *self.allocations.entry(id).or_insert(next)
+    }
+}
+
+/// Describes a userdata.
+type DescribeObject<'a> = &'a dyn Fn(&Value, &mut Digester) -> mlua::Result<()>;
 
 struct Walk<'a> {
     lua: &'a Lua,
-    env: &'a Env,
-    builtins: Table,
-    hasher: blake3::Hasher,
+    describe_object: DescribeObject<'a>,
+    builtins: Builtins,
     print: Fingerprint,
 }
 
-pub fn fingerprint(lua: &Lua, env: &Env, roots: &[Value]) -> mlua::Result<Fingerprint> {
-    let (reached, positions) = (lua.create_table()?, HashMap::new());
-    let print = Fingerprint { digest: Digest::default(), doubt: None, reached, positions, allocations: Vec::new() };
-    let mut walk = Walk { lua, env, builtins: builtins(lua)?, hasher: blake3::Hasher::new(), print };
+pub fn fingerprint(lua: &Lua, roots: &[Value], describe_object: DescribeObject<'_>) -> mlua::Result<Fingerprint> {
+    let (reached, (digest, digester, positions)) = (lua.create_table()?, Default::default());
+    let print = Fingerprint { digest, digester, reached, positions };
+    let mut walk = Walk { lua, describe_object, builtins: Builtins::of(lua)?, print };
     roots.iter().try_for_each(|root| walk.mention(root))?;
     let mut done = 0;
     while done < walk.print.positions.len() {
@@ -51,17 +103,16 @@ pub fn fingerprint(lua: &Lua, env: &Env, roots: &[Value]) -> mlua::Result<Finger
         let value = walk.print.reached.raw_get(done)?;
         walk.describe(&value)?;
     }
-    Ok(Fingerprint { digest: walk.hasher.finalize().into(), ..walk.print })
+    Ok(Fingerprint { digest: walk.print.digester.hasher.finalize().into(), ..walk.print })
 }
 
 impl Walk<'_> {
     fn put(&mut self, tag: u8, bytes: &[u8]) {
-        self.hasher.update(&[tag]).update(&(bytes.len() as u32).to_le_bytes()).update(bytes);
+        self.print.digester.put(tag, bytes);
     }
 
     fn doubt(&mut self, what: String) {
-        self.put(b'?', what.as_bytes());
-        self.print.doubt.get_or_insert(what);
+        self.print.digester.doubt(&what);
     }
 
     /// Hashes a plain value, or the position of any other, which is described in its turn.
@@ -86,14 +137,14 @@ impl Walk<'_> {
     }
 
     fn describe(&mut self, value: &Value) -> mlua::Result<()> {
-        let name: Option<String> = self.builtins.raw_get(value)?;
+        let name = self.builtins.name_of(value)?;
         match (value, name) {
             (_, Some(name)) if OUTSIDE.contains(&name.split('.').next().unwrap_or_default()) => self.doubt(name),
             // A script can add to a library, so its table is read like any other.
             (Value::Table(table), _) => self.table(table)?,
             (_, Some(name)) => self.put(b'B', name.as_bytes()),
             (Value::Function(function), None) => self.function(function)?,
-            _ => self.object(value)?,
+            _ => (self.describe_object)(value, &mut self.print.digester)?,
         }
         Ok(())
     }
@@ -130,12 +181,12 @@ impl Walk<'_> {
             return Ok(());
         };
         self.put(b'F', &code.digest);
-        for ((_, value), usage) in upvalues(self.lua, function)?.iter().zip(&code.upvalues) {
+        for (value, usage) in raw::upvalues(self.lua, function)?.iter().map(raw::Upvalue::value).zip(&code.upvalues) {
             // Of a table that is only read by name, such as the globals, only those names matter.
             let is_outside = |name: String| name != "_G" && OUTSIDE.contains(&name.as_str());
             let by_name = value.as_table().filter(|table| !usage.escapes && !usage.assigned && !table.has_metatable());
             match by_name {
-                Some(table) if !self.builtins.raw_get::<Option<String>>(table)?.is_some_and(is_outside) => {
+                Some(table) if !self.builtins.name_of(table)?.is_some_and(is_outside) => {
                     self.put(b'N', &[]);
                     for name in usage.fields_read.union(&usage.fields_written) {
                         self.mention(&table.raw_get(self.lua.create_string(name)?)?)?;
@@ -143,47 +194,6 @@ impl Walk<'_> {
                 }
                 _ => self.mention(value)?,
             }
-        }
-        Ok(())
-    }
-
-    fn memory(&mut self, memory: &Memory) -> mlua::Result<()> {
-        let allocation = memory.allocation_id();
-        let known = self.print.allocations.iter().position(|&known| known == allocation);
-        let index = known.unwrap_or(self.print.allocations.len());
-        self.print.allocations.extend(known.is_none().then_some(allocation));
-        let (ty, read_only) = (memory.ty(), memory.is_read_only());
-        self.put(
-            b'm',
-            format!("{memory} {ty:#} {read_only} {} {index} {}", memory.offset(), memory.device().index()).as_bytes(),
-        );
-        self.put(b'c', &self.env.work().identity(memory)?);
-        Ok(())
-    }
-
-    fn object(&mut self, value: &Value) -> mlua::Result<()> {
-        if let Some(Ok(memory)) = class::unwrap::<Rc<Memory>>(value) {
-            self.memory(&memory)?;
-        } else if let Some(Ok(lent)) = class::unwrap::<BufferArgument>(value) {
-            self.put(b'C', &[]);
-            self.memory(lent.memory())?;
-        } else if let Some(Ok(program)) = class::unwrap::<Rc<Program>>(value) {
-            self.put(b'p', program.key());
-        } else if let Some(Ok(kernel)) = class::unwrap::<Rc<Kernel>>(value) {
-            self.put(b'k', &[kernel.program_key(), kernel.name().as_bytes()].concat());
-        } else if let Some(Ok(ty)) = class::unwrap::<Type>(value) {
-            self.put(b't', format!("{ty:#}").as_bytes());
-        } else if let Some(Ok(Step { digest: Some(digest), .. })) = class::unwrap::<Step>(value) {
-            self.put(b'n', &digest);
-        } else if matches!(class::unwrap::<Rc<Device>>(value), Some(Ok(_)))
-            || matches!(class::unwrap::<Rc<Queue>>(value), Some(Ok(_)))
-            || matches!(class::unwrap::<Rc<Sampler>>(value), Some(Ok(_)))
-            || matches!(class::unwrap::<Token>(value), Some(Ok(_)))
-        {
-            // Their text says all that can differ.
-            self.put(b'o', describe(value).as_bytes());
-        } else {
-            self.doubt(describe(value));
         }
         Ok(())
     }

@@ -4,10 +4,10 @@ use std::{collections::HashMap, ffi::c_void};
 
 use mlua::{Lua, MultiValue, Table, Value};
 
-use crate::lua::convert::describe;
 use crate::{
     data::{self, Graph, Node},
     error::{Error, Result},
+    lua::runtime::convert::describe,
 };
 
 /// What to do with a table, function or userdata.
@@ -32,7 +32,7 @@ impl<X> Treat<X> {
 
 /// Where a value was found: under a key of a table, or as a root.
 #[derive(Clone)]
-enum Step {
+enum FoundAt {
     Root(usize),
     Key(usize, Node),
 }
@@ -42,7 +42,7 @@ struct Walk<'a, X> {
     seen: HashMap<*const c_void, Node>,
     /// The Lua table for each of the graph's, from 1. In Lua, because `mlua` can hold only so many handles.
     tables: Table,
-    steps: Vec<Step>,
+    found_at: Vec<FoundAt>,
     name: &'a dyn Fn(usize) -> String,
     treat: &'a mut dyn FnMut(&Value) -> mlua::Result<Treat<X>>,
     refused: Vec<String>,
@@ -56,19 +56,19 @@ pub fn capture<X>(
     treat: &mut dyn FnMut(&Value) -> mlua::Result<Treat<X>>,
 ) -> mlua::Result<(Graph<X>, Vec<String>)> {
     let (graph, tables) = (Graph::default(), lua.create_table()?);
-    let mut walk = Walk { graph, seen: HashMap::new(), tables, steps: Vec::new(), name, treat, refused: Vec::new() };
+    let mut walk = Walk { graph, seen: HashMap::new(), tables, found_at: Vec::new(), name, treat, refused: Vec::new() };
     for (index, root) in roots.iter().enumerate() {
-        let node = walk.node(root, || Step::Root(index))?;
+        let node = walk.node(root, || FoundAt::Root(index))?;
         walk.graph.roots.push(node);
     }
-    while walk.graph.tables.len() < walk.steps.len() {
+    while walk.graph.tables.len() < walk.found_at.len() {
         let (index, mut copy) = (walk.graph.tables.len(), data::Table::default());
         let table: Table = walk.tables.raw_get(index + 1)?;
         table.for_each(|key: Value, value: Value| {
-            let key = walk.node(&key, || Step::Key(index, Node::Text("(a key)".into())))?;
-            let value = walk.node(&value, || Step::Key(index, key.clone()))?;
+            let key = walk.node(&key, || FoundAt::Key(index, Node::Text("(a key)".into())))?;
+            let value = walk.node(&value, || FoundAt::Key(index, key.clone()))?;
             match key {
-                Node::Int(at) if at == copy.list.len() as i64 + 1 => copy.list.push(value),
+                Node::Int(position) if position == copy.list.len() as i64 + 1 => copy.list.push(value),
                 Node::Nil => {}
                 key => copy.rest.push((key, value)),
             }
@@ -82,7 +82,7 @@ pub fn capture<X>(
         copy.list.extend(copy.rest.drain(..run).map(|(_, value)| value));
         if let Some(metatable) = table.metatable() {
             copy.meta =
-                walk.node(&Value::Table(metatable), || Step::Key(index, Node::Text("(its metatable)".into())))?;
+                walk.node(&Value::Table(metatable), || FoundAt::Key(index, Node::Text("(its metatable)".into())))?;
         }
         walk.graph.tables.push(copy);
     }
@@ -90,7 +90,7 @@ pub fn capture<X>(
 }
 
 impl<X> Walk<'_, X> {
-    fn node(&mut self, value: &Value, step: impl FnOnce() -> Step) -> mlua::Result<Node> {
+    fn node(&mut self, value: &Value, at: impl FnOnce() -> FoundAt) -> mlua::Result<Node> {
         match value {
             Value::Nil => return Ok(Node::Nil),
             Value::Boolean(value) => return Ok(Node::Bool(*value)),
@@ -104,24 +104,24 @@ impl<X> Walk<'_, X> {
         }
         let node = match ((self.treat)(value)?, value) {
             (Treat::Copy, Value::Table(table)) if table.has_metatable() => {
-                return Ok(self.refuse(step(), "has a metatable"));
+                return Ok(self.refuse(at(), "has a metatable"));
             }
-            (Treat::Copy | Treat::CopyWithMetatable, _) => Node::Table(self.enqueue(value, step())?),
+            (Treat::Copy | Treat::CopyWithMetatable, _) => Node::Table(self.enqueue(value, at())?),
             (Treat::Object(object), _) => self.object(object),
             (Treat::Holder(parts, make), _) => {
-                let index = self.enqueue(&Value::Table(parts), step())?;
+                let index = self.enqueue(&Value::Table(parts), at())?;
                 self.object(make(index))
             }
-            (Treat::Refuse(why), _) => return Ok(self.refuse(step(), &why)),
+            (Treat::Refuse(why), _) => return Ok(self.refuse(at(), &why)),
         };
         self.seen.insert(value.to_pointer(), node.clone());
         Ok(node)
     }
 
-    fn enqueue(&mut self, table: &Value, step: Step) -> mlua::Result<usize> {
+    fn enqueue(&mut self, table: &Value, at: FoundAt) -> mlua::Result<usize> {
         self.tables.raw_push(table)?;
-        self.steps.push(step);
-        Ok(self.steps.len() - 1)
+        self.found_at.push(at);
+        Ok(self.found_at.len() - 1)
     }
 
     fn object(&mut self, object: X) -> Node {
@@ -129,23 +129,23 @@ impl<X> Walk<'_, X> {
         Node::Object(self.graph.objects.len() - 1)
     }
 
-    fn refuse(&mut self, mut step: Step, why: &str) -> Node {
+    fn refuse(&mut self, mut at: FoundAt, why: &str) -> Node {
         let mut path = Vec::new();
         while self.refused.len() < 8 {
-            match step {
-                Step::Root(index) => {
+            match at {
+                FoundAt::Root(index) => {
                     path.push((self.name)(index));
                     path.reverse();
                     self.refused.push(format!("{} {why}", path.concat().trim_start_matches('.')));
                     break;
                 }
-                Step::Key(table, key) => {
+                FoundAt::Key(table, key) => {
                     path.push(match key {
                         Node::Text(name) => format!(".{}", String::from_utf8_lossy(&name)),
                         Node::Int(index) => format!("[{index}]"),
                         _ => "[...]".into(),
                     });
-                    step = self.steps[table].clone();
+                    at = self.found_at[table].clone();
                 }
             }
         }

@@ -1,6 +1,9 @@
-//! Copying and fingerprinting values.
+//! Taking values out of a Lua state: as copies that another state can have, or as a fingerprint.
 
-pub(super) mod bytecode;
-pub(super) mod fingerprint;
-pub(super) mod graph;
-pub(super) mod step;
+mod bytecode;
+mod detach;
+mod fingerprint;
+pub mod graph;
+
+pub use detach::DetachedFunction;
+pub use fingerprint::{Digester, Fingerprint, fingerprint};

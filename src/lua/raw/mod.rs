@@ -10,7 +10,7 @@ use std::ffi::c_int;
 
 pub use call::{Known, Slot, quick_call};
 use mlua::{
-    Function, Lua, LuaOptions, StdLib, Table, ffi,
+    Function, Lua, LuaOptions, StdLib, Table, Value, ffi,
     state::{GcGenParams, GcMode},
 };
 use parking_lot::Mutex;
@@ -85,6 +85,53 @@ pub fn barrier(lua: &Lua) -> mlua::Result<Function> {
     }
     // SAFETY: it keeps to the C API's rules.
     unsafe { lua.create_c_function(call) }
+}
+
+/// A function's captured variable.
+pub struct Upvalue {
+    name: String,
+    value: Value,
+}
+
+impl Upvalue {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+}
+
+/// A Lua function's captured variables. Unlike `debug.getupvalue`, this is out of a script's reach.
+pub fn upvalues(lua: &Lua, function: &Function) -> mlua::Result<Vec<Upvalue>> {
+    let mut upvalues = Vec::new();
+    loop {
+        let index = upvalues.len() as c_int + 1;
+        // SAFETY: the function is at 1, and is replaced by a value and its name, or by nothing.
+        let (value, name): (Value, Option<String>) = unsafe {
+            lua.exec_raw(function, |state| {
+                let name = ffi::lua_getupvalue(state, 1, index);
+                if !name.is_null() {
+                    ffi::lua_pushstring(state, name);
+                }
+                ffi::lua_remove(state, 1);
+            })?
+        };
+        let Some(name) = name else { return Ok(upvalues) };
+        upvalues.push(Upvalue { name, value });
+    }
+}
+
+/// Sets the captured variable at `index`, from 1.
+pub fn set_upvalue(lua: &Lua, function: &Function, index: usize, value: Value) -> mlua::Result<()> {
+    // SAFETY: the function is at 1 with the value above it, and an index that it does not have changes nothing.
+    unsafe {
+        lua.exec_raw((function, value), |state| {
+            ffi::lua_setupvalue(state, 1, index as c_int);
+            ffi::lua_settop(state, 0);
+        })
+    }
 }
 
 /// Reads the generator's state out of `math.random`, and replaces it with `new`.

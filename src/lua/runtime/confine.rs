@@ -4,8 +4,8 @@
 
 use mlua::{Function, Lua, MultiValue, Table, Value};
 
+use super::Runtime;
 use crate::error::{Error, sized};
-use crate::lua::Base;
 
 const LIBRARIES: [&str; 3] = ["io", "os", "debug"];
 const FUNCTIONS: [(&str, &[&str]); 3] = [
@@ -24,19 +24,19 @@ fn refusal(what: &str) -> mlua::Error {
 }
 
 /// Call once a state has all of its libraries, and before they are named.
-pub fn restrict(lua: &Lua, base: &Base) -> mlua::Result<()> {
-    if !base.is_restricted() {
+pub(super) fn restrict(lua: &Lua, runtime: &Runtime) -> mlua::Result<()> {
+    if runtime.files().store.project.is_none() {
         return Ok(());
     }
     let globals = lua.globals();
-    let refuse = |what: String| base.function(lua, move |_, _: MultiValue| Err::<(), _>(refusal(&what)));
+    let refuse = |what: String| runtime.function(lua, move |_, _: MultiValue| Err::<(), _>(refusal(&what)));
     // The names stay, so that a script is told why and not that it indexed nil.
     for name in LIBRARIES {
         let library: Table = globals.get(name)?;
         library.clear()?;
         let index =
             move |_: &Lua, (_, key): (Value, Value)| Err::<(), _>(refusal(&format!("{name}.{}", key.to_string()?)));
-        library.set_metatable(Some(lua.create_table_from([("__index", base.function(lua, index)?)])?))?;
+        library.set_metatable(Some(lua.create_table_from([("__index", runtime.function(lua, index)?)])?))?;
     }
     for (name, functions) in FUNCTIONS {
         let library: Table = globals.get(name)?;
@@ -53,9 +53,8 @@ pub fn restrict(lua: &Lua, base: &Base) -> mlua::Result<()> {
     globals.set("load", lua.load(only_text).set_name("=clhost").call::<Function>(globals.get::<Function>("load")?)?)
 }
 
-/// Call last: setting a state up is not held against the limit.
-pub fn limit_memory(lua: &Lua, base: &Base) -> mlua::Result<()> {
-    let Some(limit) = base.memory_limit else { return Ok(()) };
+pub(super) fn limit_memory(lua: &Lua, limit: Option<usize>) -> mlua::Result<()> {
+    let Some(limit) = limit else { return Ok(()) };
     lua.set_app_data(MemoryLimit(limit));
     lua.set_memory_limit(limit.max(1)).map(drop)
 }

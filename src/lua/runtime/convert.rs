@@ -2,9 +2,9 @@
 
 use std::{fmt::Display, path::PathBuf};
 
-use mlua::{Function, Table, Value};
+use mlua::{AnyUserData, Function, ObjectLike, Table, Value};
 
-use crate::lua::{class::describe_object, errors::lift};
+use super::errors::lift;
 use crate::{
     data::{Number, Part, Peek, Shape, Source},
     error::{Error, Result, code},
@@ -25,6 +25,15 @@ pub fn describe(value: &Value) -> String {
         Value::Error(_) => "an error".into(),
         Value::UserData(object) => describe_object(object),
         _ => "a userdata".into(),
+    }
+}
+
+fn describe_object(object: &AnyUserData) -> String {
+    let text = object.to_string().ok().filter(|text| !text.contains(": 0x") && !text.contains("file ("));
+    match text {
+        Some(text) if text.starts_with("cl.") => text,
+        Some(text) => format!("{} {text}", if text.starts_with(['a', 'e', 'i', 'o']) { "an" } else { "a" }),
+        None => "a userdata".into(),
     }
 }
 

@@ -4,13 +4,11 @@ use std::borrow::Cow;
 
 use mlua::{IntoLua, Lua, Table, Value};
 
-use crate::lua::{
-    convert::{arg, expected},
-    raw,
-};
+use super::convert::{arg, expected};
 use crate::{
     data::{self, Shape, Source, Type, decode, encode, zeroed},
     error::{Error, Result, counted},
+    lua::raw,
 };
 
 /// Plain data as a Lua value.

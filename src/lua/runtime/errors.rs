@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use mlua::{Function, IntoLua, IntoLuaMulti, Lua, MultiValue, Table, Value};
 
-use crate::lua::{
-    Base, confine,
+use super::{
+    Runtime, confine,
     convert::{Options, describe},
 };
 use crate::{
@@ -113,8 +113,8 @@ fn protected(lua: &Lua, function: &Function, args: impl IntoLuaMulti) -> Result<
 }
 
 /// Makes errors objects with fields, and adds `cl.error` and `cl.is_error`.
-pub fn install(lua: &Lua, base: &Arc<Base>, cl: &Table) -> mlua::Result<()> {
-    let files = base.files.clone();
+pub fn install(lua: &Lua, runtime: &Arc<Runtime>, cl: &Table) -> mlua::Result<()> {
+    let files = runtime.files().clone();
     lua.set_named_registry_value("xpcall", lua.globals().get::<Function>("xpcall")?)?;
     lua.set_named_registry_value(
         "handler",
@@ -131,14 +131,14 @@ pub fn install(lua: &Lua, base: &Arc<Base>, cl: &Table) -> mlua::Result<()> {
     };
     metatable.set(
         "__index",
-        base.function(lua, |lua, (error, key): (mlua::Error, Value)| field(lua, &lift(&error), &key))?,
+        runtime.function(lua, |lua, (error, key): (mlua::Error, Value)| field(lua, &lift(&error), &key))?,
     )?;
-    metatable.set("__tostring", base.function(lua, move |_, error: Value| text(&error))?)?;
-    metatable.set("__concat", base.function(lua, move |_, (a, b): (Value, Value)| Ok(text(&a)? + &text(&b)?))?)?;
+    metatable.set("__tostring", runtime.function(lua, move |_, error: Value| text(&error))?)?;
+    metatable.set("__concat", runtime.function(lua, move |_, (a, b): (Value, Value)| Ok(text(&a)? + &text(&b)?))?)?;
     let same = move |_: &Lua, (a, b): (Value, Value)| Ok(a.is_error() && b.is_error() && text(&a)? == text(&b)?);
-    metatable.set("__eq", base.function(lua, same)?)?;
+    metatable.set("__eq", runtime.function(lua, same)?)?;
 
-    let files = base.files.clone();
+    let files = runtime.files().clone();
     let make = move |lua: &Lua, spec: Value| {
         let mut error = Error::default();
         if let Value::String(message) = &spec {
@@ -156,8 +156,8 @@ pub fn install(lua: &Lua, base: &Arc<Base>, cl: &Table) -> mlua::Result<()> {
         }
         Ok(to_value(error.at(call_stack(lua, &files))))
     };
-    cl.set("error", base.function(lua, make)?)?;
-    cl.set("is_error", base.function(lua, |_, value: Value| Ok(value.is_error()))?)
+    cl.set("error", runtime.function(lua, make)?)?;
+    cl.set("is_error", runtime.function(lua, |_, value: Value| Ok(value.is_error()))?)
 }
 
 fn field(lua: &Lua, error: &Error, key: &Value) -> mlua::Result<Value> {

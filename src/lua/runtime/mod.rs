@@ -1,9 +1,14 @@
-//! What every Lua state has.
+//! What every Lua state has, a script's and a native kernel's alike. Nothing here needs a device.
 
-pub(super) mod base;
-pub(super) mod confine;
-pub(super) mod convert;
-pub(super) mod elements;
-pub(super) mod errors;
-pub(super) mod modules;
-pub(super) mod view;
+pub mod builtins;
+pub mod confine;
+pub mod convert;
+mod effects;
+pub mod elements;
+pub mod errors;
+pub mod modules;
+mod state;
+pub mod view;
+
+pub use effects::Effects;
+pub use state::{Runtime, StateSettings};

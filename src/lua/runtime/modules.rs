@@ -7,7 +7,7 @@ use std::{
 
 use mlua::{Function, Lua, Table, Value, chunk::ChunkMode};
 
-use crate::lua::{Base, convert::arg, errors};
+use super::{Runtime, builtins::Builtins, convert::arg, errors};
 use crate::{
     error::{Error, Result},
     watch::{Files, Store, normalize, stdlib},
@@ -59,10 +59,10 @@ fn load_standard(lua: &Lua, name: &str, text: &[u8]) -> mlua::Result<Value> {
     let module = errors::call(lua, &lua.load(text).set_name(format!("={name}")).into_function()?, name)?
         .pop_front()
         .unwrap_or_default();
-    let builtins = crate::lua::base::builtins(lua)?;
+    let builtins = Builtins::of(lua)?;
     module.as_table().map_or(Ok(()), |module| {
         module.for_each(|key: Value, value: Value| match value {
-            Value::Function(_) => builtins.raw_set(value, format!("{name}.{}", key.to_string()?)),
+            Value::Function(_) => builtins.add(format!("{name}.{}", key.to_string()?), value),
             _ => Ok(()),
         })
     })?;
@@ -77,8 +77,8 @@ struct Loader {
     original: Function,
 }
 
-pub fn install(lua: &Lua, base: &Arc<Base>) -> mlua::Result<()> {
-    let (files, globals) = (base.files.clone(), lua.globals());
+pub fn install(lua: &Lua, runtime: &Arc<Runtime>) -> mlua::Result<()> {
+    let (files, globals) = (runtime.files().clone(), lua.globals());
     let loader = Loader {
         files,
         package: globals.get("package")?,
@@ -87,7 +87,7 @@ pub fn install(lua: &Lua, base: &Arc<Base>) -> mlua::Result<()> {
     };
     globals.set(
         "require",
-        base.function(lua, move |lua, name: Value| loader.require(lua, &arg::<String>(&name, "require's name")?))?,
+        runtime.function(lua, move |lua, name: Value| loader.require(lua, &arg::<String>(&name, "require's name")?))?,
     )
 }
 
@@ -95,7 +95,7 @@ impl Loader {
     fn require(&self, lua: &Lua, name: &str) -> mlua::Result<Value> {
         let loaded: Table = self.package.get("loaded")?;
         let known: Value = loaded.get(name)?;
-        let is_builtin = !known.is_nil() && crate::lua::base::builtins(lua)?.raw_get::<Value>(name)? == known;
+        let is_builtin = !known.is_nil() && Builtins::of(lua)?.named(name)? == known;
         if is_builtin || self.package.get::<Table>("preload")?.contains_key(name)? {
             return self.original.call(name);
         }

@@ -2,15 +2,16 @@
 
 use mlua::{IntoLua, Lua, Table, Value, Variadic};
 
-use crate::lua::{
-    Base,
+use super::{
+    Runtime,
     convert::{arg, describe},
-    elements, raw,
+    elements,
 };
 use crate::{
     data::{Part, Region, Shape, Type, decode},
     driver::View,
     error::{Error, Result},
+    lua::raw,
 };
 
 const MEMBERS: [&str; 8] = ["shape", "type", "get", "set", "read", "read_bytes", "write", "fill"];
@@ -82,7 +83,7 @@ impl Handle<'_> {
     }
 }
 
-pub fn install(lua: &Lua, base: &Base) -> mlua::Result<()> {
+pub fn install(lua: &Lua, runtime: &Runtime) -> mlua::Result<()> {
     let index = |lua: &Lua, (view, key): (Value, Value)| {
         let view = Handle(lua, &view);
         match key.as_string().map(|name| name.to_string_lossy()).as_deref() {
@@ -93,10 +94,11 @@ pub fn install(lua: &Lua, base: &Base) -> mlua::Result<()> {
         }
     };
     let slow = [
-        base.function(lua, index)?,
-        base.function(lua, |lua, (view, key, value): (Value, Value, Value)| Handle(lua, &view).set(&[key], &value))?,
-        base.function(lua, |lua, (view, at): (Value, Variadic<Value>)| Handle(lua, &view).get(&at))?,
-        base.function(lua, |lua, (view, mut rest): (Value, Variadic<Value>)| {
+        runtime.function(lua, index)?,
+        runtime
+            .function(lua, |lua, (view, key, value): (Value, Value, Value)| Handle(lua, &view).set(&[key], &value))?,
+        runtime.function(lua, |lua, (view, at): (Value, Variadic<Value>)| Handle(lua, &view).get(&at))?,
+        runtime.function(lua, |lua, (view, mut rest): (Value, Variadic<Value>)| {
             let value = rest.pop().unwrap_or_default();
             Handle(lua, &view).set(&rest, &value)
         })?,
@@ -109,12 +111,12 @@ pub fn install(lua: &Lua, base: &Base) -> mlua::Result<()> {
         let (ty, region) = Handle(lua, &view).part(&part)?;
         elements::to_lua(lua, &ty, &Handle(lua, &view).read(region)?)
     };
-    methods.set("read", base.function(lua, read)?)?;
+    methods.set("read", runtime.function(lua, read)?)?;
     let read_bytes = |lua: &Lua, (view, part): (Value, Value)| {
         let view = Handle(lua, &view);
         lua.create_string(view.read(view.part(&part)?.1)?)
     };
-    methods.set("read_bytes", base.function(lua, read_bytes)?)?;
+    methods.set("read_bytes", runtime.function(lua, read_bytes)?)?;
     let write = |lua: &Lua, (view, data, part): (Value, Value, Value)| {
         let view = Handle(lua, &view);
         let (ty, shape) = view.layout()?;
@@ -122,19 +124,19 @@ pub fn install(lua: &Lua, base: &Base) -> mlua::Result<()> {
             view.write(arg::<Part>(&part, "the part")?.of(shape, Some((bytes.len() / ty.size()).into()))?, &bytes)
         })
     };
-    methods.set("write", base.function(lua, write)?)?;
+    methods.set("write", runtime.function(lua, write)?)?;
     let fill = |lua: &Lua, (view, value, part): (Value, Value, Value)| {
         let (ty, region) = Handle(lua, &view).part(&part)?;
         Ok(Handle(lua, &view).write(region, &elements::one(&ty, &value)?)?)
     };
-    methods.set("fill", base.function(lua, fill)?)?;
+    methods.set("fill", runtime.function(lua, fill)?)?;
 
     let metatable: Table = lua.create_table_from([("__index", index), ("__newindex", new_index)])?;
-    metatable.set("__len", base.function(lua, |lua, view: Value| Ok(Handle(lua, &view).layout()?.1.count()))?)?;
+    metatable.set("__len", runtime.function(lua, |lua, view: Value| Ok(Handle(lua, &view).layout()?.1.count()))?)?;
     let text = |lua: &Lua, view: Value| {
         Ok(Handle(lua, &view).layout().map_or("view (over)".into(), |(ty, shape)| format!("view of {ty} [{shape}]")))
     };
-    metatable.set("__tostring", base.function(lua, text)?)?;
+    metatable.set("__tostring", runtime.function(lua, text)?)?;
     metatable.set("__name", "view")?;
     metatable.set("__metatable", false)?;
     lua.set_named_registry_value("view", metatable)

@@ -1,19 +1,20 @@
-//! Making images and samplers.
+//! Samplers.
 
 use std::rc::Rc;
 
 use mlua::Value;
 
-use crate::lua::{
-    buffer::with_label,
-    class::{self, Object},
-    convert::{Options, arg},
-    env::Api,
-};
+use super::Api;
 use crate::{
     compute::Sampler,
-    driver::{ImageFormat, SamplerOptions},
+    driver::SamplerOptions,
     error::code,
+    lua::{
+        binding::{Class, Object, This, labelled, wrap_labelled},
+        capture::Digester,
+        runtime::convert::Options,
+    },
+    pipeline::Portable,
 };
 
 impl Object for Rc<Sampler> {
@@ -27,24 +28,29 @@ impl Object for Rc<Sampler> {
     fn text(&self, label: Option<&str>) -> String {
         let SamplerOptions { filter, address, normalized } = self.options();
         let (filter, address) = (SamplerOptions::FILTERS[filter], SamplerOptions::ADDRESSES[address]);
-        format!(
-            "{} ({filter}, {address}{})",
-            class::labelled("sampler", label),
-            if normalized { ", normalized" } else { "" }
-        )
+        format!("{} ({filter}, {address}{})", labelled("sampler", label), if normalized { ", normalized" } else { "" })
+    }
+
+    fn members(class: &mut Class<'_, Self>) {
+        class.field("handle", |this| Ok(this.object.handle() as i64));
+        class.field("device", |this| this.env.intern(this.lua, this.object.device().clone()));
+    }
+
+    fn fingerprint(this: This<'_, Self>, digester: &mut Digester) -> mlua::Result<()> {
+        digester.put_text(this.value)
+    }
+
+    fn to_portable(&self) -> Option<Portable> {
+        Some(Portable::Sampler((**self).clone()))
+    }
+
+    fn from_portable(portable: &Portable) -> Option<Self> {
+        if let Portable::Sampler(object) = portable { Some(Self::new(object.clone())) } else { None }
     }
 }
 
-pub fn install(api: &Api<'_>) -> mlua::Result<()> {
-    class::register::<Rc<Sampler>>(api.lua, api.env, |class| {
-        class.field("handle", |this| Ok(this.object.handle() as i64));
-        class.field("device", |this| this.env.intern(this.lua, this.object.device().clone()));
-    })?;
-    api.pure("image", |lua, env, (format, shape, options): (Value, Value, Value)| {
-        let options = Options::new(&options, "cl.image", &["label"])?;
-        let format = ImageFormat::parse(&arg::<String>(&format, "cl.image's format")?)?;
-        with_label(lua, env, env.work().image(format, arg(&shape, "cl.image's shape")?)?, &options)
-    })?;
+pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
+    api.register::<Rc<Sampler>>()?;
     api.pure("sampler", |lua, env, options: Value| {
         let options = Options::new(&options, "cl.sampler", &["filter", "address", "normalized", "label"])?;
         let address = options.choice("address", &SamplerOptions::ADDRESSES)?.unwrap_or(1);
@@ -52,6 +58,6 @@ pub fn install(api: &Api<'_>) -> mlua::Result<()> {
         let filter = options.choice("filter", &SamplerOptions::FILTERS)?.unwrap_or(0);
         let chosen = SamplerOptions { filter, address, normalized: options.get("normalized")?.unwrap_or(wraps) };
         let sampler = Sampler::new(chosen, env.scheduler().device()?)?;
-        class::wrap_labelled(lua, Rc::new(sampler), options.get::<String>("label")?.map(Into::into))
+        wrap_labelled(lua, Rc::new(sampler), options.get::<String>("label")?.map(Into::into))
     })
 }

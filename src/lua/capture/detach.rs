@@ -4,22 +4,26 @@ use std::sync::Arc;
 
 use mlua::{Function, Lua, Table, Value, chunk::ChunkMode};
 
-use crate::lua::{
-    Base,
-    base::{builtins, name_builtins, upvalues},
+use super::{
     bytecode::analyze,
-    confine,
-    convert::describe,
-    errors::{self, lift},
     graph::{self, Treat},
-    raw::Detached,
-    view,
 };
 use crate::{
-    compute,
+    compute::ScriptFunction,
     data::Graph,
     driver::View,
     error::{Error, Result},
+    lua::{
+        raw::{self, Detached},
+        runtime::{
+            Runtime,
+            builtins::Builtins,
+            confine,
+            convert::describe,
+            errors::{self, lift},
+            view,
+        },
+    },
 };
 
 const RULE: &str = "it runs in a Lua state of its own, with copies of the plain data and Lua functions that it captures; \
@@ -38,12 +42,12 @@ enum Captured {
     Globals,
 }
 
-pub struct LuaStep(Detached);
+pub struct DetachedFunction(Detached);
 
-impl LuaStep {
-    pub fn new(lua: &Lua, base: &Arc<Base>, function: &Function) -> mlua::Result<Self> {
-        let (builtins, roots) = (builtins(lua)?, [Value::Function(function.clone())]);
-        let mut treat = |value: &Value| match (value, builtins.raw_get::<Option<String>>(value)?) {
+impl DetachedFunction {
+    pub fn new(lua: &Lua, runtime: &Arc<Runtime>, function: &Function) -> mlua::Result<Self> {
+        let (builtins, roots) = (Builtins::of(lua)?, [Value::Function(function.clone())]);
+        let mut treat = |value: &Value| match (value, builtins.name_of(value)?) {
             (_, Some(name)) if name == "_G" => Ok(Treat::Object(Captured::Globals)),
             (_, Some(name)) if !name.starts_with("cl.") || PORTABLE.contains(&name.as_str()) => {
                 Ok(Treat::Object(Captured::Builtin(name)))
@@ -58,14 +62,15 @@ impl LuaStep {
             let subject = if first.starts_with(' ') { "the function" } else { "the captured variable " };
             return Err(Error::invalid(format!("cl.native: {subject}{first}")).with_note(RULE).into());
         }
-        Ok(Self(Detached::new(|lua| assemble(lua, base, &graph).map_err(|error| lift(&error)))?))
+        Ok(Self(Detached::new(|lua| assemble(lua, runtime, &graph).map_err(|error| lift(&error)))?))
     }
 }
 
-fn take_apart(lua: &Lua, builtins: &Table, function: &Function) -> mlua::Result<Treat<Captured>> {
+fn take_apart(lua: &Lua, builtins: &Builtins, function: &Function) -> mlua::Result<Treat<Captured>> {
     let Some(code) = analyze(function) else { return Ok(Treat::Refuse("is a C function".into())) };
     let (values, globals, mut names) = (lua.create_table()?, lua.globals(), Vec::new());
-    for ((name, value), usage) in upvalues(lua, function)?.into_iter().zip(code.upvalues) {
+    for (upvalue, usage) in raw::upvalues(lua, function)?.iter().zip(code.upvalues) {
+        let (name, value) = (upvalue.name(), upvalue.value());
         if usage.assigned {
             return Ok(Treat::Refuse(format!("assigns to the captured variable '{name}'")));
         }
@@ -74,29 +79,31 @@ fn take_apart(lua: &Lua, builtins: &Table, function: &Function) -> mlua::Result<
                 return Ok(Treat::Refuse(format!("assigns to the global '{}'", String::from_utf8_lossy(global))));
             }
             for global in usage.fields_read.iter().map(|global| String::from_utf8_lossy(global)) {
-                if globals.raw_get::<Value>(&*global)? != builtins.raw_get(&*global)? && global != "_VERSION" {
+                if globals.raw_get::<Value>(&*global)? != builtins.named(&global)? && global != "_VERSION" {
                     return Ok(Treat::Refuse(format!("uses the script's global '{global}'; make that a local")));
                 }
             }
         }
-        values.raw_set(name.as_str(), value)?;
-        names.push(name);
+        values.raw_set(name, value)?;
+        names.push(name.to_owned());
     }
     let bytecode = function.dump(false);
     Ok(Treat::Holder(values, Box::new(|values| Captured::Function { bytecode, names, values })))
 }
 
-fn assemble(lua: &Lua, base: &Arc<Base>, graph: &Graph<Captured>) -> mlua::Result<Function> {
-    let cl = base.install(lua)?;
-    confine::restrict(lua, base)?;
-    name_builtins(lua)?;
+fn assemble(lua: &Lua, runtime: &Arc<Runtime>, graph: &Graph<Captured>) -> mlua::Result<Function> {
+    let cl = runtime.set_up(lua, |cl| Ok(cl.clone()))?;
+    confine::without_limit(lua, || rebuild(lua, runtime, &cl, graph))
+}
+
+fn rebuild(lua: &Lua, runtime: &Runtime, cl: &Table, graph: &Graph<Captured>) -> mlua::Result<Function> {
     let refuse = |what: &'static str| {
         let raise = move |_: &Lua, (_, name): (Value, Value)| -> mlua::Result<()> {
             Err(Error::invalid(format!("a native kernel cannot use {what}{}", name.to_string()?))
                 .with_note(RULE)
                 .into())
         };
-        let raise = base.function(lua, raise)?;
+        let raise = runtime.function(lua, raise)?;
         lua.create_table_from([("__index", &raise), ("__newindex", &raise)])
     };
     cl.set_metatable(Some(refuse("cl.")?))?;
@@ -105,27 +112,25 @@ fn assemble(lua: &Lua, base: &Arc<Base>, graph: &Graph<Captured>) -> mlua::Resul
     lua.globals().for_each(|name: Value, value: Value| globals.raw_set(name, value))?;
     globals.set_metatable(Some(refuse("the global ")?))?;
 
-    let builtins = builtins(lua)?;
+    let builtins = Builtins::of(lua)?;
     let (mut roots, [tables, objects]) = graph::restore(lua, graph, &mut |captured| match captured {
         Captured::Function { bytecode, .. } => {
             lua.load(bytecode).set_mode(ChunkMode::Binary).into_function().map(Value::Function)
         }
-        Captured::Builtin(name) => builtins.raw_get(name.as_str()),
+        Captured::Builtin(name) => builtins.named(name),
         Captured::Globals => Ok(Value::Table(globals.clone())),
     })?;
-    let set_upvalue: Function = lua.named_registry_value("setupvalue")?;
     for (index, captured) in (1..).zip(&graph.objects) {
         let Captured::Function { names, values, .. } = captured else { continue };
         let (function, values): (Function, Table) = (objects.raw_get(index as i64)?, tables.raw_get(values + 1)?);
         for (slot, name) in (1..).zip(names) {
-            set_upvalue.call::<()>((&function, slot as i64, values.raw_get::<Value>(name.as_str())?))?;
+            raw::set_upvalue(lua, &function, slot, values.raw_get(name.as_str())?)?;
         }
     }
-    confine::limit_memory(lua, base)?;
     lua.unpack(roots.pop_front().unwrap_or_default())
 }
 
-impl compute::ScriptFunction for LuaStep {
+impl ScriptFunction for DetachedFunction {
     fn run(&self, args: &Graph<usize>, views: Vec<View<'_>>) -> Result<Graph<()>> {
         self.0.with(views, |lua, function, views| {
             let call = |views: &[Value]| {

@@ -1,0 +1,52 @@
+//! `cl.input`.
+
+use mlua::{Function, Lua, Value};
+
+use super::{Api, Declared, buffer::hand_over, declared::name, files::load_options};
+use crate::{
+    data::{Scalar, Shape},
+    error::Error,
+    lua::{
+        binding::Env,
+        runtime::{convert::Options, errors},
+    },
+    pipeline::InputInfo,
+};
+
+pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
+    let declared = api.records.declared.clone();
+    api.lookup("input", move |lua, env, args| input(lua, env, &declared, args))
+}
+
+fn input(lua: &Lua, env: &Env, declared: &Declared, (title, options): (Value, Value)) -> mlua::Result<Value> {
+    let name = name(&title, "cl.input")?;
+    let options =
+        Options::new(&options, "cl.input", &["type", "shape", "srgb", "layer", "big_endian", "image", "default"])?;
+    let ((how, as_image), default) = (load_options(&options)?, options.get::<Function>("default")?);
+    if declared.schema.borrow().inputs.iter().all(|input| input.name != name) {
+        let info = InputInfo { name: name.clone(), ty: how.ty.clone(), required: default.is_none() };
+        declared.schema.borrow_mut().inputs.push(info);
+    }
+    if env.is_at_top_level() {
+        declared.inputs_at_top_level.borrow_mut().insert(name.clone());
+    }
+    let memory = match (env.pipeline().input(env.files(), &name, &how, as_image)?, default) {
+        (Some(memory), _) => memory,
+        (None, Some(default)) => return Ok(errors::call(lua, &default, ())?.pop_front().unwrap_or_default()),
+        (None, None) if env.services().describing => env
+            .work()
+            .buffer(how.ty.unwrap_or(Scalar::Float.into()), how.shape.map_or_else(|| Shape::new(&[16, 16]), Ok)?)?,
+        (None, None) => {
+            let error = Error::new(format!("the script needs the input '{name}'"));
+            let error = error.with_note(format!("on the command line, give it with --input {name}=FILE"));
+            let supplied = env.pipeline().inputs.borrow();
+            let unused =
+                supplied.keys().find(|given| declared.schema.borrow().inputs.iter().all(|input| input.name != **given));
+            return Err(unused
+                .into_iter()
+                .fold(error, |error, given| error.with_note(format!("'{given}' was given")))
+                .into());
+        }
+    };
+    hand_over(lua, env, memory.read_only().labelled(Some(name.into()))).map(Value::UserData)
+}
