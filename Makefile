@@ -51,6 +51,7 @@ soak:
 	$(CARGO) build --release --locked
 	$(CLHOST) tests/lua/graphs.lua -- 10000
 	CLHOST_NATIVE=emulate $(CLHOST) tests/lua/graphs.lua -- 10000
+	CLHOST_SOAK=5000 $(CARGO) test --locked --test suite generated -- --show-output
 	CLHOST_SOAK=500 CLHOST_BIN=$(CLHOST) $(CARGO) test --locked --test suite supervision::soak
 	CLHOST_SOAK=100000 CLHOST_BIN=$(CLHOST) $(CARGO) test --locked --test suite wrong_calls
 	CLHOST_SOAK=1000 $(CARGO) test --locked --test suite hosts_come_and_go -- --show-output

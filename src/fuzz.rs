@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     Array, Location, Output, OutputData, OutputOptions, Param, Scalar, Setting, Type, Value,
-    compute::{Origin, Request},
+    compute::{BuildRequest, Origin},
     data::{decode_text, lossy_text},
     error::render_diagnostics,
     formats::{self, LoadOptions},
@@ -44,9 +44,9 @@ fn parts<const N: usize>(input: &[u8]) -> [&[u8]; N] {
     std::array::from_fn(|_| parts.next().unwrap_or_default())
 }
 
-fn request(origin: Origin, source: &[u8], options: &[u8]) -> Request {
+fn request(origin: Origin, source: &[u8], options: &[u8]) -> BuildRequest {
     let defines = vec![("N".into(), "4".into())];
-    Request { origin, text: text(source), defines, include: vec![path("lib")], options: text(options) }
+    BuildRequest { origin, text: text(source), defines, include: vec![path("lib")], options: text(options) }
 }
 
 /// A project of one Lua file, which has been read.

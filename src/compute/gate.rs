@@ -65,6 +65,9 @@ impl Gate {
         // Before the driver is called, since a command that fails halfway may have written too.
         for (memory, _) in uses.iter().filter(|(_, mode)| *mode == Mode::Write) {
             memory.allocation().mark_written(self.scheduler.next_number());
+            if let Some(default) = memory.input_default() {
+                default.note_write(|| self.scheduler.place());
+            }
         }
         let earlier = conflicts(queue, command.after(), &uses);
         for observer in &self.observers {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Value;
+use super::{Value, copied};
 use crate::error::{Error, Result};
 
 /// How deep plain data may nest when it becomes a tree.
@@ -18,6 +18,9 @@ pub struct Graph<X> {
     pub roots: Vec<Node>,
     pub tables: Vec<Table>,
     pub objects: Vec<X>,
+    /// Each long string once, however many places hold it.
+    #[serde(default)]
+    pub long_texts: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +31,7 @@ pub enum Node {
     Int(i64),
     Float(#[serde(with = "super::value::any_float")] f64),
     Text(Vec<u8>),
+    LongText(usize),
     Table(usize),
     Object(usize),
 }
@@ -42,7 +46,7 @@ pub struct Table {
 
 impl<X> Default for Graph<X> {
     fn default() -> Self {
-        Self { roots: Vec::new(), tables: Vec::new(), objects: Vec::new() }
+        Self { roots: Vec::new(), tables: Vec::new(), objects: Vec::new(), long_texts: Vec::new() }
     }
 }
 
@@ -50,23 +54,35 @@ impl<X> Graph<X> {
     /// The same values with other objects.
     pub fn with_objects<Y>(&self, convert: impl FnMut(&X) -> Result<Y>) -> Result<Graph<Y>> {
         let objects = self.objects.iter().map(convert).collect::<Result<_>>()?;
-        Ok(Graph { roots: self.roots.clone(), tables: self.tables.clone(), objects })
+        Ok(Graph {
+            roots: self.roots.clone(),
+            tables: self.tables.clone(),
+            objects,
+            long_texts: self.long_texts.clone(),
+        })
     }
 
     /// One value as a tree, which cycles and objects cannot be part of.
     pub fn tree(&self, node: &Node) -> Result<Value> {
         let mut sizes = vec![None; self.tables.len()];
-        let once: usize = self.tables.iter().map(|table| table.list.len() + 2 * table.rest.len()).sum();
+        let entries = self.tables.iter().map(|table| table.list.len() + 2 * table.rest.len());
+        let once: usize = entries.chain(self.long_texts.iter().map(|text| size_in_values(text))).sum();
         if self.size_as_tree(node, 0, &mut sizes) > once + MOST_REPEATED {
             let message = format!("written out in full, the tables that it repeats hold over {MOST_REPEATED} values");
-            return Err(Error::invalid(message));
+            let error = Error::invalid(message);
+            let note = format!("a long string counts as one value for every {} bytes", size_of::<Value>());
+            return Err(if self.long_texts.is_empty() { error } else { error.with_note(note) });
         }
         self.subtree(node, &mut Vec::new())
     }
 
     /// Forty tables that each hold the next twice are a trillion values. Cycles and depth are left to `subtree`.
     fn size_as_tree(&self, node: &Node, depth: usize, sizes: &mut [Option<usize>]) -> usize {
-        let &Node::Table(index) = node else { return 1 };
+        let index = match *node {
+            Node::Table(index) => index,
+            Node::LongText(index) => return size_in_values(&self.long_texts[index]),
+            _ => return 1,
+        };
         if sizes[index].is_none() && depth < DEEPEST {
             sizes[index] = Some(1);
             let table = &self.tables[index];
@@ -83,10 +99,8 @@ impl<X> Graph<X> {
             Node::Bool(value) => Value::Bool(*value),
             Node::Int(value) => Value::Int(*value),
             Node::Float(value) => Value::Float(*value),
-            Node::Text(bytes) => match std::str::from_utf8(bytes) {
-                Ok(text) => Value::Text(text.into()),
-                Err(_) => return Err(Error::invalid("a string here must be UTF-8; put raw bytes in a buffer")),
-            },
+            Node::Text(bytes) => text_value(bytes)?,
+            Node::LongText(index) => text_value(&self.long_texts[*index])?,
             Node::Object(_) => return Err(Error::invalid("a table here may hold only plain data")),
             Node::Table(index) if above.contains(index) => return Err(Error::invalid("the table contains itself")),
             Node::Table(_) if above.len() >= DEEPEST => {
@@ -138,4 +152,14 @@ impl<X> Graph<X> {
         self.tables.push(table);
         Node::Table(self.tables.len() - 1)
     }
+}
+
+/// How many values would take as much memory as a string.
+fn size_in_values(text: &[u8]) -> usize {
+    1 + text.len() / size_of::<Value>()
+}
+
+fn text_value(bytes: &[u8]) -> Result<Value> {
+    let text = String::from_utf8(copied(bytes)?);
+    text.map(Value::Text).map_err(|_| Error::invalid("a string here must be UTF-8; put raw bytes in a buffer"))
 }

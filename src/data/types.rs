@@ -124,7 +124,12 @@ impl Type {
     pub(crate) fn fits_pointer_to(&self, pointee: &Self) -> bool {
         match (&self.0, &pointee.0) {
             (Layout::Vector(a, m), Layout::Vector(b, n)) => a == b && (*m == 3) == (*n == 3),
-            (_, Layout::Array(element, _)) if self != pointee => self.fits_pointer_to(element),
+            (_, Layout::Array(element, _)) if self != pointee => {
+                // An array of scalars is also a fair way to see a vector or a struct that holds only those.
+                let is_all =
+                    |scalar| self.size() <= pointee.size() && self.leaves().iter().all(|leaf| leaf.1 == scalar);
+                self.fits_pointer_to(element) || element.scalar().filter(|_| element.is_scalar()).is_some_and(is_all)
+            }
             _ => self == pointee,
         }
     }

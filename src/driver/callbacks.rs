@@ -153,6 +153,11 @@ impl NativeKernel {
                     block.as_mut_ptr().cast::<u8>().copy_from(packed.as_ptr(), packed.len());
                     (c.function)(block.as_mut_ptr().cast());
                 }
+                for arg in args {
+                    if let Arg::View(view) = arg {
+                        view.mark_written();
+                    }
+                }
                 Ok(Value::Nil)
             }
         }

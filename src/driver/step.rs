@@ -6,7 +6,7 @@ use opencl3::command_queue as cl;
 
 use super::{Event, Mem, Queue, View, failed};
 use crate::{
-    data::{Shape, Type},
+    data::{Shape, Type, zeroed},
     error::Result,
 };
 
@@ -44,12 +44,27 @@ impl<'a> Window<'a> {
     /// Views may overlap, so hold a slice from only one at a time.
     pub fn view(self, offset: usize, ty: Type, shape: Shape, writable: bool) -> View<'a> {
         assert!(offset + shape.count() * ty.size() <= self.bytes, "a view must lie inside its window");
-        View { pointer: self.pointer.wrapping_add(offset), ty, shape, writable, memory: PhantomData }
+        View { pointer: self.pointer.wrapping_add(offset), ty, shape, writable, written: false, memory: PhantomData }
+    }
+
+    /// Calls `run` with the windows, of which those that `is_copied` marks are replaced by windows on private copies.
+    pub fn with_copies<T>(windows: &[Self], is_copied: &[bool], run: impl FnOnce(&[Window<'_>]) -> T) -> Result<T> {
+        /// That of the widest OpenCL type.
+        const ALIGNMENT: usize = 128;
+        let (mut windows, mut copies) = (windows.to_vec(), Vec::new());
+        for (window, _) in windows.iter_mut().zip(is_copied).filter(|(_, is_copied)| **is_copied) {
+            let block = copies.push_mut(zeroed(window.bytes + ALIGNMENT)?).as_mut_ptr();
+            let copy = block.wrapping_add(window.pointer.addr().wrapping_sub(block.addr()) % ALIGNMENT);
+            // SAFETY: the block has room for the window from any offset below the alignment, and outlives `run`.
+            unsafe { copy.copy_from_nonoverlapping(window.pointer, window.bytes) };
+            window.pointer = copy;
+        }
+        Ok(run(&windows))
     }
 }
 
 /// What the first word of a native kernel's argument block points to.
-struct Call {
+struct QueuedJob {
     job: Job,
     /// For each loan, which of the block's addresses it lies in, and where.
     ranges: Vec<(usize, Range<usize>)>,
@@ -60,7 +75,7 @@ unsafe extern "C" fn run_call(block: *mut c_void) {
     let block = block.cast::<*mut u8>();
     // SAFETY: the block is the driver's copy of the one in `Queue::native`, and this runs once.
     let (call, windows) = unsafe {
-        let call = Box::from_raw(block.read_unaligned().cast::<Call>());
+        let call = Box::from_raw(block.read_unaligned().cast::<QueuedJob>());
         let window = |(i, range): &(usize, Range<usize>)| {
             Window::new(block.add(1 + i).read_unaligned().add(range.start), range.len())
         };
@@ -77,7 +92,7 @@ impl Queue {
         // in any other order, a step would get one buffer's memory for another's.
         let by_age: BTreeMap<u64, *mut c_void> = loans.iter().map(|loan| (loan.age, loan.mem.0)).collect();
         let ranges = loans.iter().map(|loan| (by_age.range(..loan.age).count(), loan.range.clone())).collect();
-        let call = Box::into_raw(Box::new(Call { job, ranges }));
+        let call = Box::into_raw(Box::new(QueuedJob { job, ranges }));
         let mems: Vec<*mut c_void> = by_age.into_values().collect();
         let mut block: Vec<*mut c_void> = std::iter::once(call.cast()).chain(mems.clone()).collect();
         let (size, start) = (size_of_val(&block[..]), block.as_mut_ptr());

@@ -23,6 +23,8 @@ pub struct View<'a> {
     pub(super) ty: Type,
     pub(super) shape: Shape,
     pub(super) writable: bool,
+    /// Whether its bytes have been handed out for writing.
+    pub(super) written: bool,
     pub(super) memory: PhantomData<&'a mut [u8]>,
 }
 
@@ -30,7 +32,7 @@ impl<'a> View<'a> {
     /// A writable view of host memory, for [`NativeKernel::invoke`](super::NativeKernel::invoke).
     pub fn new<T: Element>(elements: &'a mut [T]) -> Self {
         let (pointer, shape) = (elements.as_mut_ptr().cast(), elements.len().into());
-        Self { pointer, ty: T::ty(), shape, writable: true, memory: PhantomData }
+        Self { pointer, ty: T::ty(), shape, writable: true, written: false, memory: PhantomData }
     }
 
     /// The type of the elements.
@@ -60,6 +62,7 @@ impl<'a> View<'a> {
         if !self.writable {
             return Err(Error::coded(code::INVALID_OPERATION, "this view is read-only"));
         }
+        self.written = true;
         // SAFETY: as in `bytes`.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.pointer, self.size()) })
     }
@@ -79,6 +82,15 @@ impl<'a> View<'a> {
 
     pub(crate) fn as_ptr(&self) -> *mut u8 {
         self.pointer
+    }
+
+    /// Notes that it may have been written through its pointer.
+    pub(crate) fn mark_written(&mut self) {
+        self.written |= self.writable;
+    }
+
+    pub(crate) fn was_written(&self) -> bool {
+        self.written
     }
 
     fn size(&self) -> usize {

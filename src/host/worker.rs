@@ -16,7 +16,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     lua::{Script, Services, StateSettings},
     pipeline::{Kept, Output, OutputOptions, Pipeline, Published},
-    watch::{Files, Ledger, Sources, Store},
+    watch::{FileStamps, Files, Sources, Store},
 };
 
 /// Progress is told no more often than this.
@@ -129,7 +129,7 @@ impl Worker {
         &mut self,
         kept: Kept,
         frozen: Sources,
-        ledger: Option<Arc<Ledger>>,
+        stamps: Option<Arc<FileStamps>>,
         describing: bool,
     ) -> Result<Script> {
         self.versions += 1;
@@ -137,7 +137,7 @@ impl Worker {
         let (shared, last_progress) = (self.shared.clone(), Cell::new(None::<Instant>));
         let settings = StateSettings {
             files: Arc::new(
-                Files::new(self.root().into(), self.versions, frozen, ledger).with_store(self.store.clone()),
+                Files::new(self.root().into(), self.versions, frozen, stamps).with_store(self.store.clone()),
             ),
             print: if describing { Arc::new(drop) } else { Arc::new(move |text| shared.print(text)) },
             interrupt: self.shared.interrupt.clone(),

@@ -22,7 +22,7 @@ use crate::{
 
 /// The state goes first when this is dropped: its finalizers release what it holds.
 pub struct Script {
-    lua: Lua,
+    lua: raw::State,
     records: Records,
     env: Rc<Env>,
 }
@@ -30,7 +30,7 @@ pub struct Script {
 impl Script {
     /// A fresh state, in which nothing has run yet. All that a run holds is made here.
     pub fn new(settings: StateSettings, services: Services, pipeline: Rc<Pipeline>, kept: Kept) -> Result<Self> {
-        let (lua, runtime) = (raw::new_state(), Runtime::new(settings));
+        let (lua, runtime) = (raw::State::new(), Runtime::new(settings));
         let set_up = runtime.set_up(&lua, |cl| {
             let env = Rc::new(Env::new(&lua, runtime.clone(), services, pipeline)?);
             Ok((api::install(&lua, &env, cl, KeptState::new(kept))?, env))

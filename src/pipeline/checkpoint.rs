@@ -20,7 +20,9 @@ use crate::{
     watch::Sources,
 };
 
-const HEADER: &str = "clhost checkpoint 1\n";
+const HEADER: &str = "clhost checkpoint 2\n";
+/// Version 1 differs only in having no long strings apart from its tables, so it is read the same way.
+const OLDER_HEADER: &str = "clhost checkpoint 1\n";
 
 /// The sources, params and kept state of a script that was running well.
 pub struct Checkpoint {
@@ -107,12 +109,7 @@ impl Pipeline {
                     put(self.compute.work().read(memory, Part::Whole)?.bytes())?;
                     continue;
                 }
-                let mut written = Ok(());
-                self.compute.work().map(&memory.clone().read_only(), |view| {
-                    written = put(view.bytes());
-                    false
-                })?;
-                written?;
+                self.compute.work().map(&memory.clone().read_only(), |view| put(view.bytes()))??;
             }
             sources.values().try_for_each(|text| put(text))
         })
@@ -157,7 +154,7 @@ impl Checkpoint {
             let mut reader = BufReader::new(std::fs::File::open(path)?);
             let (mut header, mut index) = (String::new(), String::new());
             reader.read_line(&mut header)?;
-            if header != HEADER {
+            if header != HEADER && header != OLDER_HEADER {
                 return Err("it is not a checkpoint of this version of clhost".into());
             }
             reader.read_line(&mut index)?;

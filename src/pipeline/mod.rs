@@ -21,7 +21,7 @@ pub(crate) use outputs::{Pending, Published};
 pub(crate) use params::ParamOptions;
 pub use params::{Param, ParamKind, Setting};
 use serde::{Deserialize, Serialize};
-pub(crate) use stages::{Dependency, Product, Stage, Stages};
+pub(crate) use stages::{Dependency, Lookup, Product, Stage, StageCache};
 
 use crate::{compute::Compute, data::Digest};
 
@@ -43,7 +43,7 @@ pub struct Schema {
 pub(crate) struct Pipeline {
     pub settings: RefCell<BTreeMap<String, Setting>>,
     pub inputs: RefCell<BTreeMap<String, (Input, Digest)>>,
-    pub stages: Stages,
+    pub stages: StageCache,
     loads: RefCell<BTreeMap<PathBuf, Vec<inputs::Loaded>>>,
     /// How many inputs the tool has lent as device memory.
     loans: Cell<u64>,

@@ -8,14 +8,26 @@ use crate::{
     data::{Digest, Graph},
 };
 
-/// A call that a stage made to the outside. Its result stands only while the same call gives the same.
+/// Something that a stage learnt from the outside. Its result stands only while asking again gives the same.
 #[derive(Clone)]
 pub struct Dependency {
-    pub function: &'static str,
-    /// The file that made the call, which code paths are relative to.
+    pub lookup: Lookup,
+    /// The fingerprint of the answer.
+    pub answer: Digest,
+    /// The file that asked, which code paths are relative to.
     pub caller: Option<PathBuf>,
-    pub args: Graph<Portable>,
-    pub result: Digest,
+    /// Whether it was asked by a module that the stage was loading.
+    pub is_within_load: bool,
+}
+
+#[derive(Clone)]
+pub enum Lookup {
+    /// A function of `cl`, by name.
+    Call(&'static str, Graph<Portable>),
+    /// `require` found a file that had not been run. The answer is its code, with all that the code can reach.
+    ModuleFile(String),
+    /// `require` gave a module.
+    Module(String),
 }
 
 /// An object among a stage's results.
@@ -35,7 +47,7 @@ pub struct Stage {
     pub results: Graph<Product>,
     /// Nothing that a script does to a result reaches this.
     pub memories: Savepoint,
-    /// The state of `math.random` before and after, if it drew numbers.
+    /// The state of `math.random` before and after, if it drew numbers or set the seed.
     pub random: Option<[[u64; 4]; 2]>,
 }
 
@@ -46,9 +58,9 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub struct Stages(RefCell<Vec<Entry>>);
+pub struct StageCache(RefCell<Vec<Entry>>);
 
-impl Stages {
+impl StageCache {
     /// The results that these inputs have given, newest first. They differ in their dependencies.
     pub fn candidates(&self, name: &str, inputs: &Digest) -> Vec<Rc<Stage>> {
         let matches = |entry: &&Entry| entry.stage.name == name && entry.stage.inputs == *inputs;
@@ -61,6 +73,10 @@ impl Stages {
         let was_at_top_level = entries.iter().any(|e| Rc::ptr_eq(&e.stage, &stage) && e.used == (version, true));
         entries.retain(|e| !Rc::ptr_eq(&e.stage, &stage) && (e.stage.name != stage.name || e.used != (version, false)));
         entries.push(Entry { stage, used: (version, at_top_level || was_at_top_level) });
+    }
+
+    pub fn forget(&self, stage: &Rc<Stage>) {
+        self.0.borrow_mut().retain(|entry| !Rc::ptr_eq(&entry.stage, stage));
     }
 
     pub fn forget_before(&self, version: u64) {

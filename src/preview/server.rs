@@ -6,7 +6,10 @@
 use std::{
     io::{self, Write},
     net::{Ipv4Addr, TcpListener, TcpStream},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
     time::Duration,
 };
 
@@ -56,7 +59,28 @@ pub struct Server {
     /// The script's process has a token of its own, so that no page can pose as it.
     feed_secret: String,
     board: Arc<Board>,
+    connections: AtomicUsize,
     on_request: Box<dyn Fn(Request) + Send + Sync>,
+}
+
+/// Counts as one of the server's connections until it is dropped.
+struct Connection(Arc<Server>);
+
+impl Connection {
+    fn new(server: Arc<Server>) -> Self {
+        server.connections.fetch_add(1, SeqCst);
+        Self(server)
+    }
+
+    fn serve(self, stream: TcpStream) -> io::Result<()> {
+        self.0.serve(stream)
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.0.connections.fetch_sub(1, SeqCst);
+    }
 }
 
 enum Route {
@@ -93,7 +117,8 @@ impl Server {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("the preview cannot listen on port {port} (--port chooses another)"))?;
         let port = listener.local_addr()?.port();
-        let server = Arc::new(Self { port, token: secret()?, feed_secret: secret()?, board, on_request });
+        let server =
+            Arc::new(Self { port, token: secret()?, feed_secret: secret()?, board, connections: 0.into(), on_request });
         let shared = server.clone();
         std::thread::spawn(move || shared.accept(&listener));
         Ok(server)
@@ -109,14 +134,14 @@ impl Server {
 
     fn accept(self: Arc<Self>, listener: &TcpListener) {
         loop {
-            // Each connection's thread holds the server. Beyond the limit, clients wait in the system's queue.
-            let accepted = (Arc::strong_count(&self) <= MOST_CONNECTIONS).then(|| listener.accept());
+            // Beyond the limit, clients wait in the system's queue.
+            let accepted = (self.connections.load(SeqCst) < MOST_CONNECTIONS).then(|| listener.accept());
             let Some(Ok((stream, _))) = accepted else {
                 std::thread::sleep(Duration::from_millis(50));
                 continue;
             };
-            let server = self.clone();
-            let _ = std::thread::Builder::new().spawn(move || server.serve(stream));
+            let connection = Connection::new(self.clone());
+            let _ = std::thread::Builder::new().spawn(move || connection.serve(stream));
         }
     }
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::{
     Store,
-    ledger::{Ledger, MATCHING, Subject, list},
+    stamps::{FileStamps, MATCHING, Subject, list},
     stdlib,
 };
 use crate::{
@@ -31,13 +31,13 @@ pub struct Files {
     read: Mutex<Sources>,
     /// Sources that stand in for what is on disk: the last good ones, after a crash.
     frozen: Sources,
-    ledger: Option<Arc<Ledger>>,
+    stamps: Option<Arc<FileStamps>>,
     pub store: Arc<Store>,
 }
 
 impl Files {
-    pub fn new(root: PathBuf, version: u64, frozen: Sources, ledger: Option<Arc<Ledger>>) -> Self {
-        Self { root, version, read: Mutex::default(), frozen, ledger, store: Arc::default() }
+    pub fn new(root: PathBuf, version: u64, frozen: Sources, stamps: Option<Arc<FileStamps>>) -> Self {
+        Self { root, version, read: Mutex::default(), frozen, stamps, store: Arc::default() }
     }
 
     pub fn with_store(self, store: Arc<Store>) -> Self {
@@ -95,7 +95,7 @@ impl Files {
 
     /// Call before reading a file. When files are being watched, gives something that changes when it does.
     pub fn track(&self, path: &Path) -> Option<Digest> {
-        self.ledger.as_ref()?.track(Subject::File(path.into()), self.version)
+        self.stamps.as_ref()?.track(Subject::File(path.into()), self.version)
     }
 
     /// The sorted paths that match a pattern, relative if the pattern is.
@@ -112,8 +112,8 @@ impl Files {
         paths.retain(|path| matcher.matches_path_with(path, MATCHING));
         match self.store.admit(&folder) {
             Ok(()) => {
-                if let Some(ledger) = &self.ledger {
-                    ledger.track(Subject::Listing { pattern: full.clone(), folder }, self.version);
+                if let Some(stamps) = &self.stamps {
+                    stamps.track(Subject::Listing { pattern: full.clone(), folder }, self.version);
                 }
                 paths.extend(list(&full).into_iter().filter(|path| self.store.admit(path).is_ok()));
             }
@@ -129,24 +129,24 @@ impl Files {
     /// Runs `write`, which changes `path`, without that counting as an edit.
     pub fn writing(&self, path: &Path, write: impl FnOnce() -> Result<()>) -> Result<()> {
         self.store.admit(path)?;
-        match &self.ledger {
-            Some(ledger) => ledger.writing(path, write),
+        match &self.stamps {
+            Some(stamps) => stamps.writing(path, write),
             None => write(),
         }
     }
 
     /// Whether edits are being watched for.
     pub fn is_watched(&self) -> bool {
-        self.ledger.is_some()
+        self.stamps.is_some()
     }
 
     /// Call before Lua's `io` opens a file, with the name and mode that `io.open` takes.
     /// Says whether opening it, and each write to it, has to go through [`changing`](Self::changing).
     pub fn opening(&self, name: &str, mode: &str) -> bool {
-        let Some(ledger) = &self.ledger else { return false };
+        let Some(stamps) = &self.stamps else { return false };
         let path = from_working_directory(name);
         if mode.starts_with('w') {
-            return !ledger.disown_unless_watched(&path, self.version);
+            return !stamps.disown_unless_watched(&path, self.version);
         }
         if mode.starts_with('r') || mode.contains('+') {
             self.track(&path);
@@ -156,8 +156,8 @@ impl Files {
 
     /// Runs `change`, in which Lua's `io` or `os` changes the file `name`, without that counting as an edit.
     pub fn changing<T>(&self, name: &str, change: impl FnOnce() -> T) -> T {
-        match &self.ledger {
-            Some(ledger) => ledger.changing(&from_working_directory(name), change),
+        match &self.stamps {
+            Some(stamps) => stamps.changing(&from_working_directory(name), change),
             None => change(),
         }
     }

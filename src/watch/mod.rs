@@ -1,12 +1,12 @@
 //! Every file that a script uses is read through [`Files`], so that a [`Watcher`] knows what to watch.
 
 mod files;
-mod ledger;
+mod stamps;
 pub mod stdlib;
 mod store;
 mod watcher;
 
 pub use files::{Files, Sources, normalize};
-pub use ledger::Ledger;
+pub use stamps::FileStamps;
 pub use store::Store;
 pub use watcher::Watcher;

@@ -1,4 +1,4 @@
-//! The thread that notices edits. An event is only a reason to look: the ledger says what changed.
+//! The thread that notices edits. An event is only a reason to look: the stamps say what changed.
 
 use std::{
     collections::BTreeSet,
@@ -10,7 +10,7 @@ use std::{
 
 use notify::{EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _, event::ModifyKind};
 
-use super::ledger::{Ledger, Stamp, Subject, list};
+use super::stamps::{FileStamps, Stamp, Subject, list};
 use crate::error::{Error, Result};
 
 /// How long contents must hold still to count as saved.
@@ -30,7 +30,7 @@ enum Message {
 }
 
 pub struct Watcher {
-    ledger: Arc<Ledger>,
+    stamps: Arc<FileStamps>,
     messages: mpsc::Sender<Message>,
     thread: Option<JoinHandle<()>>,
 }
@@ -45,7 +45,7 @@ impl Watcher {
     ) -> Result<Self> {
         let (messages, inbox) = mpsc::channel();
         let (on_added, on_event) = (messages.clone(), messages.clone());
-        let ledger = Arc::new(Ledger::new(move |path| {
+        let stamps = Arc::new(FileStamps::new(move |path| {
             using(path);
             let _ = on_added.send(Message::Look);
         }));
@@ -65,15 +65,15 @@ impl Watcher {
         let events = if poll.is_some() { None } else { RecommendedWatcher::new(handler, config).ok() };
         let folders = Folders { events, armed: BTreeSet::new(), poll };
         let thread = std::thread::Builder::new().name("clhost-watch".into()).spawn({
-            let (ledger, root) = (ledger.clone(), root.to_owned());
-            move || watch(folders, &root, &ledger, &inbox, changed)
+            let (stamps, root) = (stamps.clone(), root.to_owned());
+            move || watch(folders, &root, &stamps, &inbox, changed)
         });
         let thread = thread.map_err(|cause| Error::new("cannot start a thread to watch files").with_cause(cause))?;
-        Ok(Self { ledger, messages, thread: Some(thread) })
+        Ok(Self { stamps, messages, thread: Some(thread) })
     }
 
-    pub fn ledger(&self) -> &Arc<Ledger> {
-        &self.ledger
+    pub fn stamps(&self) -> &Arc<FileStamps> {
+        &self.stamps
     }
 }
 
@@ -89,7 +89,7 @@ impl Drop for Watcher {
 fn watch(
     mut folders: Folders,
     root: &Path,
-    ledger: &Ledger,
+    stamps: &FileStamps,
     inbox: &mpsc::Receiver<Message>,
     changed: impl Fn(Vec<PathBuf>),
 ) {
@@ -106,27 +106,27 @@ fn watch(
                 Message::Stop => return,
             }
         }
-        folders.arm(|| folders_to_watch(root, &ledger.subjects()));
+        folders.arm(|| folders_to_watch(root, &stamps.subjects()));
         let mut first_pause = None;
-        let differences = settled(ledger, || {
+        let differences = settled(stamps, || {
             let started = *first_pause.get_or_insert_with(Instant::now);
             std::thread::sleep(QUIET);
             started.elapsed()
         });
         if !differences.is_empty() {
-            ledger.accept(&differences);
+            stamps.accept(&differences);
             changed(differences.iter().map(|(subject, _)| subject.path().into()).collect());
         }
     }
 }
 
 /// The differences, once they have stopped changing. `pause` waits between looks, and gives the time waited in all.
-fn settled(ledger: &Ledger, mut pause: impl FnMut() -> Duration) -> Vec<(Subject, Stamp)> {
+fn settled(stamps: &FileStamps, mut pause: impl FnMut() -> Duration) -> Vec<(Subject, Stamp)> {
     let contents = |all: &[(Subject, Stamp)]| all.iter().map(|(_, stamp)| stamp.contents).collect::<Vec<_>>();
-    let mut seen = ledger.differences();
+    let mut seen = stamps.differences();
     while !seen.is_empty() {
         let waited = pause();
-        let before = std::mem::replace(&mut seen, ledger.differences());
+        let before = std::mem::replace(&mut seen, stamps.differences());
         let mid_save = seen.iter().any(|(_, stamp)| stamp.contents.is_none() || stamp.empty);
         if (contents(&before) == contents(&seen) && !mid_save) || waited > DOUBT {
             break;
@@ -222,13 +222,13 @@ mod tests {
 
     /// Saves a watched file in two steps, `gap` apart on the watcher's clock. Gives what the watcher reports.
     fn report_of_a_save(first_step: fn(&Path) -> std::io::Result<()>, gap: Duration) -> Stamp {
-        let (folder, ledger) = (tempfile::tempdir().unwrap(), Ledger::new(|_| {}));
+        let (folder, stamps) = (tempfile::tempdir().unwrap(), FileStamps::new(|_| {}));
         let path = folder.path().join("main.lua");
         fs::write(&path, "old").unwrap();
-        ledger.track(Subject::File(path.clone()), 1);
+        stamps.track(Subject::File(path.clone()), 1);
         first_step(&path).unwrap();
         let mut waited = Duration::ZERO;
-        let differences = settled(&ledger, || {
+        let differences = settled(&stamps, || {
             waited += QUIET;
             if waited >= gap {
                 fs::write(&path, "new").unwrap();

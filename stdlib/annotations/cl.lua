@@ -377,6 +377,10 @@ function cl.stop() end
 ---@param body fun()
 function cl.action(name, body) end
 
+--- Shows a warning with the script's line, once for each message and line in a run.
+---@param message string
+function cl.warn(message) end
+
 --- Shows a progress bar, as the device gets there.
 ---@param done number
 ---@param total number

@@ -33,7 +33,10 @@ local commands = {
       to.values[to.offset + i] = (to.values[to.offset + i] * 3 + from.values[from.offset + i] + salt) % MODULUS
     end
     if salt % 2 == 0 then
-      program.blend(1, from.slice, to.slice, to.count, salt) -- with no event of its own, on a GPU
+      -- On a GPU a launch whose result is dropped has no event, if its buffers have been arguments before.
+      for _, range in ipairs { 0, 1 } do
+        program.blend(range, from.slice, to.slice, to.count, salt)
+      end
       return nil, from, to
     end
     return program.blend(1, from.slice, to.slice, to.count, salt), from, to

@@ -118,6 +118,120 @@ case("a stage whose step fails is not remembered", function()
   end
 end)
 
+case("two buffers that one launch writes are told apart, however large they are", function()
+  local set = cl.source("kernel void set(global int *a, global int *b) { a[0] = 1; b[0] = 2; }").set
+  local function first(buffer)
+    return buffer:get(0)
+  end
+  for _, count in ipairs { 1 << 24, (1 << 24) + 1 } do
+    local a <close>, b = cl.buffer("int", count, { zero = false }), cl.buffer("int", count, { zero = false })
+    set(1, a, b)
+    equal({ cl.stage("first", first, a), cl.stage("first", first, b) }, { 1, 2 })
+    b:release()
+  end
+end)
+
+case("a write by a callback is seen", function()
+  local function first(buffer)
+    return buffer:get(0)
+  end
+  -- A key of `cl.keep` is hashed as a stage's argument is, and does not wait for callbacks to be over.
+  for _, hash in ipairs { cl.stage, cl.keep } do
+    local buffer = cl.upload("int", { 1 })
+    cl.stage("first", first, buffer)
+    buffer:fill(1):on_complete(function()
+      buffer:fill(2)
+    end)
+    hash("first", hash == cl.keep and os.time or first, buffer)
+    cl.finish()
+    equal(cl.stage("first", first, buffer), 2)
+  end
+  local flag = false
+  local function wait_and_look()
+    cl.finish()
+    return flag
+  end
+  equal(cl.stage("look", wait_and_look), false)
+  cl.marker():on_complete(function()
+    flag = true
+  end)
+  equal(cl.stage("look", wait_and_look), true)
+end)
+
+case("a stage that draws and then sets the seed depends on the seed before", function()
+  local function draw_and_reseed()
+    local drawn = math.random(1 << 40)
+    math.randomseed(1)
+    return drawn
+  end
+  for _, seed in ipairs { 1, 2, 1, 2 } do
+    math.randomseed(seed)
+    local expected = { draw_and_reseed(), math.random(1 << 40) }
+    math.randomseed(seed)
+    equal({ cl.stage("reseed", draw_and_reseed), math.random(1 << 40) }, expected)
+  end
+end)
+
+case("a result is the same whether the stage ran or was spared", function()
+  local function make()
+    return { 1, 2, nil, 4 }
+  end
+  local function sampler()
+    return cl.sampler { label = "own" }
+  end
+  for _ = 1, 2 do
+    equal(#cl.stage("holes", make), #make())
+    equal(not check.info.images or cl.stage("sampler", sampler).label == "own", true)
+  end
+end)
+
+case("a table that is replaced by an equal one has been changed", function()
+  local state = { inner = {} }
+  for _ = 1, 2 do
+    local before = state.inner
+    cl.stage("replace", function()
+      state.inner = {}
+    end)
+    assert(state.inner ~= before)
+  end
+end)
+
+case("a native kernel's own state is an input", function()
+  local calls = { count = 0 }
+  local tally = cl.native(function()
+    calls.count = calls.count + 1
+    return calls.count
+  end)
+  local function count()
+    return tally():result()
+  end
+  local first, second = cl.stage("count", count), cl.stage("count", count)
+  tally()
+  equal({ first, second, cl.stage("count", count) }, { 1, 2, 4 })
+  local function time()
+    return cl.native(function()
+      return cl.now()
+    end):invoke()
+  end
+  assert(cl.stage("time", time) < cl.stage("time", time))
+end)
+
+case("a table with a vast length and few items is quick to look through", function()
+  local items = {}
+  for power = 40, 3, -1 do
+    items[#items + 1] = ("[1 << %d] = 1"):format(power)
+  end
+  local sparse = load("return { 1, 2, 3, 4, [5] = 1, " .. table.concat(items, ", ") .. " }")()
+  assert(#sparse > 1 << 30)
+  for value = 1, 2 do
+    sparse[1 << 20] = value
+    equal(cl.stage("sparse", rawget, sparse, 1 << 20), value)
+  end
+  raises(function()
+    cl.param("choice", 1, { choices = sparse })
+  end, "item 6", "no holes")
+end)
+
 case("keep gives the same value until a key differs, and names what it cannot keep", function()
   local function fresh()
     return {}

@@ -54,6 +54,53 @@ fn a_typo_in_a_macro_and_a_missing_function_are_explained() {
 }
 
 #[test]
+fn a_folder_in_the_options_may_be_quoted() {
+    let project = Project::new(&[("inc dir/a.h", "#define A 1"), ("bob's/b.h", "#define B 20")]);
+    for flags in
+        [r#"-I "inc dir" -Ibob's -DC=300"#, r#"-DC=300 -I'inc dir' -I bob's"#, r#""-Iinc dir" -D C=300 -I"bob's""#]
+    {
+        project.write(
+            "main.lua",
+            format!(
+                r#"local source = '#include "a.h"\n#include "b.h"\nkernel void k(global int *p) {{ *p = A + B + C; }}'
+                   local out = cl.buffer("int", 1)
+                   cl.source(source, {{ options = [[{flags}]] }}).k(1, out)
+                   print(out:get(0))"#
+            ),
+        );
+        assert_eq!(project.output(), "321\n", "{flags}");
+    }
+}
+
+#[test]
+fn a_pointer_to_arrays_builds_quietly_and_is_checked() {
+    let project = Project::script(
+        r#"local program = cl.source [[
+             typedef struct { int a; float b; } Pair;
+             typedef struct { float x, y, z, w; } Row;
+             kernel void k(global float (*m)[4], global const Pair (*pairs)[2][3], constant unsigned char (*c)[2],
+                           local uint (*l)[8]) { l[1][7] = c[1][0]; m[1][2] = pairs[0][1][0].b + l[1][7]; }]]
+           local pairs, bytes = cl.buffer(cl.type(program, "Pair"), 6), cl.upload("uchar", { 0, 0, 2, 0 })
+           pairs:set(3, { b = 0.5 })
+           for _, type in ipairs { "float", "float4", cl.type(program, "Row") } do
+             local rows = cl.buffer("float", 8)
+             program.k(1, rows:as(type), pairs, bytes, cl.local_array(2))
+             assert(rows:get(6) == 2.5)
+           end
+           print(select(2, pcall(program.k, 1, cl.buffer("int", 8), pairs, bytes, cl.local_array(2))).message)
+           print(select(2, pcall(program.k, 1, cl.null, cl.buffer("float", 12), bytes, cl.local_array(2))).message)"#,
+    );
+    let output = project.command(&["main.lua"]).output().unwrap();
+    let (out, err) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && !err.contains("error") && !err.contains("warning:"), "{out}{err}");
+    assert!(
+        out.contains("argument 1 (global float (*m)[4]): expected a buffer of float[4], got a buffer of int"),
+        "{out}"
+    );
+    assert!(out.contains("argument 2 (global const Pair (*pairs)[2][3]): expected a buffer of Pair"), "{out}");
+}
+
+#[test]
 fn every_legal_include_works() {
     let project = Project::new(&[
         ("main.lua", "local out = cl.buffer('int', 1) require('lib.module').k(1, out) print(out:get(0))"),

@@ -13,7 +13,10 @@ fn run(name: &str, emulate: bool) {
     if name == "events" && std::env::var("OCL_ICD_VENDORS").is_ok_and(|vendors| vendors == "pocl.icd") {
         command.env("POCL_DEVICES", "pthread pthread");
     }
-    let finished = finish(command.env("CLHOST_NATIVE", if emulate { "emulate" } else { "" })).ok();
+    if emulate {
+        command.env("CLHOST_NATIVE", "emulate");
+    }
+    let finished = finish(&mut command).ok();
     finished.out.lines().filter(|line| line.starts_with("skipped: ")).for_each(report);
     let summary = finished.out.lines().last().unwrap();
     assert!(summary.contains(" passed, 0 failed") && !summary.starts_with("0 passed, 0 failed, 0"), "{}", finished.out);

@@ -71,6 +71,41 @@ fn a_failed_allocation_collects_and_tries_again() {
     assert_eq!(run.out, "false\t16\tCL_MEM_OBJECT_ALLOCATION_FAILURE\ntrue\n");
 }
 
+/// Runs a script that may take no more than `gib` of address space.
+fn run_within(gib: usize, script: &str) -> crate::support::Finished {
+    let project = Project::script(script);
+    let mut shell = project.command_for("sh");
+    shell.args(["-c", &format!("ulimit -v {}; exec \"$0\" main.lua", gib << 20)]).arg(crate::support::binary());
+    crate::support::finish(&mut shell)
+}
+
+#[test]
+fn running_out_of_host_memory_is_an_error() {
+    // Other drivers reserve more than this by themselves, and so does PoCL with a thread for each of many cores.
+    if lacks_proc()
+        || lacks(device().platform.starts_with("Portable") && device().compute_units <= 8, "a modest driver")
+    {
+        return;
+    }
+    for script in [
+        "cl.buffer('uchar', 400 << 20, { zero = false }):read()",
+        "cl.buffer('uchar2', 100 << 20, { zero = false }):read()",
+        "local text = ('x'):rep(1 << 20):rep(2000)",
+        "cl.native(function() return ('x'):rep(1 << 20):rep(2000) end):invoke()",
+    ] {
+        run_within(3, script).fails(1, &["not enough memory"]);
+    }
+    let caught = "print(pcall(string.rep, ('x'):rep(1 << 20), 2000)) print(cl.upload('int', { 3 }):get(0))";
+    assert_eq!(run_within(3, caught).ok().out, "false\tnot enough memory\n3\n");
+
+    let shared = "local text, list = ('x'):rep(1 << 20), {} for i = 1, 10000 do list[i] = text end ";
+    let copies = "cl.keep('list', function() return list end, list)
+        for _ = 1, 2 do print(#cl.stage('copy', function() return { table.unpack(list) } end)[9999]) end
+        print(cl.native(function(given) return #given[9999] + #list[1] end):invoke(list))";
+    assert_eq!(run_within(3, &format!("{shared}{copies}")).ok().out, "1048576\n1048576\n2097152\n");
+    run_within(3, &format!("{shared}cl.output('list', list)")).fails(1, &["written out in full", "a long string"]);
+}
+
 pub const PENDING: &str = r#"
     local k = cl.source("kernel void k(global int *p) { p[get_global_id(0)] += 1; }").k
     local data, gate = cl.buffer("int", 64), cl.user_event()

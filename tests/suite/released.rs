@@ -1,10 +1,12 @@
 //! What users wrote and recorded with a release still works: the frozen files of `tests/released`, on today's build.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::SystemTime};
+
+use clhost::{Notice, Recovery, Value};
 
 use crate::{
     embedding::c,
-    support::{Project, finish, lacks_speed_and_threads, repository},
+    support::{PATIENCE, Project, finish, lacks_speed_and_threads, repository},
 };
 
 const RELEASE: &str = "tests/released/a8a080b";
@@ -39,6 +41,20 @@ fn its_example_scripts_run() {
         finish(project.command(&["--out", "out"]).args(options).arg(released(script))).ok();
         assert!(project.path(output).exists(), "{script} wrote no {output}");
     }
+}
+
+#[test]
+fn its_checkpoint_brings_back_the_params_and_the_kept_state() {
+    let project = Project::script("error 'the sources in the checkpoint are the ones to run'");
+    let (path, stored) =
+        (project.path("main.lua"), std::fs::read_to_string(released("checkpoint/main.checkpoint")).unwrap());
+    project.write("checkpoint", stored.replace("\"/project/main.lua\"", &serde_json::to_string(&path).unwrap()));
+    let recovery = Recovery::new(Vec::new(), SystemTime::now(), true);
+    let mut host = project.host().checkpoints(project.path("checkpoint"), 1 << 20).recover(recovery).build().unwrap();
+    host.start();
+    while !matches!(host.notices().recv_timeout(PATIENCE).unwrap(), Notice::Loaded { .. }) {}
+    let second_run = Value::List(vec![2.into(), vec![1, 22, 3].into(), "kept".into(), 100.into(), 4.into()]);
+    assert_eq!(host.output("state").unwrap().value(), Some(&second_run));
 }
 
 /// Compiles one of the release's C programs with the release's header, and links it to today's library.

@@ -179,3 +179,78 @@ fn a_failed_version_leaves_the_outputs_as_they_were() {
     while !matches!(host.notices().recv_timeout(PATIENCE).unwrap(), Notice::Failed { .. }) {}
     assert_eq!(outputs(&host), before);
 }
+
+/// Loads a project, changes `111` to `222` in one of its files, and gives what the reload prints.
+fn printed_after_edit(files: &[(&str, &str)], edited: &str) -> String {
+    let project = Project::new(files);
+    let mut host = project.host().build().unwrap();
+    host.start();
+    loaded(&host);
+    project.write(edited, project.read(edited).replace("111", "222"));
+    host.send(Command::Reload);
+    let notices = std::iter::from_fn(|| host.notices().recv_timeout(PATIENCE).ok());
+    let printed = notices.map_while(|notice| match notice {
+        Notice::Printed(text) => Some(text),
+        Notice::Loaded { .. } => None,
+        Notice::Failed { error, .. } => panic!("{}", error.report(false)),
+        _ => Some(String::new()),
+    });
+    let printed: String = printed.collect();
+    assert_eq!(printed, project.output(), "a fresh run differs");
+    printed
+}
+
+#[test]
+fn what_a_module_does_as_a_stage_loads_it_is_done_again() {
+    let main = "print(cl.stage('s', function() local cfg = require 'cfg'; require 'overrides'; return cfg.gain end))";
+    let files =
+        [("main.lua", main), ("cfg.lua", "return { gain = 111 }"), ("overrides.lua", "require('cfg').gain = 111")];
+    assert_eq!(printed_after_edit(&files, "overrides.lua"), "222\n");
+
+    let main = "local first, second = math.random(1000), math.random(1000)
+        math.randomseed(0)
+        local own, modules = cl.stage('s', function() return math.random(1000), require('m').drawn end)
+        print(own == first, modules == second)";
+    let files = [("main.lua", main), ("m.lua", "return { drawn = math.random(1000), other = 111 }")];
+    assert_eq!(printed_after_edit(&files, "m.lua"), "true\ttrue\n");
+
+    let main = "cl.stage('s', function() require 'm' end) print(DEFINED)";
+    assert_eq!(printed_after_edit(&[("main.lua", main), ("m.lua", "DEFINED = 111")], "m.lua"), "222\n");
+}
+
+#[test]
+fn a_stage_depends_on_what_it_uses_without_naming_it() {
+    for script in [
+        "getmetatable('').__mod = function() return 111 end print(cl.stage('s', function() return '%d' % 1 end))",
+        "debug.setmetatable(nil, { __index = { x = 111 } }) print(cl.stage('s', function(none) return none.x end))",
+        "local b = cl.buffer('int', 1) debug.getmetatable(b).__unm = function() return 111 end
+         print(cl.stage('s', function() return -b end))",
+        "local range, buffer = require('cl.array').range, cl.buffer
+         function cl.buffer(type, _, options) return buffer(type, 111, options) end
+         print(cl.stage('s', function() return #range(4) end))",
+    ] {
+        assert_eq!(printed_after_edit(&[("main.lua", script)], "main.lua"), "222\n", "{script}");
+    }
+    let main = r#"local map, zero = require("cl.array").map, cl.buffer("int", 1)
+        local function level() return map('a +\n#include "level.h"\n', { a = zero }):get(0) end
+        level()
+        print(cl.stage('s', level))"#;
+    assert_eq!(printed_after_edit(&[("main.lua", main), ("level.h", "111")], "level.h"), "222\n");
+}
+
+#[test]
+fn a_write_through_a_view_counts_even_if_the_frame_is_cancelled() {
+    let project = Project::script(
+        r#"local state = cl.keep("state", function() return { buffer = cl.upload("int", { 1 }) } end)
+           cl.output("seen", cl.stage("first", function(buffer) return buffer:get(0) end, state.buffer))
+           cl.action("write", function() state.buffer:map(function(view) view[0] = 2 print "written" while true do end end) end)"#,
+    );
+    let mut host = project.host().build().unwrap();
+    host.start();
+    loaded(&host);
+    host.send(Command::Action("write".into()));
+    while !matches!(host.notices().recv_timeout(PATIENCE).unwrap(), Notice::Printed(_)) {}
+    host.send(Command::Reload);
+    loaded(&host);
+    assert_eq!(host.output("seen").unwrap().value(), Some(&Value::Int(2)));
+}

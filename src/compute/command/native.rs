@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    compute::memory::Memory,
+    compute::memory::{InputDefault, Memory},
     data::{Graph, Node, Shape, Type},
     driver::{Arg, NativeKernel, View, Window},
     error::{Error, Location, Result, code},
@@ -17,7 +17,7 @@ use crate::{
 /// Code in a script's language that can run on any thread.
 pub trait ScriptFunction: Send + Sync {
     /// The objects of `args` are indices into `views`.
-    fn run(&self, args: &Graph<usize>, views: Vec<View<'_>>) -> Result<Graph<()>>;
+    fn run(&self, args: &Graph<usize>, views: &mut [View<'_>]) -> Result<Graph<()>>;
 }
 
 #[derive(Clone)]
@@ -54,6 +54,17 @@ impl Native {
         self.name.borrow().clone()
     }
 
+    /// Whether it is a C function that takes the buffer with this index among `args` only as a pointer to `const`.
+    fn promises_to_only_read(&self, args: &[Node], buffer: usize) -> bool {
+        let NativeBody::Foreign(kernel) = &self.body else { return false };
+        args.iter().enumerate().all(|(position, arg)| *arg != Node::Object(buffer) || kernel.only_reads(position))
+    }
+
+    /// Whether it gets bare pointers, through which nothing can stop it from writing.
+    fn is_c_function(&self) -> bool {
+        matches!(&self.body, NativeBody::Foreign(kernel) if kernel.address() != 0)
+    }
+
     pub fn rename(&self, name: Rc<str>) {
         self.name.replace(name);
     }
@@ -88,6 +99,8 @@ struct ViewPlace {
     ty: Type,
     shape: Shape,
     is_writable: bool,
+    /// Whether the kernel writes is known only once it has run, so this warning is not left to the gate.
+    input_default: Option<Arc<InputDefault>>,
 }
 
 /// One call of a native kernel. It holds nothing of the script's thread, so it can run on any other.
@@ -95,6 +108,8 @@ pub struct NativeCall {
     body: NativeBody,
     args: Graph<usize>,
     views: Vec<ViewPlace>,
+    /// For each span, whether the kernel gets a private copy of it.
+    is_copied: Vec<bool>,
     /// For its errors, unless it is the host's.
     name: Option<String>,
     place: Option<Location>,
@@ -116,19 +131,25 @@ impl NativeCall {
                 let error = Error::coded(code::INVALID_MEM_OBJECT, format!("it takes buffers, not an {memory}"));
                 return Err(blame(error.with_note("buffer:copy_from(image) gives the pixels as a buffer")));
             }
-            let is_only_read = |(position, arg): (usize, &Node)| match &native.body {
-                NativeBody::Foreign(kernel) => *arg != Node::Object(index) || kernel.only_reads(position),
-                NativeBody::Script(_) => false,
-            };
-            *is_writable &= !memory.is_read_only() && !args.roots.iter().enumerate().all(is_only_read);
+            *is_writable &= !memory.is_read_only() && !native.promises_to_only_read(&args.roots, index);
         }
         let spans = merge_overlaps(&buffers);
         let place_view = |BufferArgument { memory, is_writable }: &BufferArgument| {
             let span = spans.iter().position(|(span, _)| span.overlaps(memory));
             let offset = span.map_or(0, |span| memory.offset() - spans[span].0.offset());
-            ViewPlace { span, offset, ty: memory.ty().clone(), shape: memory.shape(), is_writable: *is_writable }
+            let (ty, input_default) = (memory.ty().clone(), memory.input_default().cloned());
+            ViewPlace { span, offset, ty, shape: memory.shape(), is_writable: *is_writable, input_default }
         };
         let views: Vec<ViewPlace> = buffers.iter().map(place_view).collect();
+
+        // A C function may write to what it is lent for reading. It gets a copy unless its types promise otherwise,
+        // and even then if a broken promise would reach the contents of another allocation.
+        let needs_copy = |(index, (span, is_writable)): (usize, &(Memory, bool))| {
+            let mut buffers_in_span = (0..views.len()).filter(|&buffer| views[buffer].span == Some(index));
+            let is_promised = buffers_in_span.all(|buffer| native.promises_to_only_read(&args.roots, buffer));
+            native.is_c_function() && !is_writable && (!is_promised || span.allocation().is_shared())
+        };
+        let is_copied = spans.iter().enumerate().map(needs_copy).collect();
 
         let mut indices = 0..;
         let args = args.with_objects(|_| Ok(indices.next().unwrap_or_default()))?;
@@ -137,22 +158,48 @@ impl NativeCall {
             foreign_args(&args, stand_in).and_then(|args| kernel.check(&args)).map_err(blame)?;
         }
         let name = (!native.is_the_hosts).then(|| name.to_string());
-        Ok((Self { body: native.body.clone(), args, views, name, place }, spans))
+        Ok((Self { body: native.body.clone(), args, views, is_copied, name, place }, spans))
     }
 
     /// Runs the kernel on this thread, given a window on each span.
     pub fn run(&self, windows: &[Window<'_>]) -> Result<Graph<()>> {
+        let run = || Window::with_copies(windows, &self.is_copied, |windows| self.run_on(windows))?;
+        let result = catch_unwind(AssertUnwindSafe(run));
+        result.unwrap_or_else(|payload| Err(Error::from_panic(&*payload))).map_err(|cause| self.explain(cause))
+    }
+
+    fn run_on(&self, windows: &[Window<'_>]) -> Result<Graph<()>> {
         let view = |place: &ViewPlace| {
             let window = place.span.map_or(Window::empty(), |span| windows[span]);
             window.view(place.offset, place.ty.clone(), place.shape, place.is_writable)
         };
-        let result = catch_unwind(AssertUnwindSafe(|| match &self.body {
-            NativeBody::Script(function) => function.run(&self.args, self.views.iter().map(view).collect()),
-            NativeBody::Foreign(kernel) => {
-                Ok(Graph::of(&kernel.invoke(&mut foreign_args(&self.args, |index| view(&self.views[index]))?)?))
+        match &self.body {
+            NativeBody::Script(function) => {
+                let mut views: Vec<_> = self.views.iter().map(view).collect();
+                let results = function.run(&self.args, &mut views);
+                for (index, view) in views.iter().enumerate() {
+                    self.note_use(index, view);
+                }
+                results
             }
-        }));
-        result.unwrap_or_else(|payload| Err(Error::from_panic(&*payload))).map_err(|cause| self.explain(cause))
+            NativeBody::Foreign(kernel) => {
+                let mut args = foreign_args(&self.args, |index| view(&self.views[index]))?;
+                let result = kernel.invoke(&mut args);
+                for (node, arg) in self.args.roots.iter().zip(&args) {
+                    if let (Node::Object(index), Arg::View(view)) = (node, arg) {
+                        self.note_use(self.args.objects[*index], view);
+                    }
+                }
+                Ok(Graph::of(&result?))
+            }
+        }
+    }
+
+    /// Looks at the view with this index after the kernel has had it.
+    fn note_use(&self, index: usize, view: &View<'_>) {
+        if let Some(default) = self.views[index].input_default.as_ref().filter(|_| view.was_written()) {
+            default.note_write(|| self.place.clone());
+        }
     }
 
     fn explain(&self, cause: Error) -> Error {
@@ -174,7 +221,7 @@ fn merge_overlaps(buffers: &[BufferArgument]) -> Vec<(Memory, bool)> {
                 *span = span.span(span.offset(), span.bytes().max(memory.offset() + memory.bytes() - span.offset()));
                 *span_is_writable |= is_writable;
             }
-            None => spans.push(((**memory).clone(), *is_writable)),
+            None => spans.push((memory.as_input_default(None), *is_writable)),
         }
     }
     spans

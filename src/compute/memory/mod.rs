@@ -7,6 +7,7 @@
 
 mod allocation;
 mod allocator;
+mod input_default;
 mod ownership;
 mod pool;
 mod sampler;
@@ -15,6 +16,7 @@ mod storage;
 mod view;
 
 pub use allocator::Allocator;
+pub use input_default::InputDefault;
 pub use ownership::Sharer;
 pub use pool::Pools;
 pub use sampler::Sampler;

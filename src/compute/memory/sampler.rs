@@ -14,6 +14,7 @@ pub struct Sampler {
     raw: Rc<driver::Sampler>,
     options: SamplerOptions,
     device: Rc<Device>,
+    label: Option<Rc<str>>,
 }
 
 impl Sampler {
@@ -23,7 +24,7 @@ impl Sampler {
         if !options.normalized && matches!(address, "repeat" | "mirror") {
             return Err(Error::invalid(format!("address = \"{address}\" needs normalized = true")));
         }
-        Ok(Self { raw: Rc::new(driver::Sampler::new(device.context()?, options)?), options, device })
+        Ok(Self { raw: Rc::new(driver::Sampler::new(device.context()?, options)?), options, device, label: None })
     }
 
     pub fn options(&self) -> SamplerOptions {
@@ -32,6 +33,14 @@ impl Sampler {
 
     pub fn device(&self) -> &Rc<Device> {
         &self.device
+    }
+
+    pub fn label(&self) -> Option<&Rc<str>> {
+        self.label.as_ref()
+    }
+
+    pub fn labelled(self, label: Option<Rc<str>>) -> Self {
+        Self { label, ..self }
     }
 
     pub fn handle(&self) -> usize {

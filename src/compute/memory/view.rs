@@ -1,8 +1,8 @@
 //! Buffers and images as a script holds them.
 
-use std::{cell::OnceCell, fmt, rc::Rc};
+use std::{cell::OnceCell, fmt, rc::Rc, sync::Arc};
 
-use super::allocation::Allocation;
+use super::{InputDefault, allocation::Allocation};
 use crate::{
     compute::device::Device,
     data::{Digest, Part, Region, Scalar, Shape, Type},
@@ -21,18 +21,26 @@ pub struct Memory {
     shape: Shape,
     /// For an image.
     format: Option<ImageFormat>,
-    /// An input belongs to the client.
-    is_read_only: bool,
+    writes: Writes,
     label: Option<Rc<str>>,
     /// A sub-buffer whose handle the script has.
     sub_buffer: OnceCell<Rc<SubBuffer>>,
+}
+
+/// What becomes of a write through a view.
+#[derive(Clone)]
+enum Writes {
+    Allowed,
+    /// An input belongs to the client.
+    Refused,
+    Warned(Arc<InputDefault>),
 }
 
 impl Memory {
     /// All of an allocation.
     pub(super) fn new(allocation: Rc<Allocation>, ty: Type, shape: Shape, format: Option<ImageFormat>) -> Self {
         let (device, sub_buffer) = (allocation.storage().device().clone(), OnceCell::new());
-        Self { allocation, device, offset: 0, ty, shape, format, is_read_only: false, label: None, sub_buffer }
+        Self { allocation, device, offset: 0, ty, shape, format, writes: Writes::Allowed, label: None, sub_buffer }
     }
 
     #[inline]
@@ -77,17 +85,29 @@ impl Memory {
 
     #[inline]
     pub fn is_read_only(&self) -> bool {
-        self.is_read_only
+        matches!(self.writes, Writes::Refused)
     }
 
     /// This view, and those that are made from it, refuse to be written.
     pub fn read_only(self) -> Self {
-        Self { is_read_only: true, ..self }
+        Self { writes: Writes::Refused, ..self }
+    }
+
+    /// This view, and those that are made from it, warn when they are written. With `None` they no longer do.
+    pub fn as_input_default(&self, default: Option<Arc<InputDefault>>) -> Self {
+        let writes =
+            if self.is_read_only() { Writes::Refused } else { default.map_or(Writes::Allowed, Writes::Warned) };
+        Self { writes, ..self.clone() }
+    }
+
+    #[inline]
+    pub(in crate::compute) fn input_default(&self) -> Option<&Arc<InputDefault>> {
+        if let Writes::Warned(default) = &self.writes { Some(default) } else { None }
     }
 
     /// For the host's own writes.
     pub(in crate::compute) fn writable(self) -> Self {
-        Self { is_read_only: false, ..self }
+        Self { writes: Writes::Allowed, ..self }
     }
 
     #[inline]
@@ -156,7 +176,7 @@ impl Memory {
 
     #[inline]
     pub(in crate::compute) fn check_writable(&self) -> Result<()> {
-        if self.is_read_only {
+        if self.is_read_only() {
             return Err(Error::coded(code::INVALID_OPERATION, format!("the {self} is an input, which is read-only"))
                 .with_note("change a :clone() of it"));
         }

@@ -11,11 +11,11 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    Kernel, Request,
+    BuildRequest, Kernel,
     cache::Cache,
     kernel::Listed,
     layout::Outline,
-    source::{Facts, Flat, with_fillers},
+    source::{Facts, Flat, with_dummy_parameters},
 };
 use crate::{
     compute::{
@@ -149,12 +149,12 @@ pub(super) fn cache_key(info: &DeviceInfo, parts: &[&[u8]]) -> Digest {
 
 impl Programs {
     /// Builds for a device, unless the same has been built before.
-    pub fn build(&self, device: Rc<Device>, request: &Request, files: &Files) -> Result<Rc<Program>> {
+    pub fn build(&self, device: Rc<Device>, request: &BuildRequest, files: &Files) -> Result<Rc<Program>> {
         self.interrupt.check()?;
         self.interrupt.untimed(|| self.find_or_build(device, request, files))
     }
 
-    fn find_or_build(&self, device: Rc<Device>, request: &Request, files: &Files) -> Result<Rc<Program>> {
+    fn find_or_build(&self, device: Rc<Device>, request: &BuildRequest, files: &Files) -> Result<Rc<Program>> {
         let options = format!("-cl-kernel-arg-info {}", request.options).trim_end().to_owned();
         let mut facts = Facts::new();
         let flat = loop {
@@ -169,7 +169,11 @@ impl Programs {
         let program = match known {
             Some(program) => program,
             None => {
-                let text = if device.quirks().needs_a_parameter { with_fillers(&flat.text) } else { flat.text.clone() };
+                let text = if device.quirks().needs_a_parameter {
+                    with_dummy_parameters(&flat.text)
+                } else {
+                    flat.text.clone()
+                };
                 let guards = flat.guards.clone();
                 Retained::new(self.load(
                     Unit { device, text, options, key, guards, outline: OnceCell::new() },

@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Programs, build::Unit, layout::Resolved, source::FILLER};
+use super::{Programs, build::Unit, layout::Resolved, source::DUMMY_PARAMETER};
 use crate::{
     compute::{device::Device, report::Report},
     data::{Digest, Type, Value},
@@ -42,8 +42,8 @@ pub struct Kernel {
 
 pub struct Parameter {
     name: String,
-    /// As a person would declare it, without the name: `global const float *`.
-    spelling: String,
+    /// As a person would write it: `global const float *src`.
+    declaration: String,
     kind: ParameterKind,
     info: ArgInfo,
 }
@@ -73,26 +73,56 @@ fn source_name(symbol: &str) -> &str {
     symbol.strip_prefix("_cl_").unwrap_or(symbol)
 }
 
-/// The name of a parameter's type or of what it points to, and whether a `*` came off.
-fn base_type(arg: &ArgInfo) -> (&str, bool) {
-    let name = source_name(arg.type_name.trim());
-    name.strip_suffix('*').map_or((name, false), |name| (name.trim_end(), true))
+/// A parameter's type as a driver names it, taken apart.
+struct TypeName<'a> {
+    /// The type itself, or the innermost one that it points to.
+    base: &'a str,
+    is_pointer: bool,
+    /// For a pointer to arrays, such as `float (*m)[2][3]`: their lengths, outermost first.
+    lengths: Vec<usize>,
+}
+
+impl<'a> TypeName<'a> {
+    fn of(arg: &'a ArgInfo) -> Self {
+        let name = arg.type_name.trim();
+        let Some((element, lengths)) = name.split_once('[') else {
+            let base = source_name(name.strip_suffix('*').unwrap_or(name).trim_end());
+            return Self { base, is_pointer: name.ends_with('*'), lengths: Vec::new() };
+        };
+        // Here drivers give the compiler's own spelling, with its qualifiers: `const __global float[2][3]*`.
+        let mut base = element.trim_end_matches([' ', '(', '*', ')']);
+        while let Some((word, rest)) = base.split_once(' ')
+            && (word.starts_with("__") || word == "const" || word == "volatile")
+        {
+            base = rest;
+        }
+        let lengths = lengths.split(['[', ']']).filter_map(|length| length.parse().ok()).collect();
+        Self { base: source_name(base), is_pointer: true, lengths }
+    }
+
+    /// What it points to, given the type of its base.
+    fn pointee(&self, base: Type) -> Type {
+        self.lengths.iter().rev().fold(base, |element, &length| Type::array(element, length))
+    }
 }
 
 fn known_type(name: &str) -> Option<Resolved> {
     let opaque = matches!(name, "void" | "sampler_t" | "image2d_t" | "image3d_t");
-    Type::builtin(name).map(Resolved::Data).or_else(|| opaque.then(|| Resolved::Opaque(name.into())))
+    Type::builtin(&name.replace("unsigned ", "u"))
+        .map(Resolved::Data)
+        .or_else(|| opaque.then(|| Resolved::Opaque(name.into())))
 }
 
 impl Parameter {
     fn new(arg: &ArgInfo, resolved: Result<Resolved>) -> Self {
-        let (base, starred) = base_type(arg);
+        let name = TypeName::of(arg);
+        let (base, starred) = (name.base, name.is_pointer);
         let pointer = |pointee| match arg.space {
             Space::Local => ParameterKind::Local { element: pointee },
             space => ParameterKind::Pointer { pointee, writes: !arg.read_only, constant: space == Space::Constant },
         };
         let kind = match resolved {
-            Ok(Resolved::Data(ty)) if starred => pointer(Some(ty)),
+            Ok(Resolved::Data(ty)) if starred => pointer(Some(name.pointee(ty))),
             _ if starred => pointer(None),
             Ok(Resolved::Data(ty)) => ParameterKind::Value(ty),
             Ok(Resolved::Pointer(pointee)) => pointer(pointee),
@@ -117,7 +147,15 @@ impl Parameter {
             (_, Space::Constant) => format!("constant {base} *"),
             _ => format!("global {}{base} *", if arg.read_only { "const " } else { "" }),
         };
-        Self { name: source_name(&arg.name).into(), spelling, kind, info: arg.clone() }
+        let own_name = source_name(&arg.name);
+        let declaration = match spelling.strip_suffix('*') {
+            None => format!("{spelling} {own_name}"),
+            Some(_) if name.lengths.is_empty() => format!("{spelling}{own_name}"),
+            Some(element) => {
+                name.lengths.iter().fold(format!("{element}(*{own_name})"), |text, n| format!("{text}[{n}]"))
+            }
+        };
+        Self { name: own_name.into(), declaration, kind, info: arg.clone() }
     }
 
     pub fn name(&self) -> &str {
@@ -131,11 +169,6 @@ impl Parameter {
 
     pub fn takes_value(&self) -> bool {
         matches!(self.kind, ParameterKind::Value(_))
-    }
-
-    /// As a person would declare it.
-    fn declaration(&self) -> String {
-        format!("{}{}{}", self.spelling, if self.spelling.ends_with('*') { "" } else { " " }, self.name)
     }
 }
 
@@ -178,7 +211,7 @@ impl Kernel {
 
     /// `blur(global const float *src, int radius)`
     pub fn signature(&self) -> String {
-        let parameters: Vec<_> = self.parameters.iter().map(Parameter::declaration).collect();
+        let parameters: Vec<_> = self.parameters.iter().map(|parameter| parameter.declaration.as_str()).collect();
         format!("{}({})", self.name, parameters.join(", "))
     }
 
@@ -190,7 +223,7 @@ impl Kernel {
     /// An error about the argument at `index`.
     #[cold]
     pub fn blame_argument(&self, index: usize, error: Error) -> Error {
-        let (code, parameter) = (error.code().unwrap_or(code::INVALID_ARG_VALUE), self.parameters[index].declaration());
+        let (code, parameter) = (error.code().unwrap_or(code::INVALID_ARG_VALUE), &self.parameters[index].declaration);
         self.misuse(error.within(format_args!("kernel '{}', argument {} ({parameter})", self.name, index + 1)), code)
     }
 
@@ -201,7 +234,7 @@ impl Kernel {
             return Ok(());
         }
         let wanted = crate::error::counted(self.parameters.len(), "argument");
-        let missing = self.parameters.get(given).map(|first| format!(": '{}' is missing", first.declaration()));
+        let missing = self.parameters.get(given).map(|first| format!(": '{}' is missing", first.declaration));
         let message = format!("kernel '{}' takes {wanted} after its range, not {given}", self.name);
         Err(self.misuse(Error::new(message + &missing.unwrap_or_default()), code::INVALID_KERNEL_ARGS))
     }
@@ -267,7 +300,8 @@ impl Programs {
         raw: &Rc<driver::Program>,
         listed: &[Listed],
     ) -> Result<Vec<Rc<Kernel>>> {
-        let mut names: Vec<&str> = listed.iter().flat_map(|kernel| &kernel.args).map(|arg| base_type(arg).0).collect();
+        let mut names: Vec<&str> =
+            listed.iter().flat_map(|kernel| &kernel.args).map(|arg| TypeName::of(arg).base).collect();
         names.retain(|name| known_type(name).is_none());
         names.sort_unstable();
         names.dedup();
@@ -277,12 +311,12 @@ impl Programs {
                 .tell(Report::Warning(format!("warning: {error:#}\npointers to it will take any buffer, unchecked")));
         }
         let parameter = |arg: &ArgInfo| {
-            let name = base_type(arg).0;
+            let name = TypeName::of(arg).base;
             Parameter::new(arg, known_type(name).map_or_else(|| resolved[name].clone(), Ok))
         };
         let kernel = |listed: &Listed| {
             let (mut driver_kernel, mut args) = (raw.kernel(&listed.symbol)?, &listed.args[..]);
-            if matches!(args, [only] if only.name == FILLER) {
+            if matches!(args, [only] if only.name == DUMMY_PARAMETER) {
                 driver_kernel.set_bytes(0, &[0])?;
                 args = &[];
             }

@@ -205,7 +205,7 @@ impl Probe<'_> {
 }
 
 #[cfg(fuzzing)]
-impl super::Request {
+impl super::BuildRequest {
     /// Plans a probe of every type in the source, and gives the number of its questions.
     pub fn plan_every_type(&self) -> usize {
         let (tokens, pragmas) = Preprocessor::new(&self.options, &Facts::new()).run(&self.text);

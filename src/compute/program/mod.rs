@@ -8,4 +8,4 @@ mod source;
 
 pub use build::{Program, Programs};
 pub use kernel::{Kernel, ParameterKind};
-pub use source::{Origin, Request};
+pub use source::{BuildRequest, Origin};

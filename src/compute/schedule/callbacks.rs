@@ -168,6 +168,14 @@ impl Scheduler {
         Ok(())
     }
 
+    /// Whether the next wait may run a callback, even if the script releases nothing more.
+    pub fn expects_callbacks(&self) -> bool {
+        let callbacks = &self.callbacks;
+        let is_imminent = |destructor: &Registered| !destructor.has_fired.load(SeqCst) && destructor.is_released();
+        // In this order, because a destructor is posted before it is marked as fired.
+        callbacks.destructors.borrow().iter().any(is_imminent) || callbacks.are_waiting() || callbacks.are_due()
+    }
+
     /// Runs the callbacks that are due, unless one is running. Says whether any ran.
     pub fn dispatch(&self) -> Result<bool> {
         let callbacks = &self.callbacks;

@@ -27,4 +27,20 @@ impl Work {
         allocation.set_identity(version, identity);
         Ok(identity)
     }
+
+    /// A hash of the values in a view, whatever its size. Padding is left out, since kernels leave anything there.
+    pub fn hash_values(&self, memory: &Memory) -> Result<Digest> {
+        let (ty, array) = (memory.ty(), self.read(memory, Part::Whole)?);
+        let leaves = ty.leaves();
+        if ty.scalar().is_some() && ty.lanes() != 3 {
+            return Ok(digest(&[array.bytes()]));
+        }
+        let mut hasher = blake3::Hasher::new();
+        for element in array.bytes().chunks_exact(ty.size()) {
+            for (offset, scalar) in &leaves {
+                hasher.update(&element[*offset..][..scalar.size()]);
+            }
+        }
+        Ok(hasher.finalize().into())
+    }
 }

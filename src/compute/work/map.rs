@@ -15,13 +15,14 @@ use crate::{
 type Target<'a> = (&'a Memory, Mode, std::rc::Rc<Queue>);
 
 impl Work {
-    /// Lends a buffer's memory to `borrow`, after the work before it. `borrow` says whether it wrote.
-    pub fn map(&self, memory: &Memory, borrow: impl FnOnce(View<'_>) -> bool) -> Result<()> {
+    /// Lends a buffer's memory to `borrow`, after the work before it.
+    pub fn map<T>(&self, memory: &Memory, borrow: impl FnOnce(&mut View<'_>) -> T) -> Result<T> {
         let is_writable = !memory.is_read_only();
         let spans = if memory.bytes() == 0 { vec![] } else { vec![(memory.clone(), is_writable)] };
         self.map_all(&spans, |windows| {
             let window = windows.first().copied().unwrap_or(Window::empty());
-            ((), borrow(window.view(0, memory.ty().clone(), memory.shape(), is_writable)))
+            let mut view = window.view(0, memory.ty().clone(), memory.shape(), is_writable);
+            (borrow(&mut view), view.was_written())
         })
     }
 

@@ -41,6 +41,11 @@ impl Work {
         self.gate.scheduler()
     }
 
+    /// Whether the client has asked for slow checks of all that the script does.
+    pub fn is_checking(&self) -> bool {
+        self.inspector.is_some()
+    }
+
     /// A zero-filled buffer on the current device.
     pub fn buffer(&self, ty: Type, shape: Shape) -> Result<Memory> {
         self.zeroed(self.unfilled(ty, shape)?)

@@ -54,8 +54,8 @@ impl Live {
     pub(super) fn recover(&mut self) -> Result<()> {
         let Some(recovery) = self.worker.config.recovery.take() else { return Ok(()) };
         // Watched first and dated after, so that no save falls between the two.
-        let ledger = self.watcher.as_ref().map(|watcher| watcher.ledger().clone());
-        let files = Files::new(self.worker.root().into(), 0, Sources::new(), ledger);
+        let stamps = self.watcher.as_ref().map(|watcher| watcher.stamps().clone());
+        let files = Files::new(self.worker.root().into(), 0, Sources::new(), stamps);
         self.wanted = None;
         for path in recovery.files.iter().chain([&self.worker.config.script.clone()]).filter(|path| !path.is_dir()) {
             files.track(path);
@@ -128,13 +128,13 @@ impl Live {
         self.worker.check_device()?;
         let frozen =
             self.inheritance.as_ref().and_then(|inheritance| inheritance.sources.clone()).filter(|_| reason.restored);
-        let ledger = self.watcher.as_ref().map(|watcher| watcher.ledger().clone());
+        let stamps = self.watcher.as_ref().map(|watcher| watcher.stamps().clone());
         if reason.reset {
             (self.frame.index, self.frame.time) = (0, 0.0);
         }
         let kept = if reason.reset { Kept::default() } else { kept };
         let script =
-            trial.script.insert(Rc::new(self.worker.new_script(kept, frozen.unwrap_or_default(), ledger, false)?));
+            trial.script.insert(Rc::new(self.worker.new_script(kept, frozen.unwrap_or_default(), stamps, false)?));
         script.activate(self.script());
         self.worker.work().begin_trial();
         self.worker.perform("the script", || script.run(&self.worker.config.script))?;
@@ -240,7 +240,7 @@ impl Live {
         self.worker.pipeline.forget_before(number);
         // After a restore, the files of the version that crashed are the ones that will be fixed.
         if let Some(watcher) = self.watcher.as_ref().filter(|_| !reason.restored) {
-            watcher.ledger().forget_before(number);
+            watcher.stamps().forget_before(number);
         }
     }
 }

@@ -8,11 +8,11 @@ use super::{Api, fields_of, types};
 use crate::{
     compute::{Destructor, Memory, Work},
     data::{Part, Shape, Type, decode},
-    driver::{ImageFormat, MemDestructor},
+    driver::{ImageFormat, MemDestructor, View},
     error::{Error, Result, code},
     lua::{
         binding::{Class, Env, Object, Of, This, unwrap, wrap, wrap_labelled},
-        capture::Digester,
+        capture::{Digester, Purpose},
         runtime::{
             convert::{Options, arg, expected},
             elements, errors, view,
@@ -62,7 +62,7 @@ impl Object for Rc<Memory> {
     }
 
     fn to_portable(&self) -> Option<Portable> {
-        Some(Portable::Memory((**self).clone()))
+        Some(Portable::Memory(self.as_input_default(None)))
     }
 
     fn from_portable(portable: &Portable) -> Option<Self> {
@@ -75,7 +75,8 @@ pub(super) fn fingerprint(env: &Env, memory: &Memory, digester: &mut Digester) -
     let (ty, read_only, offset) = (memory.ty(), memory.is_read_only(), memory.offset());
     let (allocation, device) = (digester.number_allocation(memory.allocation_id()), memory.device().index());
     digester.put(b'm', format!("{memory} {ty:#} {read_only} {offset} {allocation} {device}").as_bytes());
-    digester.put(b'c', &env.work().identity(memory)?);
+    let contents = if digester.purpose() == Purpose::Comparison { Work::hash_values } else { Work::identity };
+    digester.put(b'c', &contents(env.work(), memory)?);
     Ok(())
 }
 
@@ -124,10 +125,7 @@ fn fields(class: &mut Class<'_, Rc<Memory>>) {
     class.field("shape", |this| elements::shape_table(this.lua, this.object.shape()));
     class.field("bytes", |this| Ok(this.object.bytes()));
     class.field("device", |this| this.env.intern(this.lua, this.object.device().clone()));
-    class.field("handle", |this| {
-        this.env.effects().note();
-        Ok(this.env.work().handle(&this.object)? as i64)
-    });
+    class.unrepeatable_field("handle", |this| Ok(this.env.work().handle(&this.object)? as i64));
     class.meta(MetaMethod::Len, |this, ()| Ok(this.object.shape().count()));
     class.method("on_release", |this, (function, user_data): (Value, Value)| {
         let (env, memory) = (this.env, &this.object);
@@ -209,15 +207,9 @@ fn views(class: &mut Class<'_, Rc<Memory>>) {
         hand_over(this.lua, this.env, seen)
     });
     class.method("map", |this, function: Value| {
-        let (function, lua, mut results): (Function, _, _) = (arg(&function, "map's argument")?, this.lua, None);
-        let mapped = this.env.work().map(only_buffers(&this, "map")?, |view| {
-            let lent = view::lend(lua, vec![view], |views| errors::call(lua, &function, &views[0]));
-            let wrote = lent.as_ref().is_ok_and(|lent| lent.1);
-            results = Some(lent.and_then(|lent| Ok(lent.0?)));
-            wrote
-        });
-        let results = results.transpose()?;
-        mapped?;
-        Ok(results.unwrap_or_default())
+        let (function, lua): (Function, _) = (arg(&function, "map's argument")?, this.lua);
+        let call = |views: &[Value]| errors::call(lua, &function, &views[0]);
+        let borrow = |view: &mut View<'_>| view::lend(lua, std::slice::from_mut(view), call);
+        Ok(this.env.work().map(only_buffers(&this, "map")?, borrow)???)
     });
 }

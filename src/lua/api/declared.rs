@@ -2,13 +2,14 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
 
 use mlua::{Function, Value};
 
 use crate::{
-    compute::Event,
+    compute::{Event, InputDefault},
     error::{Error, Result},
     lua::{
         binding::{Env, Progress},
@@ -28,6 +29,8 @@ pub struct Declared {
     /// Outputs that have been published since the last run or frame succeeded.
     pub(super) outputs: RefCell<Pending>,
     pub(super) inputs_at_top_level: RefCell<BTreeSet<String>>,
+    /// By the name of the input, so that each warns once however often it is asked for.
+    pub(super) input_defaults: RefCell<BTreeMap<String, Arc<InputDefault>>>,
     /// Progress that is to be told when the event is over.
     pub(super) untold_progress: RefCell<Option<(Event, Progress)>>,
 }

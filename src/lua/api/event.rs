@@ -18,6 +18,7 @@ use crate::{
 impl Object for Event {
     const NOUN: &str = "an event";
     const RELEASED: Option<i32> = Some(code::INVALID_EVENT);
+    const TEXT_REPEATS: bool = false;
 
     fn same(&self, other: &Self) -> bool {
         self == other
@@ -28,12 +29,9 @@ impl Object for Event {
     }
 
     fn members(class: &mut Class<'_, Self>) {
-        class.field("status", |this| {
-            this.env.effects().note();
-            Ok(this.env.scheduler().status(&this.object).0)
-        });
-        class.field("error", |this| Ok(this.env.scheduler().status(&this.object).1.map(errors::to_value)));
-        class.field("handle", |this| {
+        class.unrepeatable_field("status", |this| Ok(this.env.scheduler().status(&this.object).0));
+        class.unrepeatable_field("error", |this| Ok(this.env.scheduler().status(&this.object).1.map(errors::to_value)));
+        class.unrepeatable_field("handle", |this| {
             // A handle can come back only if it has been asked for, so no other event pays for this.
             let handle = usize::from(this.object.handle()) as i64;
             this.env.remember_event(handle, this.value).map(|()| handle)
@@ -41,6 +39,10 @@ impl Object for Event {
         class.method("wait", |this, seconds: Value| {
             let timeout = arg::<Option<f64>>(&seconds, "wait's seconds")?;
             let timeout = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
+            if timeout.is_some() {
+                // Whether the time runs out can differ from run to run.
+                this.env.effects().note();
+            }
             Ok(this.env.scheduler().wait(&this.object, timeout)?)
         });
         class.method("result", |this, ()| {
@@ -108,7 +110,7 @@ pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
     api.pure("wait", |_, env, values: Variadic<Value>| {
         Ok(events(&values, "cl.wait")?.iter().try_for_each(|event| env.scheduler().wait(event, None).map(drop))?)
     })?;
-    api.pure("event_from_handle", |_, env, handle: Value| {
+    api.effect("event_from_handle", |_, env, handle: Value| {
         let handle: i64 = arg(&handle, "cl.event_from_handle")?;
         let event = env.event_with_handle(handle)?;
         if handle == 0 || matches!(unwrap::<Event>(&event), Some(Ok(_))) {

@@ -72,7 +72,7 @@ pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
         Ok(())
     })?;
     let declared = api.records.declared.clone();
-    let unknown = api.refusing_metatable("cl.(params)", move |_, name| {
+    let unknown = api.refusing_metatable(move |_, name| {
         Error::unknown("the script", "param", name, declared.schema.borrow().params.iter().map(|param| &param.name))
     })?;
     api.lua.set_named_registry_value("params", unknown)

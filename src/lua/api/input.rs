@@ -1,13 +1,16 @@
 //! `cl.input`.
 
+use std::{rc::Rc, sync::Arc};
+
 use mlua::{Function, Lua, Value};
 
 use super::{Api, Declared, buffer::hand_over, declared::name, files::load_options};
 use crate::{
+    compute::{InputDefault, Memory},
     data::{Scalar, Shape},
     error::Error,
     lua::{
-        binding::Env,
+        binding::{Env, unwrap},
         runtime::{convert::Options, errors},
     },
     pipeline::InputInfo,
@@ -32,7 +35,7 @@ fn input(lua: &Lua, env: &Env, declared: &Declared, (title, options): (Value, Va
     }
     let memory = match (env.pipeline().input(env.files(), &name, &how, as_image)?, default) {
         (Some(memory), _) => memory,
-        (None, Some(default)) => return Ok(errors::call(lua, &default, ())?.pop_front().unwrap_or_default()),
+        (None, Some(default)) => return make_default(lua, env, declared, name, &default),
         (None, None) if env.services().describing => env
             .work()
             .buffer(how.ty.unwrap_or(Scalar::Float.into()), how.shape.map_or_else(|| Shape::new(&[16, 16]), Ok)?)?,
@@ -49,4 +52,13 @@ fn input(lua: &Lua, env: &Env, declared: &Declared, (title, options): (Value, Va
         }
     };
     hand_over(lua, env, memory.read_only().labelled(Some(name.into()))).map(Value::UserData)
+}
+
+/// What `default` gives. A buffer or an image can be written, unlike a supplied one, so it warns when it is.
+fn make_default(lua: &Lua, env: &Env, declared: &Declared, name: String, default: &Function) -> mlua::Result<Value> {
+    let value = errors::call(lua, default, ())?.pop_front().unwrap_or_default();
+    let Some(Ok(memory)) = unwrap::<Rc<Memory>>(&value) else { return Ok(value) };
+    let new = |name: &String| Arc::new(InputDefault::new(name.clone(), env.compute().reporter().clone()));
+    let mark = declared.input_defaults.borrow_mut().entry(name).or_insert_with_key(new).clone();
+    hand_over(lua, env, memory.as_input_default(Some(mark))).map(Value::UserData)
 }

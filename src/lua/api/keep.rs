@@ -10,7 +10,10 @@ use crate::{
     error::{Error, Result},
     lua::{
         binding::Env,
-        capture::graph::{self, Treat},
+        capture::{
+            Purpose,
+            graph::{self, Treat},
+        },
         runtime::{convert::arg, errors},
     },
     pipeline::{Kept, Portable},
@@ -98,6 +101,6 @@ pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
     let kept = api.records.kept.clone();
     api.effect("keep", move |lua, env, (name, init, keys): (Value, Value, Variadic<Value>)| {
         let (name, init) = (arg(&name, "cl.keep's name")?, arg(&init, "cl.keep's second argument")?);
-        kept.get_or_make(lua, env, name, env.fingerprint(lua, &keys)?.digest(), &init)
+        kept.get_or_make(lua, env, name, env.fingerprint(lua, Purpose::Keys, &keys)?.digest(), &init)
     })
 }

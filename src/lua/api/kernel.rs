@@ -148,9 +148,9 @@ enum Quick {
 }
 
 impl QuickLaunch {
-    /// Declines whatever is unusual or wrong, and leaves it to `launch` to do or to explain.
+    /// Declines whatever is unusual or fails its checks, and leaves it to `launch` to do or to explain.
     #[inline]
-    fn attempt(&self, slots: &mut dyn Iterator<Item = Slot<'_>>, is_watched: bool) -> Option<Event> {
+    fn attempt(&self, slots: &mut dyn Iterator<Item = Slot<'_>>, is_watched: bool) -> Option<Result<Event>> {
         let read = |slot: Slot<'_>| {
             slot.number().map(Quick::Number).or_else(|| slot.object(&self.memories)?.get().ok().map(Quick::Memory))
         };
@@ -164,7 +164,7 @@ impl QuickLaunch {
         for slot in slots {
             args.push(read(slot)?);
         }
-        self.env.work().launch(&mut Launch::new(&kernel, &shape.into(), &args, is_watched).ok()?).ok()
+        Some(self.env.work().launch(&mut Launch::new(&kernel, &shape.into(), &args, is_watched).ok()?))
     }
 
     fn learn(&self, lua: &Lua, value: &Value) -> mlua::Result<()> {

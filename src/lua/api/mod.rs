@@ -22,6 +22,7 @@ mod sampler;
 mod stage;
 mod token;
 mod types;
+mod warn;
 
 use std::rc::Rc;
 
@@ -57,6 +58,7 @@ const PARTS: &[fn(&Api<'_>) -> mlua::Result<()>] = &[
     stage::install,
     token::install,
     types::install,
+    warn::install,
 ];
 
 /// What a script has declared, kept and staged, for the host to ask about.
@@ -82,14 +84,14 @@ impl Records {
 
 /// Fills the `cl` of a script's state.
 pub fn install(lua: &Lua, env: &Rc<Env>, cl: &Table, kept: KeptState) -> mlua::Result<Records> {
-    let records = Records { declared: Rc::default(), kept: Rc::new(kept), stages: Rc::new(Stages::new(lua)?) };
+    let records = Records { declared: Rc::default(), kept: Rc::new(kept), stages: Rc::default() };
     let api = Api { lua, env, cl, records: &records };
     PARTS.iter().try_for_each(|install| install(&api))?;
     api.pure("info", |lua, env, object: Value| {
         let refusal = || expected("a device, program, kernel, buffer, image or event", &object).within("cl.info");
         Ok(env.info(lua, &object)?.ok_or_else(refusal)?)
     })?;
-    cl.set_metatable(Some(api.refusing_metatable("cl.(unknown)", |cl, name| {
+    cl.set_metatable(Some(api.refusing_metatable(|cl, name| {
         let mut known: Vec<String> = cl.pairs::<String, Value>().filter_map(|pair| Some(pair.ok()?.0)).collect();
         known.sort();
         Error::unknown("cl", "member", name, known)
@@ -144,17 +146,17 @@ impl Api<'_> {
         name: &'static str,
         binding: impl Fn(&Lua, &Env, A) -> mlua::Result<R> + 'static,
     ) -> mlua::Result<()> {
-        self.cl.set(name, self.records.stages.recorded(self.lua, self.env, name, self.function(binding)?)?)
+        let stages = self.records.stages.clone();
+        stages.add_lookup(name, self.function(binding)?);
+        self.pure(name, move |lua, env, args| stages.look_up(lua, env, name, args))
     }
 
     /// A metatable that raises `refuse(table, key)` for any key that its table lacks.
-    /// That is all that it does, so it counts as built in, under `name`, and a stage may reach it.
-    fn refusing_metatable(&self, name: &str, refuse: impl Fn(&Table, &str) -> Error + 'static) -> mlua::Result<Table> {
+    fn refusing_metatable(&self, refuse: impl Fn(&Table, &str) -> Error + 'static) -> mlua::Result<Table> {
         let index = self.function(move |_, _, (table, key): (Table, Value)| -> mlua::Result<()> {
             Err(refuse(&table, &key.to_string()?).into())
         })?;
-        Builtins::of(self.lua)?.add(name.into(), Value::Function(index.clone()))?;
-        self.lua.create_table_from([("__index", index)])
+        Builtins::of(self.lua)?.metatable_for_misses(self.lua, index)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, rc::Rc, sync::Arc};
 
-use mlua::{AnyUserData, Lua, MetaMethod, MultiValue, Value};
+use mlua::{AnyUserData, Function, Lua, MetaMethod, MultiValue, Value};
 
 use super::{Api, buffer, token::Token};
 use crate::{
@@ -13,11 +13,11 @@ use crate::{
     lua::{
         binding::{Class, Env, Object, Of, This, unwrap, wrap},
         capture::{
-            DetachedFunction, Digester,
+            DetachedFunction, Digester, Purpose,
             graph::{self, Treat},
         },
         runtime::{
-            convert::{arg, describe, expected},
+            convert::{arg, expected},
             modules,
         },
     },
@@ -26,13 +26,15 @@ use crate::{
 #[derive(Clone)]
 struct NativeObject {
     native: Rc<Native>,
-    /// Stands for a Lua function that reaches nothing outside itself, so that a stage may depend on it.
-    digest: Option<Digest>,
+    /// For a Lua function that reaches nothing outside itself: the function, and its digest when it was made.
+    /// A stage that can reach any other native kernel always runs.
+    self_contained: Option<(Arc<DetachedFunction>, Digest)>,
 }
 
 impl Object for NativeObject {
     const NOUN: &str = "a native kernel";
     const RELEASED: Option<i32> = Some(code::INVALID_KERNEL);
+    const TEXT_REPEATS: bool = false;
 
     fn same(&self, other: &Self) -> bool {
         match (self.native.body(), other.native.body()) {
@@ -63,12 +65,26 @@ impl Object for NativeObject {
     }
 
     fn fingerprint(this: This<'_, Self>, digester: &mut Digester) -> mlua::Result<()> {
-        match this.object.digest {
+        let digest = match &this.object.self_contained {
+            Some((function, _)) if digester.purpose() == Purpose::Stage => present_state(this.env, function)?,
+            Some((_, digest)) => Some(*digest),
+            None => None,
+        };
+        match digest {
             Some(digest) => digester.put(b'n', &digest),
-            None => digester.doubt(&describe(this.value)),
+            None => digester.doubt(&format!("a {}", this.object.text(None))),
         }
         Ok(())
     }
+}
+
+/// A Lua kernel keeps what it captures from call to call, so it is known only once its queued calls are over.
+fn present_state(env: &Env, function: &DetachedFunction) -> crate::Result<Option<Digest>> {
+    let scheduler = env.scheduler();
+    if scheduler.is_at_risk() {
+        scheduler.catch_up_everywhere()?;
+    }
+    if scheduler.is_at_risk() { Ok(None) } else { function.present_state() }
 }
 
 impl Object for BufferArgument {
@@ -106,7 +122,20 @@ fn arguments(lua: &Lua, native: &Native, args: MultiValue) -> mlua::Result<Graph
 }
 
 fn foreign(lua: &Lua, kernel: NativeKernel, name: &str) -> mlua::Result<AnyUserData> {
-    wrap(lua, NativeObject { native: Rc::new(Native::new(NativeBody::Foreign(kernel), name)), digest: None })
+    wrap(lua, NativeObject { native: Rc::new(Native::new(NativeBody::Foreign(kernel), name)), self_contained: None })
+}
+
+fn lua_kernel(lua: &Lua, env: &Env, function: &Function) -> mlua::Result<AnyUserData> {
+    let (detached, info) = (Arc::new(DetachedFunction::new(lua, env.runtime(), function)?), function.info());
+    let name = format!("{}:{}", info.short_src.unwrap_or_default(), info.line_defined.unwrap_or(0));
+    let print = env.fingerprint(lua, Purpose::Keys, &[Value::Function(function.clone())])?;
+    // What it requires is loaded in its own state, where no stage sees the lookup.
+    let requires = print.position(&lua.globals().raw_get("require")?).is_some();
+    let self_contained = (!print.is_in_doubt() && !requires).then(|| (detached.clone(), print.digest()));
+    if self_contained.is_none() {
+        env.effects().note();
+    }
+    wrap(lua, NativeObject { native: Rc::new(Native::new(NativeBody::Script(detached), &name)), self_contained })
 }
 
 fn invoke(lua: &Lua, env: &Env, native: &Native, args: MultiValue) -> mlua::Result<MultiValue> {
@@ -140,19 +169,7 @@ pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
         wrap(lua, BufferArgument::constant(arg::<Of<_>>(&buffer, "cl.const")?.0))
     })?;
     api.pure("native", |lua, env, body: Value| match &body {
-        Value::Function(function) => {
-            let step = DetachedFunction::new(lua, env.runtime(), function)?;
-            let info = function.info();
-            let name = format!("{}:{}", info.short_src.unwrap_or_default(), info.line_defined.unwrap_or(0));
-            // What it requires is loaded in its own state, where no stage sees the lookup.
-            let print = env.fingerprint(lua, std::slice::from_ref(&body))?;
-            let requires = print.position(&lua.globals().raw_get("require")?).is_some();
-            let digest = (!print.is_in_doubt() && !requires).then_some(print.digest());
-            if digest.is_none() {
-                env.effects().note();
-            }
-            wrap(lua, NativeObject { native: Rc::new(Native::new(NativeBody::Script(Arc::new(step)), &name)), digest })
-        }
+        Value::Function(function) => lua_kernel(lua, env, function),
         Value::String(name) => {
             env.effects().note();
             let (name, natives) = (name.to_string_lossy(), &env.services().natives);

@@ -6,7 +6,7 @@ use mlua::{Lua, MetaMethod, Value};
 
 use super::Api;
 use crate::{
-    compute::{Origin, Program, Request},
+    compute::{BuildRequest, Origin, Program},
     data::{Source, Type},
     error::{Error, Result, code},
     lua::{
@@ -115,19 +115,38 @@ fn build(
         _ => options.get("include")?.unwrap_or_default(),
     };
     // The host does the including, so it has to know the folders in `-I` flags.
-    let (given, mut flags) = (options.get::<String>("options")?.unwrap_or_default(), Vec::new());
-    let mut words = given.split_whitespace();
-    while let Some(word) = words.next() {
-        match word.strip_prefix("-I") {
-            Some("") => folders.extend(words.next().map(PathBuf::from)),
-            Some(folder) => folders.push(folder.into()),
-            None => flags.push(word),
-        }
-    }
+    let flags = take_include_flags(&options.get::<String>("options")?.unwrap_or_default(), &mut folders);
     let include = folders.iter().flat_map(|folder| modules::code_paths(lua, env.files(), folder)).collect();
     let defines = options.get::<Defines>("defines")?.map(|defines| defines.0).unwrap_or_default();
-    let request = Request { origin, text, defines, include, options: flags.join(" ") };
+    let request = BuildRequest { origin, text, defines, include, options: flags };
     env.intern(lua, env.compute().programs().build(env.scheduler().device()?, &request, env.files())?)
+}
+
+/// Moves the folders of `-I` flags to `folders`, and gives the other flags.
+/// A folder may be in quotes. A backslash escapes nothing, since Windows has them in its paths.
+fn take_include_flags(mut rest: &str, folders: &mut Vec<PathBuf>) -> String {
+    fn first_word(text: &str) -> (&str, &str) {
+        let text = text.trim_start();
+        let quoted = ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.split_once(quote));
+        quoted.or_else(|| text.split_once(char::is_whitespace)).unwrap_or((text, ""))
+    }
+    let mut others = Vec::new();
+    while let Some(flag) = rest.split_whitespace().next() {
+        rest = rest.trim_start();
+        if let Some(after_flag) = rest.strip_prefix("-I") {
+            let folder;
+            (folder, rest) = first_word(after_flag);
+            folders.push(folder.into());
+        } else if flag.starts_with("\"-I") {
+            let quoted;
+            (quoted, rest) = first_word(rest);
+            folders.push(quoted.trim_start_matches('"').trim_start_matches("-I").trim_start().into());
+        } else {
+            others.push(flag);
+            rest = &rest[flag.len()..];
+        }
+    }
+    others.join(" ")
 }
 
 /// Macros by name, sorted so that the same table is always the same source.

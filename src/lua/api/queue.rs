@@ -30,7 +30,7 @@ impl Object for Rc<Queue> {
 
     fn members(class: &mut Class<'_, Self>) {
         class.field("device", |this| this.env.intern(this.lua, this.object.device().clone()));
-        class.field("handle", |this| Ok(this.object.handle() as i64));
+        class.unrepeatable_field("handle", |this| Ok(this.object.handle() as i64));
         class.method("finish", |this, ()| Ok(this.env.scheduler().finish(Some(&this.object))?));
     }
 

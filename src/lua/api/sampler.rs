@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mlua::Value;
+use mlua::{AnyUserData, Lua, Value};
 
 use super::Api;
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     driver::SamplerOptions,
     error::code,
     lua::{
-        binding::{Class, Object, This, labelled, wrap_labelled},
+        binding::{Class, Env, Object, This, labelled, wrap_labelled},
         capture::Digester,
         runtime::convert::Options,
     },
@@ -31,8 +31,17 @@ impl Object for Rc<Sampler> {
         format!("{} ({filter}, {address}{})", labelled("sampler", label), if normalized { ", normalized" } else { "" })
     }
 
+    fn relabel(&mut self, label: Option<&Rc<str>>) {
+        *self = Self::new((**self).clone().labelled(label.cloned()));
+    }
+
+    fn into_userdata(self, lua: &Lua, _: &Env) -> mlua::Result<AnyUserData> {
+        let label = self.label().cloned();
+        wrap_labelled(lua, self, label)
+    }
+
     fn members(class: &mut Class<'_, Self>) {
-        class.field("handle", |this| Ok(this.object.handle() as i64));
+        class.unrepeatable_field("handle", |this| Ok(this.object.handle() as i64));
         class.field("device", |this| this.env.intern(this.lua, this.object.device().clone()));
     }
 

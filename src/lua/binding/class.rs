@@ -9,7 +9,7 @@ use mlua::{
 
 use super::{Env, Held, Object, This, unwrap, wrap};
 use crate::{
-    error::Error,
+    error::{Error, Result},
     lua::{
         capture::Digester,
         raw::{Slot, quick_call},
@@ -116,12 +116,17 @@ impl<T: Object> Class<'_, T> {
     /// A call whose usual arguments `attempt` takes, and all others `binding`. See [`quick_call`].
     pub fn quick_call<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static, Q: Object>(
         &mut self,
-        attempt: impl Fn(&mut dyn Iterator<Item = Slot<'_>>, bool) -> Option<Q> + 'static,
+        attempt: impl Fn(&mut dyn Iterator<Item = Slot<'_>>, bool) -> Option<Result<Q>> + 'static,
         binding: impl Fn(This<'_, T>, A) -> mlua::Result<R> + 'static,
     ) {
-        let slow = self.bind("a call", binding);
+        let (slow, env) = (self.bind("a call", binding), self.env.clone());
+        let locate = move |error: Error| error.at(env.call_stack()).into();
         self.registry.add_meta_field_with(MetaMethod::Call, move |lua| {
-            quick_call(lua, move |slots, is_used| attempt(slots, is_used).map(Wrapped), lua.create_function(slow)?)
+            quick_call(
+                lua,
+                move |slots, is_used| Some(attempt(slots, is_used)?.map(Wrapped).map_err(&locate)),
+                lua.create_function(slow)?,
+            )
         });
     }
 
@@ -133,6 +138,18 @@ impl<T: Object> Class<'_, T> {
         self.members.push(name);
         let get = self.bind(name, move |this, ()| get(this));
         self.registry.add_field_function_get(name, move |lua, this| get(lua, (Value::UserData(this), ())));
+    }
+
+    /// A field that can differ from run to run, so that a stage that reads it always runs.
+    pub fn unrepeatable_field<R: IntoLua + 'static>(
+        &mut self,
+        name: &'static str,
+        get: impl Fn(This<'_, T>) -> mlua::Result<R> + 'static,
+    ) {
+        self.field(name, move |this| {
+            this.env.effects().note();
+            get(this)
+        });
     }
 
     fn finish(mut self) {
@@ -149,7 +166,13 @@ impl<T: Object> Class<'_, T> {
             registry.add_field_method_get("label", |_, this| Ok(this.label()));
         }
         registry.add_meta_field(MetaMethod::Type, T::NOUN.split_once(' ').map_or(T::NOUN, |split| split.1));
-        registry.add_meta_method(MetaMethod::ToString, |_, this, ()| Ok(this.text()));
+        let owner = runtime.clone();
+        registry.add_meta_method(MetaMethod::ToString, move |_, this, ()| {
+            if !T::TEXT_REPEATS {
+                owner.effects().note();
+            }
+            Ok(this.text())
+        });
         registry.add_meta_function(MetaMethod::Eq, |_, (a, b): (Value, Value)| {
             Ok(matches!((unwrap::<T>(&a), unwrap::<T>(&b)), (Some(Ok(a)), Some(Ok(b))) if a.same(&b)))
         });

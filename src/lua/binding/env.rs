@@ -16,7 +16,7 @@ use crate::{
     driver::{MemDestructor, NativeKernel},
     error::{Error, Location, Result, code},
     lua::{
-        capture::{self, Digester, Fingerprint, graph::Treat},
+        capture::{self, Digester, Fingerprint, Purpose, graph::Treat},
         raw,
         runtime::{Effects, Runtime, convert::describe, errors},
     },
@@ -126,6 +126,11 @@ impl Env {
         self.is_at_top_level.set(false);
     }
 
+    /// The lines of the user's own code that are running, innermost first.
+    pub fn call_stack(&self) -> Vec<Location> {
+        self.lua.try_upgrade().map(|lua| errors::call_stack(&lua, self.files()).collect()).unwrap_or_default()
+    }
+
     /// Makes a Lua function of a binding.
     pub fn function<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static>(
         self: &Rc<Self>,
@@ -224,8 +229,8 @@ impl Env {
     }
 
     /// The fingerprint of values that may be, or reach, the host's objects.
-    pub fn fingerprint(&self, lua: &Lua, roots: &[Value]) -> mlua::Result<Fingerprint> {
-        capture::fingerprint(lua, roots, &|value, digester: &mut Digester| {
+    pub fn fingerprint(&self, lua: &Lua, purpose: Purpose, roots: &[Value]) -> mlua::Result<Fingerprint> {
+        capture::fingerprint(lua, purpose, roots, &|value, digester: &mut Digester| {
             self.with_class(value, |class| class.fingerprint(lua, self, value, digester)).unwrap_or_else(|| {
                 digester.doubt(&describe(value));
                 Ok(())
@@ -257,6 +262,8 @@ impl RunningScript for Env {
 
     fn call(&self, key: i64) -> Result<()> {
         let Some(lua) = self.lua.try_upgrade() else { return Ok(()) };
+        // Whatever the callback does happens in the middle of any stage that is running.
+        self.effects().note();
         let take = || -> mlua::Result<(Function, Value, Value)> {
             let entry: Table = self.callbacks.raw_get(key)?;
             self.callbacks.raw_set(key, Value::Nil)?;

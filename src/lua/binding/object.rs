@@ -22,6 +22,8 @@ pub trait Object: Clone + 'static {
     const NOUN: &str;
     /// The code for using one after its release, or `None` if it cannot be released and has no label.
     const RELEASED: Option<i32> = None;
+    /// False if its text has an address or a line number in it, which no fingerprint covers.
+    const TEXT_REPEATS: bool = true;
 
     fn same(&self, other: &Self) -> bool;
 

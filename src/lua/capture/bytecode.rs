@@ -26,6 +26,8 @@ pub(super) struct Code {
     /// Of the instructions and constants, without names or lines: moving a function does not change it.
     pub digest: Digest,
     pub upvalues: Vec<Usage>,
+    /// Whether the string `__gc` is among its constants.
+    pub names_finalizer: bool,
 }
 
 /// `None` for a C function.
@@ -33,15 +35,17 @@ pub(super) fn analyze(function: &Function) -> Option<Code> {
     let dump = function.dump(true);
     let (&count, rest) = dump.strip_prefix(b"\x1bLua\x54").and(dump.get(HEADER..))?.split_first()?;
     let upvalues = (0..count).map(|_| Usage::default()).collect();
-    let mut reader = Reader { rest, hasher: blake3::Hasher::new(), upvalues };
+    let mut reader = Reader { rest, hasher: blake3::Hasher::new(), upvalues, names_finalizer: false };
     reader.function(None)?;
-    reader.rest.is_empty().then(|| Code { digest: reader.hasher.finalize().into(), upvalues: reader.upvalues })
+    let Reader { rest, hasher, upvalues, names_finalizer } = reader;
+    rest.is_empty().then(|| Code { digest: hasher.finalize().into(), upvalues, names_finalizer })
 }
 
 struct Reader<'a> {
     rest: &'a [u8],
     hasher: blake3::Hasher,
     upvalues: Vec<Usage>,
+    names_finalizer: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -75,6 +79,7 @@ impl<'a> Reader<'a> {
                 _ => &[],
             });
         }
+        self.names_finalizer |= constants.contains(&&b"__gc"[..]);
         let count = self.size()?;
         let origin = |(index, &[in_stack, slot, _]): (usize, &[u8; 3])| match outer {
             None => Some(index),

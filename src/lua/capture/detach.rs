@@ -5,18 +5,21 @@ use std::sync::Arc;
 use mlua::{Function, Lua, Table, Value, chunk::ChunkMode};
 
 use super::{
+    Purpose,
     bytecode::analyze,
+    fingerprint,
     graph::{self, Treat},
+    type_metatables,
 };
 use crate::{
     compute::ScriptFunction,
-    data::Graph,
+    data::{Digest, Graph},
     driver::View,
     error::{Error, Result},
     lua::{
         raw::{self, Detached},
         runtime::{
-            Runtime,
+            Generator, Runtime,
             builtins::Builtins,
             confine,
             convert::describe,
@@ -64,6 +67,24 @@ impl DetachedFunction {
         }
         Ok(Self(Detached::new(|lua| assemble(lua, runtime, &graph).map_err(|error| lift(&error)))?))
     }
+
+    /// A digest of the function and of all that its calls so far have left in its state, if one can stand for that.
+    /// Call it only when no call is under way or queued.
+    pub fn present_state(&self) -> Result<Option<Digest>> {
+        let take = |lua: &Lua, function: &Function| -> mlua::Result<_> {
+            let mut roots = type_metatables(lua, function)?;
+            roots.push(Value::Function(function.clone()));
+            roots.extend(Generator::of(lua).mark(lua)?.state().map(|word| Value::Integer(word as i64)));
+            let print = fingerprint(lua, Purpose::Stage, &roots, &|_, digester| {
+                digester.doubt("a userdata");
+                Ok(())
+            })?;
+            Ok((!print.is_in_doubt()).then(|| print.digest()))
+        };
+        self.0.with(&mut [], |lua, function, _| {
+            confine::without_limit(lua, || take(lua, function)).map_err(|error| lift(&error))
+        })
+    }
 }
 
 fn take_apart(lua: &Lua, builtins: &Builtins, function: &Function) -> mlua::Result<Treat<Captured>> {
@@ -97,6 +118,7 @@ fn assemble(lua: &Lua, runtime: &Arc<Runtime>, graph: &Graph<Captured>) -> mlua:
 }
 
 fn rebuild(lua: &Lua, runtime: &Runtime, cl: &Table, graph: &Graph<Captured>) -> mlua::Result<Function> {
+    let builtins = Builtins::of(lua)?;
     let refuse = |what: &'static str| {
         let raise = move |_: &Lua, (_, name): (Value, Value)| -> mlua::Result<()> {
             Err(Error::invalid(format!("a native kernel cannot use {what}{}", name.to_string()?))
@@ -104,7 +126,8 @@ fn rebuild(lua: &Lua, runtime: &Runtime, cl: &Table, graph: &Graph<Captured>) ->
                 .into())
         };
         let raise = runtime.function(lua, raise)?;
-        lua.create_table_from([("__index", &raise), ("__newindex", &raise)])
+        let metatable = builtins.metatable_for_misses(lua, raise.clone())?;
+        metatable.raw_set("__newindex", raise).map(|()| metatable)
     };
     cl.set_metatable(Some(refuse("cl.")?))?;
     // For a global that the script defines later. Modules get the real table, where a missing name is nil.
@@ -112,7 +135,6 @@ fn rebuild(lua: &Lua, runtime: &Runtime, cl: &Table, graph: &Graph<Captured>) ->
     lua.globals().for_each(|name: Value, value: Value| globals.raw_set(name, value))?;
     globals.set_metatable(Some(refuse("the global ")?))?;
 
-    let builtins = Builtins::of(lua)?;
     let (mut roots, [tables, objects]) = graph::restore(lua, graph, &mut |captured| match captured {
         Captured::Function { bytecode, .. } => {
             lua.load(bytecode).set_mode(ChunkMode::Binary).into_function().map(Value::Function)
@@ -131,7 +153,7 @@ fn rebuild(lua: &Lua, runtime: &Runtime, cl: &Table, graph: &Graph<Captured>) ->
 }
 
 impl ScriptFunction for DetachedFunction {
-    fn run(&self, args: &Graph<usize>, views: Vec<View<'_>>) -> Result<Graph<()>> {
+    fn run(&self, args: &Graph<usize>, views: &mut [View<'_>]) -> Result<Graph<()>> {
         self.0.with(views, |lua, function, views| {
             let call = |views: &[Value]| {
                 let (args, _) = graph::restore(lua, args, &mut |&index| Ok(views[index].clone()))?;
@@ -146,7 +168,7 @@ impl ScriptFunction for DetachedFunction {
                 graph::refuse_any(&refused, "a native kernel returns plain data")?;
                 Ok(results)
             };
-            view::lend(lua, views, call).and_then(|(results, _)| results).map_err(|error| lift(&error))
+            view::lend(lua, views, call).flatten().map_err(|error| lift(&error))
         })
     }
 }

@@ -2,13 +2,16 @@
 
 use std::{collections::HashMap, ffi::c_void};
 
-use mlua::{Lua, MultiValue, Table, Value};
+use mlua::{Lua, LuaString, MultiValue, Table, Value};
 
 use crate::{
-    data::{self, Graph, Node},
+    data::{self, Graph, Node, copied},
     error::{Error, Result},
     lua::runtime::convert::describe,
 };
+
+/// A longer string is copied once, however many places hold it.
+const LONGEST_SHORT_TEXT: usize = 64;
 
 /// What to do with a table, function or userdata.
 pub enum Treat<X> {
@@ -96,7 +99,10 @@ impl<X> Walk<'_, X> {
             Value::Boolean(value) => return Ok(Node::Bool(*value)),
             Value::Integer(value) => return Ok(Node::Int(*value)),
             Value::Number(value) => return Ok(Node::Float(*value)),
-            Value::String(text) => return Ok(Node::Text(text.as_bytes().to_vec())),
+            Value::String(text) if text.as_bytes().len() <= LONGEST_SHORT_TEXT => {
+                return Ok(Node::Text(text.as_bytes().to_vec()));
+            }
+            Value::String(text) => return self.long_text(text),
             _ => {}
         }
         if let Some(node) = self.seen.get(&value.to_pointer()) {
@@ -115,6 +121,16 @@ impl<X> Walk<'_, X> {
             (Treat::Refuse(why), _) => return Ok(self.refuse(at(), &why)),
         };
         self.seen.insert(value.to_pointer(), node.clone());
+        Ok(node)
+    }
+
+    fn long_text(&mut self, text: &LuaString) -> mlua::Result<Node> {
+        if let Some(node) = self.seen.get(&text.to_pointer()) {
+            return Ok(node.clone());
+        }
+        let node = Node::LongText(self.graph.long_texts.len());
+        self.graph.long_texts.push(copied(&text.as_bytes())?);
+        self.seen.insert(text.to_pointer(), node.clone());
         Ok(node)
     }
 
@@ -179,12 +195,17 @@ pub fn restore<X>(
     for (index, object) in (1..).zip(&graph.objects) {
         objects.raw_seti(index, make(object)?)?;
     }
+    let long_texts = lua.create_table()?;
+    for text in &graph.long_texts {
+        long_texts.raw_push(lua.create_string(text)?)?;
+    }
     let value = |node: &Node| match node {
         Node::Nil => Ok(Value::Nil),
         Node::Bool(value) => Ok(Value::Boolean(*value)),
         Node::Int(value) => Ok(Value::Integer(*value)),
         Node::Float(value) => Ok(Value::Number(*value)),
         Node::Text(bytes) => lua.create_string(bytes).map(Value::String),
+        Node::LongText(index) => long_texts.raw_get(index + 1),
         Node::Table(index) => tables.raw_get(index + 1),
         Node::Object(index) => objects.raw_get(index + 1),
     };

@@ -6,4 +6,4 @@ mod fingerprint;
 pub mod graph;
 
 pub use detach::DetachedFunction;
-pub use fingerprint::{Digester, Fingerprint, fingerprint};
+pub use fingerprint::{Digester, Fingerprint, Purpose, fingerprint, type_metatables};

@@ -5,7 +5,7 @@ use std::{
     ffi::{c_int, c_void},
     marker::PhantomData,
     mem::MaybeUninit,
-    panic::{AssertUnwindSafe, catch_unwind},
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     ptr,
     rc::Rc,
 };
@@ -76,7 +76,15 @@ impl<T: 'static> Known<T> {
     }
 }
 
-type Attempt = Box<dyn Fn(&mut dyn Iterator<Item = Slot<'_>>, bool) -> bool>;
+type Attempt = Box<dyn Fn(&mut dyn Iterator<Item = Slot<'_>>, bool) -> Attempted>;
+
+enum Attempted {
+    Declined,
+    /// It has succeeded, and nothing wants its result.
+    Done,
+    /// A result, an error or a panic is waiting to be handed over.
+    Waiting,
+}
 
 /// How many results the caller of the running C function takes. Lua's API does not say, so this reads the
 /// field of its call record, whose layout is the same in every 5.4 release and is pinned by a test.
@@ -96,10 +104,10 @@ unsafe fn results_taken(state: *mut ffi::lua_State) -> i16 {
 }
 
 /// A function that gives what `attempt` does, or where that declines, what `slow` does with the same arguments.
-/// `attempt` is told whether its result is used.
+/// `attempt` is told whether its result is used. It may decline only while it has had no effect.
 pub fn quick_call<R: IntoLua + 'static>(
     lua: &Lua,
-    attempt: impl Fn(&mut dyn Iterator<Item = Slot<'_>>, bool) -> Option<R> + 'static,
+    attempt: impl Fn(&mut dyn Iterator<Item = Slot<'_>>, bool) -> Option<mlua::Result<R>> + 'static,
     slow: Function,
 ) -> mlua::Result<Function> {
     unsafe extern "C-unwind" fn call(state: *mut ffi::lua_State) -> c_int {
@@ -107,30 +115,37 @@ pub fn quick_call<R: IntoLua + 'static>(
         unsafe {
             let attempt = &*ffi::lua_touserdata(state, ffi::lua_upvalueindex(3)).cast::<Attempt>();
             let mut slots = (1..=ffi::lua_gettop(state)).map(|index| Slot { state, index, call: PhantomData });
-            let is_used = results_taken(state) != 0;
-            // A panic happens again in the slow function, which knows what to do with it.
-            if is_finalizing(state) || !catch_unwind(AssertUnwindSafe(|| attempt(&mut slots, is_used))).unwrap_or(false)
-            {
+            if is_finalizing(state) {
                 return pass_on(state);
             }
-            if !is_used {
-                return 0;
+            match attempt(&mut slots, results_taken(state) != 0) {
+                Attempted::Declined => pass_on(state),
+                Attempted::Done => 0,
+                Attempted::Waiting => {
+                    ffi::lua_pushvalue(state, ffi::lua_upvalueindex(2));
+                    ffi::lua_call(state, 0, 1);
+                    1
+                }
             }
-            ffi::lua_pushvalue(state, ffi::lua_upvalueindex(2));
-            ffi::lua_call(state, 0, 1);
-            1
         }
     }
-    // The result is handed over by a function of `mlua`'s, which may allocate and raise.
-    let result = Rc::new(Cell::new(None));
-    let left = result.clone();
+    // The outcome is handed over by a function of `mlua`'s, which may allocate, raise and unwind.
+    let waiting = Rc::new(Cell::new(None));
+    let slot = waiting.clone();
     let attempt: Rc<Attempt> = Rc::new(Box::new(move |slots, is_used| {
-        attempt(slots, is_used).map(|result| left.set(is_used.then_some(result))).is_some()
+        match catch_unwind(AssertUnwindSafe(|| attempt(slots, is_used))).transpose() {
+            None => Attempted::Declined,
+            Some(Ok(Ok(_))) if !is_used => Attempted::Done,
+            outcome => {
+                slot.set(outcome);
+                Attempted::Waiting
+            }
+        }
     }));
     let address = LightUserData(Rc::as_ptr(&attempt).cast_mut().cast());
     let hand_over = lua.create_function(move |_, ()| {
         let _kept_alive = &attempt;
-        Ok(result.take())
+        waiting.take().map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic))).transpose()
     })?;
     // SAFETY: the three arguments become the upvalues.
     unsafe { lua.exec_raw((slow, hand_over, address), |state| ffi::lua_pushcclosure(state, call, 3)) }
@@ -146,16 +161,28 @@ mod tests {
         let (first, second) = (lua.create_any_userdata(7u32).unwrap(), lua.create_any_userdata(8u32).unwrap());
         let other = lua.create_any_userdata(9u64).unwrap();
         [&first, &other].into_iter().for_each(|sample| known.learn(&lua, sample).unwrap());
-        let attempt = move |slots: &mut dyn Iterator<Item = Slot<'_>>, _| slots.next()?.object(&known).copied();
+        let attempt = move |slots: &mut dyn Iterator<Item = Slot<'_>>, _| slots.next()?.object(&known).copied().map(Ok);
         let quick = quick_call(&lua, attempt, lua.create_function(|_, ()| Ok(0)).unwrap()).unwrap();
         assert_eq!([first, second, other].map(|object| quick.call::<u32>(object).unwrap()), [7, 0, 0]);
+    }
+
+    #[test]
+    fn an_attempt_that_fails_is_not_made_again() {
+        let (lua, slow_calls) = (Lua::new(), Rc::new(Cell::new(0)));
+        let calls = slow_calls.clone();
+        let attempt = |_: &mut dyn Iterator<Item = Slot<'_>>, _| Some(Err::<bool, _>(mlua::Error::runtime("refused")));
+        let slow = lua.create_function(move |_, ()| Ok(calls.replace(calls.get() + 1))).unwrap();
+        let error = lua.load("local f = ... f()").call::<()>(quick_call(&lua, attempt, slow).unwrap()).unwrap_err();
+        assert!(error.to_string().contains("refused"), "{error}");
+        assert_eq!(slow_calls.get(), 0);
     }
 
     #[test]
     fn a_call_knows_whether_its_result_is_used() {
         let (lua, uses) = (Lua::new(), Rc::new(std::cell::RefCell::new(Vec::new())));
         let seen = uses.clone();
-        let attempt = move |_: &mut dyn Iterator<Item = Slot<'_>>, is_used| Some(*seen.borrow_mut().push_mut(is_used));
+        let attempt =
+            move |_: &mut dyn Iterator<Item = Slot<'_>>, is_used| Some(Ok(*seen.borrow_mut().push_mut(is_used)));
         let quick = quick_call(&lua, attempt, lua.create_function(|_, ()| Ok(())).unwrap()).unwrap();
         let script =
             "local f = setmetatable({}, { __call = ... }) f() local a = f() local b, c = f() f(1) pcall(f) return f()";

@@ -1,35 +1,23 @@
-//! The corner that uses Lua's C API: fast paths, whole tables of numbers, and moving a state between threads.
+//! The corner that uses Lua's C API: fast paths, whole tables of numbers, the memory of a state,
+//! and what only the debug library could otherwise see.
 //!
 //! Lua raises by `longjmp`, so no frame here has a value with a destructor while it calls anything that can raise.
 #![allow(unsafe_code)]
 
 mod call;
+mod inspect;
+mod state;
 mod view;
 
 use std::ffi::c_int;
 
 pub use call::{Known, Slot, quick_call};
-use mlua::{
-    Function, Lua, LuaOptions, StdLib, Table, Value, ffi,
-    state::{GcGenParams, GcMode},
-};
-use parking_lot::Mutex;
+pub use inspect::{metatable_of, random_state, set_upvalue, upvalues, watched};
+use mlua::{Function, Lua, Table, ffi};
+pub use state::{Detached, State, set_memory_limit};
 pub use view::{fast_paths, lend, with_view};
 
-use crate::{
-    data::{Number, Scalar},
-    driver::View,
-    error::Result,
-};
-
-/// A state with all of Lua's libraries.
-pub fn new_state() -> Lua {
-    // SAFETY: `debug` and C modules let a script break its own process, as its kernels already can.
-    let lua = unsafe { Lua::unsafe_new_with(StdLib::ALL, LuaOptions::default()) };
-    // The incremental collector falls ever further behind a stream of userdata with finalizers, such as events.
-    lua.gc_set_mode(GcMode::Generational(GcGenParams::default()));
-    lua
-}
+use crate::data::{Number, Scalar};
 
 /// Whether a `__gc` function is running, which is the only time that the collector refuses to be asked.
 ///
@@ -47,32 +35,6 @@ pub fn in_finalizer(lua: &Lua) -> bool {
     lua.exec_raw_lua(|lua| unsafe { is_finalizing(lua.state()) })
 }
 
-/// A state, and a function in it, that any one thread at a time may use.
-pub struct Detached(Mutex<(Function, Lua)>);
-
-// SAFETY: a Lua state is tied to no thread. What makes `Lua` not `Send` is the reference counts that it shares
-// with its handles, and all of those are behind the lock: `build` and `with` can capture and return only `Send` values.
-unsafe impl Send for Detached {}
-// SAFETY: as above.
-unsafe impl Sync for Detached {}
-
-impl Detached {
-    pub fn new(build: impl FnOnce(&Lua) -> Result<Function> + Send) -> Result<Self> {
-        let lua = new_state();
-        Ok(Self(Mutex::new((build(&lua)?, lua))))
-    }
-
-    /// `args` are memory, and hold no handle.
-    pub fn with<'a, R: Send>(
-        &self,
-        args: Vec<View<'a>>,
-        run: impl FnOnce(&Lua, &Function, Vec<View<'a>>) -> R + Send,
-    ) -> R {
-        let state = self.0.lock();
-        run(&state.1, &state.0, args)
-    }
-}
-
 /// A function that calls its first argument with the rest. Errors pass through it untouched; yields do not.
 pub fn barrier(lua: &Lua) -> mlua::Result<Function> {
     unsafe extern "C-unwind" fn call(state: *mut ffi::lua_State) -> c_int {
@@ -85,73 +47,6 @@ pub fn barrier(lua: &Lua) -> mlua::Result<Function> {
     }
     // SAFETY: it keeps to the C API's rules.
     unsafe { lua.create_c_function(call) }
-}
-
-/// A function's captured variable.
-pub struct Upvalue {
-    name: String,
-    value: Value,
-}
-
-impl Upvalue {
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    pub fn value(&self) -> &Value {
-        &self.value
-    }
-}
-
-/// A Lua function's captured variables. Unlike `debug.getupvalue`, this is out of a script's reach.
-pub fn upvalues(lua: &Lua, function: &Function) -> mlua::Result<Vec<Upvalue>> {
-    let mut upvalues = Vec::new();
-    loop {
-        let index = upvalues.len() as c_int + 1;
-        // SAFETY: the function is at 1, and is replaced by a value and its name, or by nothing.
-        let (value, name): (Value, Option<String>) = unsafe {
-            lua.exec_raw(function, |state| {
-                let name = ffi::lua_getupvalue(state, 1, index);
-                if !name.is_null() {
-                    ffi::lua_pushstring(state, name);
-                }
-                ffi::lua_remove(state, 1);
-            })?
-        };
-        let Some(name) = name else { return Ok(upvalues) };
-        upvalues.push(Upvalue { name, value });
-    }
-}
-
-/// Sets the captured variable at `index`, from 1.
-pub fn set_upvalue(lua: &Lua, function: &Function, index: usize, value: Value) -> mlua::Result<()> {
-    // SAFETY: the function is at 1 with the value above it, and an index that it does not have changes nothing.
-    unsafe {
-        lua.exec_raw((function, value), |state| {
-            ffi::lua_setupvalue(state, 1, index as c_int);
-            ffi::lua_settop(state, 0);
-        })
-    }
-}
-
-/// Reads the generator's state out of `math.random`, and replaces it with `new`.
-pub fn random_state(lua: &Lua, random: &Function, new: Option<[u64; 4]>) -> mlua::Result<[u64; 4]> {
-    let mut old = [0; 4];
-    // SAFETY: the upvalue is used only if it is a userdata of exactly this size.
-    unsafe {
-        lua.exec_raw::<()>(random, |state| {
-            if !ffi::lua_getupvalue(state, 1, 1).is_null()
-                && ffi::lua_isuserdata(state, -1) != 0
-                && ffi::lua_rawlen(state, -1) == 32
-            {
-                let words = ffi::lua_touserdata(state, -1).cast::<[u64; 4]>();
-                old = words.read_unaligned();
-                words.write_unaligned(new.unwrap_or(old));
-            }
-            ffi::lua_settop(state, 0);
-        })?;
-    }
-    Ok(old)
 }
 
 /// # Safety

@@ -23,6 +23,7 @@ struct Header {
     extents: [usize; 3],
     rank: c_int,
     scalar: Scalar,
+    /// Whether a fast path has written. The slow ones go through the view, which keeps count itself.
     wrote: bool,
     /// Null once the view is over.
     view: *mut View<'static>,
@@ -147,15 +148,15 @@ impl Drop for Lease {
     }
 }
 
-/// Gives `borrow` a Lua value for each view, good until it returns. Also says whether any was written.
+/// Gives `borrow` a Lua value for each view, good until it returns.
 pub fn lend<R>(
     lua: &Lua,
     metatable: &Table,
-    mut views: Vec<View<'_>>,
+    views: &mut [View<'_>],
     borrow: impl FnOnce(&[Value]) -> R,
-) -> mlua::Result<(R, bool)> {
+) -> mlua::Result<R> {
     let mut lease = Lease(Vec::new());
-    for view in &mut views {
+    for view in views.iter_mut() {
         let readable = if view.ty().is_scalar() { view.shape().count() } else { 0 };
         let header = Header {
             tag: &TAG,
@@ -168,7 +169,7 @@ pub fn lend<R>(
             wrote: false,
             view: ptr::from_mut(view).cast(),
         };
-        // SAFETY: Lua aligns a userdata for pointers, and the lease clears the header before `views` is dropped.
+        // SAFETY: Lua aligns a userdata for pointers, and the lease clears the header before this returns.
         lease.0.push(unsafe {
             lua.exec_raw(metatable, |state| {
                 ffi::lua_newuserdatauv(state, size_of::<Header>(), 0).cast::<Header>().write(header);
@@ -178,25 +179,24 @@ pub fn lend<R>(
         });
     }
     let result = borrow(&lease.0);
-    // SAFETY: the lease keeps each userdata alive.
-    Ok((result, lease.headers().any(|header| unsafe { (*header).wrote })))
+    for header in lease.headers() {
+        // SAFETY: the lease keeps each userdata alive, and its view is one of `views`.
+        unsafe {
+            if (*header).wrote {
+                (*(*header).view).mark_written();
+            }
+        }
+    }
+    Ok(result)
 }
 
 /// Runs `look`, which must not run Lua, on the view that a value is. `None` if it is not one.
-pub fn with_view<R>(
-    lua: &Lua,
-    value: &Value,
-    writes: bool,
-    look: impl FnOnce(&mut View<'_>) -> Result<R>,
-) -> Option<Result<R>> {
+pub fn with_view<R>(lua: &Lua, value: &Value, look: impl FnOnce(&mut View<'_>) -> Result<R>) -> Option<Result<R>> {
     let mut found = None;
     // SAFETY: the value is at 1. The view lives until its header is cleared, which takes running Lua.
     unsafe {
         let inspect = |state| {
-            found = header(state, 1).map(|header| {
-                header.wrote |= writes;
-                header.view
-            });
+            found = header(state, 1).map(|header| header.view);
             ffi::lua_settop(state, 0);
         };
         lua.exec_raw::<()>(value, inspect).ok()?;

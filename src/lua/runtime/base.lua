@@ -2,6 +2,7 @@
 
 ---@class (exact) clhost.BaseHost
 ---@field stop_reason fun(): any Why the script must stop now, if it must.
+---@field caught fun(problem: any): any Hears of an error that the script catches, and may add a hint to it.
 ---@field exit fun(status?: boolean|integer)
 ---@field print fun(text: string)
 ---@field is_watching boolean Whether an edit to a file runs the script again.
@@ -56,11 +57,14 @@ end
 ---@return boolean ok
 ---@return any ...
 local function unless_stopping(ok, ...)
-  local reason = not ok and host.stop_reason()
+  if ok then
+    return ok, ...
+  end
+  local reason = host.stop_reason()
   if reason then
     error(reason, 0)
   end
-  return ok, ...
+  return false, host.caught((...))
 end
 
 local resume, close = coroutine.resume, coroutine.close
@@ -111,7 +115,7 @@ function globals.xpcall(body, handler, ...)
   end
   -- A cancellation is raised inside a hook, where a handler that loops could not be stopped.
   return unless_stopping(original_xpcall(body, function(problem)
-    return host.stop_reason() or handler(problem)
+    return host.stop_reason() or handler(host.caught(problem))
   end, ...))
 end
 

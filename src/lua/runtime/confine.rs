@@ -5,7 +5,10 @@
 use mlua::{Function, Lua, MultiValue, Table, Value};
 
 use super::Runtime;
-use crate::error::{Error, sized};
+use crate::{
+    error::{Error, code, sized},
+    lua::raw,
+};
 
 const LIBRARIES: [&str; 3] = ["io", "os", "debug"];
 const FUNCTIONS: [(&str, &[&str]); 3] = [
@@ -49,30 +52,36 @@ pub(super) fn restrict(lua: &Lua, runtime: &Runtime) -> mlua::Result<()> {
     package.raw_set("searchers", [package.get::<Table>("searchers")?.raw_get::<Function>(1)?])?;
     package.raw_set("searchpath", lua.create_function(|_, _: MultiValue| Ok(()))?)?;
     // Lua does not check bytecode, which can read and write any memory.
-    let only_text = "local load = ... return function(chunk, name, _, ...) return load(chunk, name, 't', ...) end";
-    globals.set("load", lua.load(only_text).set_name("=clhost").call::<Function>(globals.get::<Function>("load")?)?)
+    let only_text = "local load, pcall, forward = ...
+        return function(chunk, name, _, ...) return forward('load', pcall(load, chunk, name, 't', ...)) end";
+    let parts: (Function, Function, Function) =
+        (globals.get("load")?, lua.named_registry_value("pcall")?, lua.named_registry_value("forward")?);
+    globals.set("load", lua.load(only_text).set_name("=clhost").call::<Function>(parts)?)
 }
 
-pub(super) fn limit_memory(lua: &Lua, limit: Option<usize>) -> mlua::Result<()> {
-    let Some(limit) = limit else { return Ok(()) };
-    lua.set_app_data(MemoryLimit(limit));
-    lua.set_memory_limit(limit.max(1)).map(drop)
+pub(super) fn limit_memory(lua: &Lua, limit: Option<usize>) {
+    if let Some(limit) = limit {
+        lua.set_app_data(MemoryLimit(limit));
+        raw::set_memory_limit(lua, limit);
+    }
 }
 
 /// Runs the host's own work in a state that its script may have filled.
-pub fn without_limit<T>(lua: &Lua, run: impl FnOnce() -> mlua::Result<T>) -> mlua::Result<T> {
-    let limit = lua.set_memory_limit(0)?;
+pub fn without_limit<T>(lua: &Lua, run: impl FnOnce() -> T) -> T {
+    let limit = raw::set_memory_limit(lua, usize::MAX);
     let result = run();
-    lua.set_memory_limit(limit).and(result)
+    raw::set_memory_limit(lua, limit);
+    result
 }
 
-/// Says so if the limit is why Lua had no memory.
+/// Says why, if the error is that Lua had no memory.
 pub fn explain(lua: &Lua, error: Error) -> Error {
-    match lua.app_data_ref::<MemoryLimit>() {
-        Some(limit) if error.message() == "not enough memory" => {
-            let message = format!("the script went past the limit of {} of Lua memory", sized(limit.0));
-            Error::limit(message).with_note("large data belongs in buffers").at(error.location().cloned())
-        }
-        _ => error,
+    if error.message() != "not enough memory" {
+        return error;
     }
+    let explained = match lua.app_data_ref::<MemoryLimit>() {
+        Some(limit) => Error::limit(format!("the script went past the limit of {} of Lua memory", sized(limit.0))),
+        None => Error::coded(code::OUT_OF_HOST_MEMORY, "not enough memory: the system has no more to give to Lua"),
+    };
+    explained.with_note("large data belongs in buffers").at(error.location().cloned())
 }

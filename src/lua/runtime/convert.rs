@@ -108,7 +108,12 @@ impl<T: Strict> Strict for Option<T> {
 impl<T: Strict> Strict for Vec<T> {
     fn take(value: &Value) -> Result<Self> {
         let table = value.as_table().ok_or_else(|| expected("a list", value))?;
-        (0..table.raw_len()).map(|i| arg(&value.item(i)?, format_args!("item {}", i + 1))).collect()
+        let item = |index: usize| match value.item(index)? {
+            // The length of a table with holes can be 2^40, so the first hole ends the attempt.
+            Value::Nil => Err(expected("a list with no holes", &Value::Nil).within(format_args!("item {}", index + 1))),
+            item => arg(&item, format_args!("item {}", index + 1)),
+        };
+        (0..table.raw_len()).map(item).collect()
     }
 }
 

@@ -7,6 +7,7 @@ use mlua::{Function, IntoLua, IntoLuaMulti, Lua, MultiValue, Table, Value};
 use super::{
     Runtime, confine,
     convert::{Options, describe},
+    standard,
 };
 use crate::{
     error::{Error, Location, Result},
@@ -56,7 +57,10 @@ pub fn call_stack<'a>(lua: &'a Lua, files: &'a Files) -> impl Iterator<Item = Lo
 pub fn from_value(lua: &Lua, files: &Files, value: &Value) -> Error {
     let message = match value {
         Value::Error(error) => return lift(error).at(call_stack(lua, files)),
-        Value::String(text) => text.to_string_lossy(),
+        Value::String(text) => {
+            let text = text.to_string_lossy();
+            standard::with_hint(lua, &text).unwrap_or(text)
+        }
         Value::Table(table) if table.metatable().is_none() => {
             table.raw_get("message").unwrap_or_else(|_| "a table was raised as an error".into())
         }
@@ -138,8 +142,10 @@ pub fn install(lua: &Lua, runtime: &Arc<Runtime>, cl: &Table) -> mlua::Result<()
     let same = move |_: &Lua, (a, b): (Value, Value)| Ok(a.is_error() && b.is_error() && text(&a)? == text(&b)?);
     metatable.set("__eq", runtime.function(lua, same)?)?;
 
-    let files = runtime.files().clone();
+    let owner = runtime.clone();
     let make = move |lua: &Lua, spec: Value| {
+        // The error tells its line, which fingerprints leave out.
+        owner.effects().note();
         let mut error = Error::default();
         if let Value::String(message) = &spec {
             error = error.with_message(message.to_string_lossy());
@@ -151,10 +157,10 @@ pub fn install(lua: &Lua, runtime: &Arc<Runtime>, cl: &Table) -> mlua::Result<()
                     .with_code(code.try_into().map_err(|_| Error::invalid(format!("{code} is too large for a code")))?);
             }
             if let Some(cause) = options.get::<Value>("cause")? {
-                error = error.with_cause(from_value(lua, &files, &cause));
+                error = error.with_cause(from_value(lua, owner.files(), &cause));
             }
         }
-        Ok(to_value(error.at(call_stack(lua, &files))))
+        Ok(to_value(error.at(call_stack(lua, owner.files()))))
     };
     cl.set("error", runtime.function(lua, make)?)?;
     cl.set("is_error", runtime.function(lua, |_, value: Value| Ok(value.is_error()))?)

@@ -7,8 +7,10 @@ mod effects;
 pub mod elements;
 pub mod errors;
 pub mod modules;
+pub mod require;
+pub mod standard;
 mod state;
 pub mod view;
 
-pub use effects::Effects;
+pub use effects::{Effects, Generator};
 pub use state::{Runtime, StateSettings};

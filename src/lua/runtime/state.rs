@@ -4,7 +4,7 @@ use std::{cell::RefCell, rc::Rc, sync::Arc, time::Instant};
 
 use mlua::{FromLuaMulti, Function, HookTriggers, IntoLuaMulti, Lua, LuaString, Table, Value, VmState};
 
-use super::{Effects, builtins::Builtins, confine, errors, modules, view};
+use super::{Effects, builtins::Builtins, confine, effects, errors, require, standard, view};
 use crate::{
     compute::Interrupt,
     driver::flush_c_streams,
@@ -72,7 +72,8 @@ impl Runtime {
     pub fn set_up<T>(self: &Arc<Self>, lua: &Lua, extend: impl FnOnce(&Table) -> mlua::Result<T>) -> mlua::Result<T> {
         Builtins::install(lua)?;
         let cl = self.install_cl(lua)?;
-        modules::install(lua, self)?;
+        require::install(lua, self)?;
+        effects::install(lua, self)?;
         self.adapt_libraries(lua)?;
         if self.settings.interruptible {
             let (interrupt, every) =
@@ -84,7 +85,8 @@ impl Runtime {
         confine::restrict(lua, self)?;
         Builtins::of(lua)?.add_globals(lua)?;
         // Last, so that setting up cannot fail for the limit's sake.
-        confine::limit_memory(lua, self.settings.memory_limit).map(|()| extension)
+        confine::limit_memory(lua, self.settings.memory_limit);
+        Ok(extension)
     }
 
     fn install_cl(self: &Arc<Self>, lua: &Lua) -> mlua::Result<Table> {
@@ -109,6 +111,16 @@ impl Runtime {
         let stop_reason =
             move |_: &Lua, ()| Ok(exiting.borrow().clone().or(interrupt.check().err()).map(errors::to_value));
         host.set("stop_reason", lua.create_function(stop_reason)?)?;
+        let runtime = self.clone();
+        let caught = move |lua: &Lua, problem: Value| {
+            // An error tells its line, which fingerprints leave out. The standard library never passes that on.
+            if !standard::is_running(lua) {
+                runtime.effects.note();
+            }
+            let hinted = problem.as_string().and_then(|text| standard::with_hint(lua, &text.to_string_lossy()));
+            hinted.map_or(Ok(problem), |text| lua.create_string(text).map(Value::String))
+        };
+        host.set("caught", lua.create_function(caught)?)?;
         let leave = move |_: &Lua, status: Value| -> mlua::Result<()> {
             let status = status.as_i32().unwrap_or(i32::from(status == Value::Boolean(false)));
             let error = Error::new(format!("the script called os.exit({status})")).with_kind(ErrorKind::Exit(status));
@@ -136,7 +148,9 @@ impl Runtime {
         };
         host.set("changing", lua.create_function(changing)?)?;
         host.set("is_watching", self.files().is_watched())?;
+        lua.set_named_registry_value("pcall", lua.globals().get::<Function>("pcall")?)?;
         lua.load(include_str!("base.lua")).set_name("=clhost").call::<()>(&host)?;
+        lua.set_named_registry_value("forward", host.get::<Function>("forward")?)?;
         if !self.settings.standard_streams {
             lua.load(include_str!("guest.lua")).set_name("=clhost").call::<()>(host)?;
         }

@@ -16,26 +16,26 @@ use crate::{
 
 const MEMBERS: [&str; 8] = ["shape", "type", "get", "set", "read", "read_bytes", "write", "fill"];
 
-/// Gives `borrow` a Lua value for each view, good until it returns. Also says whether any was written.
-pub fn lend<R>(lua: &Lua, views: Vec<View<'_>>, borrow: impl FnOnce(&[Value]) -> R) -> mlua::Result<(R, bool)> {
+/// Gives `borrow` a Lua value for each view, good until it returns.
+pub fn lend<R>(lua: &Lua, views: &mut [View<'_>], borrow: impl FnOnce(&[Value]) -> R) -> mlua::Result<R> {
     raw::lend(lua, &lua.named_registry_value("view")?, views, borrow)
 }
 
 struct Handle<'a>(&'a Lua, &'a Value);
 
 impl Handle<'_> {
-    fn with<R>(&self, writes: bool, look: impl FnOnce(&mut View<'_>) -> Result<R>) -> Result<R> {
-        raw::with_view(self.0, self.1, writes, look).unwrap_or_else(|| {
+    fn with<R>(&self, look: impl FnOnce(&mut View<'_>) -> Result<R>) -> Result<R> {
+        raw::with_view(self.0, self.1, look).unwrap_or_else(|| {
             Err(Error::invalid(format!("a view's methods are called with a colon; got {}", describe(self.1))))
         })
     }
 
     fn layout(&self) -> Result<(Type, Shape)> {
-        self.with(false, |view| Ok((view.ty().clone(), view.shape())))
+        self.with(|view| Ok((view.ty().clone(), view.shape())))
     }
 
     fn read(&self, region: Region) -> Result<Vec<u8>> {
-        self.with(false, |view| {
+        self.with(|view| {
             let (size, bytes) = (view.ty().size(), view.bytes());
             let rows: Vec<_> = region
                 .rows()
@@ -48,7 +48,7 @@ impl Handle<'_> {
 
     /// Writes `data` over a region, again and again if it is shorter.
     fn write(&self, region: Region, data: &[u8]) -> Result<()> {
-        self.with(true, |view| {
+        self.with(|view| {
             let (size, bytes) = (view.ty().size(), view.bytes_mut()?);
             let mut elements = data.chunks_exact(size).cycle();
             for start in region.rows().filter(|_| region.count() > 0) {

@@ -128,6 +128,9 @@ local right = {
   program = function()
     return "empty.cl"
   end,
+  warn = function()
+    return "a message"
+  end,
   progress = function()
     return 1, 2, "label"
   end,

@@ -179,6 +179,47 @@ fn a_c_library_is_a_step_and_a_destructor() {
 }
 
 #[test]
+#[allow(unsafe_code)]
+fn a_c_kernel_that_writes_to_what_it_may_only_read_harms_no_holder() {
+    /// Takes a pointer to write 99 through, and one to copy the first's old value to.
+    unsafe extern "C" fn scribble(args: *mut c_void) {
+        // SAFETY: both kernels below are declared with two pointers to `int`.
+        unsafe {
+            let [target, seen] = args.cast::<[*mut i32; 2]>().read();
+            seen.write(target.replace(99));
+        }
+    }
+    let project = Project::script(
+        r#"local function make() return cl.upload("int", { 7 }) end
+           local own, seen = make(), cl.buffer("int", 1)
+           for _, name in ipairs { "honest", "lying" } do
+             local kernel = cl.native(name)
+             for _, call in ipairs { kernel, function(...) kernel:invoke(...) end } do
+               local targets = { cl.const(cl.stage("make", make)), cl.input "given", name == "honest" and cl.const(own) or nil }
+               for _, target in ipairs(targets) do
+                 seen:fill(0)
+                 call(target, seen)
+                 assert(seen:get(0) == 7)
+               end
+               assert(own:get(0) == 7 and cl.stage("make", make):get(0) == 7 and cl.input("given"):get(0) == 7)
+             end
+           end"#,
+    );
+    for emulate in [false, true] {
+        // SAFETY: the function keeps to its two pointers.
+        let kernel = |first| unsafe { NativeKernel::from_fn(scribble, &[first, "int*"]).unwrap() };
+        let builder = project.host().emulate_native(emulate);
+        let mut host = builder.native("honest", kernel("int*")).native("lying", kernel("const int*")).build().unwrap();
+        host.set_input("given", Array::new(&[7], &[1]).unwrap());
+        // Live, so that the input is cached too.
+        host.start();
+        let is_over = |notice: &Notice| matches!(notice, Notice::Loaded { .. } | Notice::Failed { .. });
+        let outcome = host.notices().iter().find(is_over).unwrap();
+        assert!(matches!(outcome, Notice::Loaded { .. }), "{outcome:?}");
+    }
+}
+
+#[test]
 fn a_host_runs_again_with_new_params_and_inputs() {
     let project = Project::script(
         r#"local mask = cl.input("mask", { type = "float" })

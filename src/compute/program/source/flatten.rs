@@ -24,7 +24,7 @@ const MOST_INCLUDES: usize = if cfg!(fuzzing) { 500 } else { 100_000 };
 type Found = Option<(PathBuf, Arc<[u8]>)>;
 
 /// What a script asks to have built.
-pub struct Request {
+pub struct BuildRequest {
     pub origin: Origin,
     pub text: String,
     /// Names and replacement texts.
@@ -54,7 +54,7 @@ pub struct Flat {
     lines: Vec<(usize, usize)>,
 }
 
-impl Request {
+impl BuildRequest {
     pub fn flatten(&self, files: &Files, facts: &Facts) -> Result<Flat> {
         self.flatten_from(files, facts, &|candidates| files.find_source(candidates))
     }
@@ -93,7 +93,7 @@ impl Request {
 }
 
 struct Flattener<'a> {
-    request: &'a Request,
+    request: &'a BuildRequest,
     files: &'a Files,
     find: &'a dyn Fn(&[PathBuf]) -> Result<Found>,
     /// So that a file is read once, however often it is included.

@@ -7,13 +7,13 @@
 
 mod condition;
 mod declarations;
-mod filler;
+mod dummy_parameter;
 mod flatten;
 mod lexer;
 mod log;
 mod preprocessor;
 
 pub use declarations::{Declarations, Declared};
-pub use filler::{FILLER, with_fillers};
-pub use flatten::{Flat, Origin, Request};
+pub use dummy_parameter::{DUMMY_PARAMETER, with_dummy_parameters};
+pub use flatten::{BuildRequest, Flat, Origin};
 pub use preprocessor::{Facts, Preprocessor, Questions};

@@ -59,12 +59,12 @@ struct Book {
     disowned: BTreeMap<PathBuf, u64>,
 }
 
-pub struct Ledger {
+pub struct FileStamps {
     book: Mutex<Book>,
     added: Box<dyn Fn(&Path) + Send + Sync>,
 }
 
-impl Ledger {
+impl FileStamps {
     /// `added` is told of each path when it is first used.
     pub fn new(added: impl Fn(&Path) + Send + Sync + 'static) -> Self {
         Self { book: Mutex::default(), added: Box::new(added) }
@@ -240,17 +240,17 @@ mod tests {
 
     #[test]
     fn a_change_by_the_script_is_no_edit_and_hides_none() {
-        let (folder, ledger) = (tempfile::tempdir().unwrap(), Ledger::new(|_| {}));
+        let (folder, stamps) = (tempfile::tempdir().unwrap(), FileStamps::new(|_| {}));
         let path = folder.path().join("log.txt");
         let write = |text: &str| std::fs::write(&path, text).unwrap();
-        ledger.track(Subject::File(path.clone()), 1);
-        ledger.changing(&path, || {
+        stamps.track(Subject::File(path.clone()), 1);
+        stamps.changing(&path, || {
             write("the script's");
-            assert!(ledger.differences().is_empty());
+            assert!(stamps.differences().is_empty());
         });
-        assert!(ledger.differences().is_empty());
+        assert!(stamps.differences().is_empty());
         write("an edit");
-        ledger.changing(&path, || write("an edit, and the script's"));
-        assert_eq!(ledger.differences().len(), 1);
+        stamps.changing(&path, || write("an edit, and the script's"));
+        assert_eq!(stamps.differences().len(), 1);
     }
 }

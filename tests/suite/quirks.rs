@@ -1,0 +1,34 @@
+//! `CLHOST_QUIRKS` makes the host take the paths of another driver. `tools/test` runs the suite that way.
+
+use crate::support::{Project, device, finish, lacks};
+
+/// How many commands of a kind `--profile` counts in a script, with these quirks forced.
+fn commands(script: &str, kind: &str, quirks: &str) -> usize {
+    let project = Project::script(script);
+    finish(project.command(&["main.lua", "--trace", "trace.json"]).env("CLHOST_QUIRKS", quirks)).ok();
+    let trace: serde_json::Value = serde_json::from_str(&project.read("trace.json")).unwrap();
+    trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["name"] == kind).count()
+}
+
+#[test]
+fn a_forced_quirk_changes_the_commands_and_not_the_result() {
+    if lacks(device().platform.starts_with("Portable"), "a driver without these quirks") {
+        return;
+    }
+    let slice = r#"local data = cl.buffer("int", 512)
+        cl.source("kernel void k(global int *p) { p[0] = 7; }").k(1, data:slice(128, 8))
+        assert(data:get(128) == 7)"#;
+    assert_eq!(["", "fragile_sub_buffers"].map(|quirks| commands(slice, "copy", quirks)), [0, 2]);
+    let large = r#"local bytes = ("0123456789abcde"):rep(3 << 20)
+        assert(cl.upload("uchar", bytes):read_bytes() == bytes)"#;
+    for kind in ["write", "read"] {
+        assert_eq!(["", "prefers_pinned_memory"].map(|quirks| commands(large, kind, quirks)), [1, 2]);
+    }
+}
+
+#[test]
+fn an_unknown_quirk_is_refused() {
+    let project = Project::script("cl.device()");
+    let run = finish(project.command(&["main.lua"]).env("CLHOST_QUIRKS", "costly_events, fragile_sub_buffer"));
+    run.fails(2, &["CLHOST_QUIRKS", "did you mean 'fragile_sub_buffers'?"]);
+}
