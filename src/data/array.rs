@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Scalar, Shape, Type, Value, decode};
+use super::{Bytes, Scalar, Shape, Type, Value, decode};
 use crate::error::{Error, Result, code, sized};
 
 /// Elements of one type in host memory, laid out as on the device.
@@ -12,7 +12,7 @@ use crate::error::{Error, Result, code, sized};
 pub struct Array {
     ty: Type,
     shape: Shape,
-    bytes: Vec<u8>,
+    bytes: Bytes,
 }
 
 mod sealed {
@@ -63,6 +63,10 @@ impl Array {
 
     /// An array over bytes that already have the device's layout.
     pub fn from_bytes(ty: Type, shape: Shape, bytes: Vec<u8>) -> Result<Self> {
+        Self::over(ty, shape, Bytes::Own(bytes))
+    }
+
+    pub(crate) fn over(ty: Type, shape: Shape, bytes: Bytes) -> Result<Self> {
         let needed = shape.bytes(ty.size())?;
         if needed != bytes.len() {
             return Err(Error::invalid(format!("{shape} of {ty} takes {needed} bytes, not {}", bytes.len())));
@@ -93,11 +97,15 @@ impl Array {
     /// The elements as `T`s. Vectors can be read as their scalars; 3 lanes take the room of 4.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         self.ty.check_seen_as::<T>()?;
-        Ok(bytemuck::pod_collect_to_vec(&self.bytes))
+        Ok(bytemuck::pod_collect_to_vec(self.bytes()))
     }
 
     pub(crate) fn into_bytes(self) -> Vec<u8> {
-        self.bytes
+        self.bytes.into_vec()
+    }
+
+    pub(crate) fn storage(&self) -> &Bytes {
+        &self.bytes
     }
 
     pub(crate) fn reshaped(self, shape: Shape) -> Result<Self> {

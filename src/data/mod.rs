@@ -1,6 +1,7 @@
 //! Host-side data with no device and no Lua in it: types, shapes, values and arrays.
 
 mod array;
+mod bytes;
 mod encode;
 mod graph;
 mod scalar;
@@ -11,6 +12,7 @@ mod value;
 
 pub use array::{Array, Element};
 pub(crate) use array::{copied, zeroed};
+pub(crate) use bytes::{Backing, Bytes};
 pub(crate) use encode::{Peek, Source, decode, encode};
 pub(crate) use graph::{Graph, Node, Table};
 pub(crate) use scalar::Number;

@@ -1,13 +1,18 @@
 //! Data on its way in: inputs from the client, and files that a script loads.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
 
+use parking_lot::{RwLock, RwLockReadGuard};
 use serde::{Deserialize, Serialize};
 
-use super::Pipeline;
+use super::{Pipeline, Setting};
 use crate::{
     compute::{Memory, Savepoint},
-    data::{Array, Digest, Number, Part, Scalar, Type, digest},
+    data::{Array, Bytes, Digest, Number, Part, Scalar, Shape, Type, digest},
     driver::{DeviceArray, ImageFormat},
     error::{Error, Result, code},
     formats::{self, LoadOptions, Meaning},
@@ -31,6 +36,38 @@ pub enum Input {
     Device(DeviceArray),
 }
 
+/// All of an [`Input`] but its bytes, which cross to another process in shared memory.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum InputForm {
+    File(PathBuf),
+    Array(Type, Shape),
+}
+
+impl Input {
+    /// `None` for one that cannot leave this process.
+    pub(crate) fn to_parts(&self) -> Option<(InputForm, &[u8])> {
+        match self {
+            Self::File(path) => Some((InputForm::File(path.clone()), &[])),
+            Self::Array(array) => Some((InputForm::Array(array.ty().clone(), array.shape()), array.bytes())),
+            Self::Device(_) => None,
+        }
+    }
+
+    /// The reverse of `to_parts`, over a copy of the bytes.
+    pub(crate) fn from_parts(form: InputForm, bytes: Bytes) -> Result<Self> {
+        match form {
+            InputForm::File(path) => Ok(Self::File(path)),
+            InputForm::Array(ty, shape) => Array::over(ty, shape, bytes).map(Self::Array),
+        }
+    }
+
+    /// Stands for the contents of one in host memory.
+    fn digest(&self) -> Digest {
+        let Some((form, bytes)) = self.to_parts() else { return Digest::default() };
+        digest(&[&serde_json::to_vec(&form).unwrap_or_default(), bytes])
+    }
+}
+
 impl From<Array> for Input {
     fn from(array: Array) -> Self {
         Self::Array(array)
@@ -40,6 +77,46 @@ impl From<Array> for Input {
 impl From<DeviceArray> for Input {
     fn from(array: DeviceArray) -> Self {
         Self::Device(array)
+    }
+}
+
+/// One input that a client has supplied.
+pub struct Supplied {
+    input: RwLock<Input>,
+    /// Tells it from all others that the host has been given.
+    revision: u64,
+    /// Found on the script's thread, when it is first needed.
+    contents: OnceLock<Digest>,
+}
+
+impl Supplied {
+    pub fn new(input: Input, revision: u64) -> Self {
+        let input = match input {
+            Input::File(path) => Input::File(normalize(&std::path::absolute(&path).unwrap_or(path))),
+            other => other,
+        };
+        Self { input: input.into(), revision, contents: OnceLock::new() }
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub fn input(&self) -> RwLockReadGuard<'_, Input> {
+        self.input.read_recursive()
+    }
+
+    /// Puts a copy in the place of the input, and gives that, for the caller to let go of.
+    pub fn exchange(&self, copy: Input) -> Input {
+        std::mem::replace(&mut self.input.write(), copy)
+    }
+
+    fn contents(&self, input: &Input) -> Digest {
+        *self.contents.get_or_init(|| match input {
+            // The same memory may well have new contents.
+            Input::Device(_) => digest(&[b"loan", &self.revision.to_le_bytes()]),
+            in_host_memory => in_host_memory.digest(),
+        })
     }
 }
 
@@ -65,24 +142,24 @@ pub struct Loaded {
 }
 
 impl Pipeline {
-    pub fn set_input(&self, name: String, input: Input) {
-        let (input, contents) = match input {
-            Input::File(path) => {
-                (Input::File(normalize(&std::path::absolute(&path).unwrap_or(path))), Digest::default())
-            }
-            Input::Array(array) => {
-                let contents = digest(&[format!("{array:?}").as_bytes(), array.bytes()]);
-                (Input::Array(array), contents)
-            }
-            // The same memory may well have new contents.
-            Input::Device(array) => {
-                (Input::Device(array), digest(&[b"loan", &self.loans.replace(self.loans.get() + 1).to_le_bytes()]))
-            }
+    /// Sets what `cl.param` and `cl.input` give from now on.
+    pub fn give(&self, params: BTreeMap<String, Setting>, inputs: BTreeMap<String, Arc<Supplied>>) {
+        self.settings.replace(params);
+        let replaced = self.inputs.replace(inputs);
+        let is_gone = |name: &String, old: &Arc<Supplied>| {
+            self.inputs.borrow().get(name).is_none_or(|new| !Arc::ptr_eq(old, new))
         };
-        let replaced = self.inputs.borrow_mut().insert(name, (input, contents));
-        if matches!(replaced, Some((Input::Device(_), _))) {
+        if replaced.iter().any(|(name, old)| matches!(*old.input(), Input::Device(_)) && is_gone(name, old)) {
             self.collections_owed.set(COLLECTIONS_PER_LOAN);
         }
+    }
+
+    pub fn set_input(&self, name: String, input: Input) {
+        static REVISIONS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        let (params, mut inputs) = (self.settings.borrow().clone(), self.inputs.borrow().clone());
+        inputs
+            .insert(name, Arc::new(Supplied::new(input, REVISIONS.fetch_add(1, std::sync::atomic::Ordering::SeqCst))));
+        self.give(params, inputs);
     }
 
     /// Call after a run, frame or action: memory that the tool has replaced goes back without waiting for Lua's collector.
@@ -95,22 +172,24 @@ impl Pipeline {
 
     /// The input that the client has supplied under `name`, on the current device.
     pub fn input(&self, files: &Files, name: &str, options: &LoadOptions, as_image: bool) -> Result<Option<Memory>> {
-        let memory = match self.inputs.borrow().get(name) {
-            None => return Ok(None),
-            Some((Input::File(path), _)) => self.load_from_disk(files, path, options, as_image),
-            Some((Input::Array(array), contents)) => {
-                self.memoized(Path::new(name), Some(*contents), files.version(), options, as_image, || {
+        let Some(supplied) = self.inputs.borrow().get(name).cloned() else { return Ok(None) };
+        let input = supplied.input();
+        let contents = supplied.contents(&input);
+        let memory = match &*input {
+            Input::File(path) => self.load_from_disk(files, path, options, as_image),
+            Input::Array(array) => {
+                self.memoized(Path::new(name), Some(contents), files.version(), options, as_image, || {
                     convert(array.clone(), options)
                 })
             }
-            Some((Input::Device(array), loan)) => self.compute.work().adopt(array).and_then(|memory| {
+            Input::Device(array) => self.compute.work().adopt(array).and_then(|memory| {
                 let is_as_wanted = options.ty.as_ref().is_none_or(|ty| ty == array.ty()) && !options.srgb;
                 if is_as_wanted && array.is_image() == as_image {
-                    memory.set_identity(*loan);
+                    memory.set_identity(contents);
                     return Ok(memory);
                 }
                 let read = || convert(self.compute.work().read(&memory, Part::Whole)?, options);
-                self.memoized(Path::new(name), Some(*loan), files.version(), options, as_image, read)
+                self.memoized(Path::new(name), Some(contents), files.version(), options, as_image, read)
             }),
         };
         memory.map(Some).map_err(|error| error.within(format_args!("input '{name}'")))

@@ -11,10 +11,12 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
     path::PathBuf,
+    sync::Arc,
 };
 
 pub(crate) use checkpoint::Checkpoint;
 pub use inputs::{Input, InputInfo};
+pub(crate) use inputs::{InputForm, Supplied};
 pub(crate) use kept::{Kept, Portable};
 pub use outputs::{Output, OutputData, OutputOptions, Tolerance};
 pub(crate) use outputs::{Pending, Published};
@@ -23,7 +25,7 @@ pub use params::{Param, ParamKind, Setting};
 use serde::{Deserialize, Serialize};
 pub(crate) use stages::{Dependency, Lookup, Product, Stage, StageCache};
 
-use crate::{compute::Compute, data::Digest};
+use crate::compute::Compute;
 
 /// What a script offers its client, in the order that it declared them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,11 +44,9 @@ pub struct Schema {
 /// The state of a host that every version of its script shares. Fields drop in order: `compute` goes last.
 pub(crate) struct Pipeline {
     pub settings: RefCell<BTreeMap<String, Setting>>,
-    pub inputs: RefCell<BTreeMap<String, (Input, Digest)>>,
+    pub inputs: RefCell<BTreeMap<String, Arc<Supplied>>>,
     pub stages: StageCache,
     loads: RefCell<BTreeMap<PathBuf, Vec<inputs::Loaded>>>,
-    /// How many inputs the tool has lent as device memory.
-    loans: Cell<u64>,
     collections_owed: Cell<u8>,
     /// Whether the script may run again, so that results are worth keeping.
     pub is_live: Cell<bool>,
@@ -55,8 +55,8 @@ pub(crate) struct Pipeline {
 
 impl Pipeline {
     pub fn new(compute: Compute) -> Self {
-        let (settings, inputs, stages, loads, loans, collections_owed, is_live) = Default::default();
-        Self { settings, inputs, stages, loads, loans, collections_owed, is_live, compute }
+        let (settings, inputs, stages, loads, collections_owed, is_live) = Default::default();
+        Self { settings, inputs, stages, loads, collections_owed, is_live, compute }
     }
 
     /// Lets go of what only versions before `version` used.
