@@ -74,6 +74,9 @@ local function run(seed, injects)
     end)
     buffers[i] = { values = values, memory = cl.upload("int", values) }
   end
+  if seed % 2 == 1 then
+    cl.finish()
+  end
   local function part(buffer, count)
     local offset = pick { 0, 128, math.random(0, 128) }
     return {
@@ -142,6 +145,27 @@ end
 
 check.case("a failure spreads through a launch on a slice that goes as a copy", function()
   run(634, true)
+end)
+
+-- On a GPU most of these launches have no event, so the other queue and the reads have only their place to go by.
+check.case("another queue waits for launches whose results were dropped", function()
+  local ones, total, copy = cl.upload("int", { 1 }), cl.buffer("int", 1), cl.buffer("int", 1)
+  local expected = 0
+  for burst = 1, 70 do
+    -- A launch that has to wait for another queue gets an event.
+    cl.finish()
+    local gate = cl.user_event()
+    cl.with(queues[1], function()
+      cl.after(gate)
+      for salt = 1, burst do
+        program.blend(1, ones, total, 1, salt)
+        expected = (expected * 3 + 1 + salt) % MODULUS
+      end
+    end)
+    cl.with(queues[2], copy.copy_from, copy, total)
+    gate:complete()
+    check.equal(cl.with(queues[2], copy.get, copy, 0), expected, "after " .. burst)
+  end
 end)
 
 check.done()

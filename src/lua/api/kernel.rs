@@ -104,7 +104,7 @@ type Arguments = SmallVec<[Value; 8]>;
 
 /// Whether the one table given is the arguments by name, and not the value of a lone struct parameter.
 fn is_by_name(kernel: &Kernel, table: &mlua::Table) -> bool {
-    let is_lone_value = matches!(&kernel.parameters()[..], [only] if only.takes_value() && !table.contains_key(only.name()).unwrap_or(false));
+    let is_lone_value = matches!(kernel.parameters(), [only] if only.takes_value() && !table.contains_key(only.name()).unwrap_or(false));
     table.raw_len() == 0 && !is_lone_value
 }
 

@@ -74,9 +74,12 @@ impl Generator {
     }
 }
 
+/// What to do when a function is called with this many arguments.
+type OnCall = Box<dyn Fn(&Effects, usize)>;
+
 /// Has those of Lua's own functions report themselves whose results or effects no fingerprint shows.
 pub(super) fn install(lua: &Lua, runtime: &Arc<Runtime>) -> mlua::Result<()> {
-    let watch = |library: &str, name: &str, notify: Box<dyn Fn(&Effects, usize)>| {
+    let watch = |library: &str, name: &str, notify: OnCall| {
         let (library, runtime): (Table, _) = (lua.globals().get(library)?, runtime.clone());
         let notify = lua.create_function(move |_, arguments| {
             notify(runtime.effects(), arguments);

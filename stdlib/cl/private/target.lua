@@ -60,7 +60,7 @@ end
 ---@return T
 function target.once(key, make)
   -- Code that includes a header is built through the host each time, so that every stage that uses it depends on it.
-  if key:find("#", 1, true) and key:find '#%s*include%s*"' then
+  if key:find('"', 1, true) and key:find '#%s*include%s*"' then
     return make()
   end
   key = cl.device().index .. target.path().name .. key
