@@ -22,7 +22,7 @@
 //! ```
 
 // Each layer imports only from those after it:
-// snapshot, host, lua, pipeline, compute, driver, then formats, watch, data and error.
+// snapshot, host, lua, pipeline, compute, driver, then formats, watch, system, data and error.
 mod compute;
 mod data;
 mod driver;
@@ -35,6 +35,7 @@ mod host;
 mod lua;
 mod pipeline;
 pub mod snapshot;
+mod system;
 mod watch;
 
 #[cfg(doctest)]
@@ -48,6 +49,11 @@ pub use driver::{
     SharedContext, SharedEvent as Event, View,
 };
 pub use error::{Error, ErrorKind, Location, Result};
-pub use host::{Command, Delivery, Host, HostBuilder, Notice, Recovery, Remote, Status, default_device, devices};
+pub use host::{
+    Activity, Command, Delivery, Host, HostBuilder, Notice, OutputSet, Recovery, Remote, State, Status, Update,
+    default_device, devices,
+};
+#[doc(hidden)]
+pub use host::{WORKER_ARGUMENT, serve_as_worker};
 pub use lua::Mouse;
 pub use pipeline::{Input, InputInfo, Output, OutputData, OutputOptions, Param, ParamKind, Schema, Setting, Tolerance};

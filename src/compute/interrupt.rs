@@ -28,6 +28,9 @@ pub struct Interrupt {
 #[derive(Default)]
 struct Timing {
     requested_at: Option<Instant>,
+    requested_patiently_at: Option<Instant>,
+    /// From when a patient request counts, if it does at all.
+    patient_until: Option<Instant>,
     grace: Duration,
     allowance: Option<Allowance>,
 }
@@ -51,9 +54,22 @@ impl Interrupt {
         self.signal.raise();
     }
 
+    /// As `request`, but what is running may say how long it wants to go on: see [`set_patience`](Self::set_patience).
+    pub fn request_patiently(&self) {
+        self.timing.lock().requested_patiently_at.get_or_insert_with(Instant::now);
+        self.requested.store(true, SeqCst);
+        self.signal.raise();
+    }
+
     pub fn clear(&self) {
         self.requested.store(false, SeqCst);
-        self.timing.lock().requested_at = None;
+        let mut timing = self.timing.lock();
+        (timing.requested_at, timing.requested_patiently_at) = (None, None);
+    }
+
+    /// Patient requests have no effect before this moment, or with `None` at all.
+    pub fn set_patience(&self, until: Option<Instant>) {
+        self.timing.lock().patient_until = until;
     }
 
     /// How long what is running may go on after a request.
@@ -103,7 +119,9 @@ impl Interrupt {
     pub fn check(&self) -> Result<()> {
         let overdue = || {
             let timing = self.timing.lock();
-            timing.requested_at.is_some_and(|at| at.elapsed() >= timing.grace)
+            let is_out_of_patience = timing.patient_until.is_some_and(|until| Instant::now() >= until);
+            let patient = timing.requested_patiently_at.filter(|_| is_out_of_patience);
+            timing.requested_at.into_iter().chain(patient).any(|at| at.elapsed() >= timing.grace)
         };
         if self.abandoning.load(SeqCst) || (self.requested.load(SeqCst) && overdue()) {
             return Err(Error::cancelled());

@@ -51,6 +51,7 @@ use crate::error::Result;
 /// The OpenCL side of one host. It joins the parts together, and takes them down in the order that drivers need.
 pub struct Compute {
     work: Work,
+    journal: Rc<Journal>,
     programs: Programs,
     scheduler: Rc<Scheduler>,
     pools: Rc<Pools>,
@@ -63,10 +64,10 @@ impl Compute {
     pub fn new(settings: &Settings, interrupt: Arc<Interrupt>, reporter: Reporter) -> Self {
         let (devices, pools) = (Rc::new(Devices::new(settings)), Rc::new(Pools::default()));
         let profile = settings.profile.then(|| Rc::new(Profile::new(reporter.clone())));
-        let journal = settings.journal.then(|| Rc::new(Journal::new(reporter.clone())));
+        let journal = Rc::new(Journal::new(reporter.clone()));
         let mut observers: Vec<Rc<dyn Observer>> = Vec::new();
         observers.extend(profile.clone().map(|profile| profile as _));
-        observers.extend(journal.map(|journal| journal as _));
+        observers.push(journal.clone());
         let mut listeners: Vec<Rc<dyn Listener>> = vec![pools.clone()];
         listeners.extend(observers.iter().map(|observer| observer.clone() as _));
 
@@ -78,11 +79,17 @@ impl Compute {
             work: Work::new(gate, inspector, settings.device_outputs),
             programs: Programs::new(settings.cache.clone(), interrupt, reporter.clone()),
             stage_timer: StageTimer::new(profile, settings.time_stages.then(|| reporter.clone())),
+            journal,
             scheduler,
             pools,
             devices,
             reporter,
         }
+    }
+
+    /// From now on, reports which launches are in flight, and when nothing finishes.
+    pub fn keep_journal(&self) {
+        self.journal.open();
     }
 
     pub fn devices(&self) -> &Devices {

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use crate::driver::SharedContext;
 
 /// How a host's OpenCL side is set up.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Settings {
     /// Which device is current at first.
     pub selector: Option<String>,
@@ -13,8 +15,6 @@ pub struct Settings {
     pub emulate_native: bool,
     /// The folder of the build cache.
     pub cache: Option<PathBuf>,
-    /// Report which launches are in flight.
-    pub journal: bool,
     /// Look for overruns, NaN and infinity after each launch.
     pub check: bool,
     /// Time every command.
@@ -22,6 +22,7 @@ pub struct Settings {
     /// Time each stage, which waits for the device before and after it.
     pub time_stages: bool,
     /// The tool's context, whose device is then the only one.
+    #[serde(skip)]
     pub context: Option<SharedContext>,
     /// Outputs go to the tool as device memory.
     pub device_outputs: bool,

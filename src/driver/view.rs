@@ -35,6 +35,14 @@ impl<'a> View<'a> {
         Self { pointer, ty: T::ty(), shape, writable: true, written: false, memory: PhantomData }
     }
 
+    /// A view of bytes that have the device's layout.
+    pub(crate) fn over(bytes: &'a mut [u8], ty: Type, shape: Shape, writable: bool) -> Result<Self> {
+        if shape.bytes(ty.size())? != bytes.len() {
+            return Err(Error::invalid(format!("{shape} of {ty} does not take {} bytes", bytes.len())));
+        }
+        Ok(Self { pointer: bytes.as_mut_ptr(), ty, shape, writable, written: false, memory: PhantomData })
+    }
+
     /// The type of the elements.
     pub fn ty(&self) -> &Type {
         &self.ty

@@ -59,6 +59,8 @@ pub enum ErrorKind {
     Exit(i32),
     /// The script went past a limit on time or memory, or asked for what a restricted host does not allow.
     Limit,
+    /// The process of an [isolated](crate::HostBuilder::isolated) script crashed, or hung and was ended.
+    Crashed,
 }
 
 /// A place in a Lua or OpenCL C file.

@@ -41,6 +41,15 @@ pub struct HostBuilder {
     pub(super) listener: Option<Arc<dyn Fn(Notice) + Send + Sync>>,
     pub(super) checkpoints: Option<(PathBuf, usize)>,
     pub(super) recovery: Option<Recovery>,
+    pub(super) isolation: IsolationSettings,
+}
+
+/// What matters only to an isolated host.
+pub(super) struct IsolationSettings {
+    pub is_on: bool,
+    pub worker: Option<PathBuf>,
+    pub hang_timeout: Duration,
+    pub keep_limit: usize,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -81,6 +90,12 @@ impl HostBuilder {
             listener: None,
             checkpoints: None,
             recovery: None,
+            isolation: IsolationSettings {
+                is_on: false,
+                worker: None,
+                hang_timeout: Duration::from_secs(10),
+                keep_limit: 1 << 30,
+            },
         }
     }
 
@@ -249,11 +264,37 @@ impl HostBuilder {
         self
     }
 
-    /// For a host that runs under a supervisor. Before each reload it writes the running version's sources, params
+    /// Runs the script in a worker process, so that no crash or hang of its own can reach this one. The last good
+    /// version then comes back with its kept state. Functions, native kernels and assets are still called here.
+    /// [`build`](Self::build) refuses what cannot cross a process: a shared context, and outputs on the device.
+    pub fn isolated(mut self, isolated: bool) -> Self {
+        self.isolation.is_on = isolated;
+        self
+    }
+
+    /// The `clhost` program, of this library's version, that an isolated host runs as its worker.
+    /// By default it is looked for beside the library, in `../bin` from there, beside this program, and on `PATH`.
+    pub fn worker(mut self, program: impl Into<PathBuf>) -> Self {
+        self.isolation.worker = Some(program.into());
+        self
+    }
+
+    /// How long an isolated script's device may finish nothing before it counts as hung. The default is 10 seconds.
+    pub fn hang_timeout(mut self, timeout: Duration) -> Self {
+        self.isolation.hang_timeout = timeout;
+        self
+    }
+
+    /// The most bytes of kept state that an isolated host holds against a crash. The default is 1 GiB.
+    pub fn keep_limit(mut self, bytes: usize) -> Self {
+        self.isolation.keep_limit = bytes;
+        self
+    }
+
+    /// For a host under a supervisor of your own, in place of [`isolated`](Self::isolated). Before each reload it writes the running version's sources, params
     /// and kept state to `file`, leaving out kept state of over `limit` bytes, and it says what it has in flight.
     pub fn checkpoints(mut self, file: impl Into<PathBuf>, limit: usize) -> Self {
         self.checkpoints = Some((file.into(), limit));
-        self.compute.journal = true;
         self
     }
 
@@ -263,10 +304,22 @@ impl HostBuilder {
         self
     }
 
-    /// Starts the host's thread. The script does not run until [`Host::run`], [`Host::tick`] or [`Host::start`].
+    /// Starts the host's thread, or its worker. The script does not run until [`Host::run`], [`Host::tick`] or [`Host::start`].
     pub fn build(mut self) -> Result<Host> {
         self.resolve().map_err(|error| error.with_kind(ErrorKind::Usage))?;
         Host::spawn(self)
+    }
+
+    fn refuse_what_cannot_be_isolated(&self) -> Result<()> {
+        let choices = [
+            (self.compute.context.is_some(), "a shared context", "it cannot cross to another process"),
+            (self.delivery == Delivery::OnDevice, "outputs on the device", "they cannot cross to another process"),
+            (self.checkpoints.is_some() || self.recovery.is_some(), "checkpoints or a recovery", "it keeps its own"),
+        ];
+        match choices.into_iter().find(|choice| choice.0 && self.isolation.is_on) {
+            Some((_, what, why)) => Err(Error::new(format!("an isolated host cannot have {what}: {why}"))),
+            None => Ok(()),
+        }
     }
 
     fn resolve(&mut self) -> Result<()> {
@@ -287,6 +340,7 @@ impl HostBuilder {
             }
             self.store.set(&Store::module_path(path.parent().unwrap_or(&path), &name), Some(source.into()));
         }
+        self.refuse_what_cannot_be_isolated()?;
         self.script = path;
         self.compute.selector.take_if(|_| self.compute.context.is_some());
         self.compute.device_outputs = self.delivery == Delivery::OnDevice;

@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, path::PathBuf, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::Update;
 use crate::{
     compute::Sample,
     data::Value,
@@ -33,7 +34,8 @@ pub enum Command {
     Reset,
     /// Runs the script again, as an edit does.
     Reload,
-    /// Gives up on what is running. A version on trial is taken back; frames pause.
+    /// Gives up on what is running. A version on trial is taken back, the params return to the running
+    /// version's, and the frames pause.
     Cancel,
     /// Sets what the next frames see of the mouse. A click between two frames is down for the second.
     Mouse(Mouse),
@@ -42,6 +44,8 @@ pub enum Command {
     /// Gives new contents to a file in memory (see [`HostBuilder::file`](super::HostBuilder::file)), or with `None`
     /// leaves it to the disk again. A live host reloads, as after a save.
     SetFile(PathBuf, Option<Vec<u8>>),
+    /// Makes several changes at once.
+    Update(Update),
 }
 
 impl<T: Into<Value>> From<T> for Setting {
@@ -91,8 +95,18 @@ pub enum Notice {
     Using(PathBuf),
     /// With checkpoints on: these kernels have launches in flight.
     InFlight(Vec<String>),
-    /// With checkpoints on: the script is waiting, and the device has finished nothing for this many seconds.
+    /// A live script is waiting, and the device has finished nothing for this many seconds.
     Stalled(f64),
+    /// An action of a live host is over. If it has not `succeeded`, another notice says why.
+    #[non_exhaustive]
+    Acted { name: String, succeeded: bool },
+    /// A live host has done as [`Command::Cancel`] asked.
+    Cancelled,
+    /// The process of an isolated, live script has crashed, or hung and been ended. The error says what comes next.
+    #[non_exhaustive]
+    Crashed { error: Error },
+    /// The process of an isolated script has written this line to its stderr, as drivers do.
+    Logged(String),
 }
 
 /// How a live host stands.
@@ -103,14 +117,14 @@ pub struct Status {
     pub frame: u64,
     /// Whether the client has paused the frames.
     pub paused: bool,
-    /// Whether an error has stopped the frames, until the next change.
+    /// Whether an error has stopped the frames, until the next change, step, resume or successful action.
     pub halted: bool,
     /// Whether a reload, an action or another command is under way or waiting.
     pub busy: bool,
 }
 
 /// When a live host reads its outputs back from the device. [`Host::run`](super::Host::run) does so once, at its end.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Delivery {
     /// After every run, frame and action.

@@ -1,33 +1,45 @@
-//! The host: a script on a thread of its own, and the handle by which a client drives it.
+//! The host: a script on a thread or in a process of its own, and the handle by which a client drives it.
+//!
+//! A client's commands go to the [`coordinator`], which holds the [`model`]. Its orders go through a [`mailbox`] to the
+//! [`executor`], which runs the script and answers with events. With [`isolation`], the executor is in a worker process.
 
-mod batch;
 mod builder;
-mod live;
+mod coordinator;
+mod executor;
+mod isolation;
 mod mailbox;
 mod messages;
-mod worker;
+mod model;
+mod protocol;
+mod remote;
+mod state;
+mod update;
 
 use std::{
     path::PathBuf,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::SeqCst},
-        mpsc,
-    },
+    sync::{Arc, mpsc},
     thread::JoinHandle,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 pub use builder::HostBuilder;
-pub use mailbox::Remote;
-use mailbox::{MOST_UNREAD, Request, Shared};
+use coordinator::Coordinator;
+use isolation::Isolation;
+pub use isolation::{WORKER_ARGUMENT, serve_as_worker};
+use mailbox::MOST_UNREAD;
 pub use messages::{Command, Delivery, Notice, Recovery, Status};
+use model::Model;
+use protocol::Order;
+pub use remote::Remote;
+pub use state::{Activity, OutputSet, State};
+pub use update::Update;
 
 use crate::{
     compute::choose_device,
     driver::{DeviceInfo, list_devices},
-    error::{Error, ErrorKind, Result},
+    error::{Error, Result},
     pipeline::{Input, Output, Schema, Setting},
+    watch::Store,
 };
 
 /// How often a blocking run passes its notices on.
@@ -44,10 +56,18 @@ pub fn default_device(devices: &[DeviceInfo]) -> Result<usize> {
 }
 
 /// Runs one script. Dropping it cancels what is running, and waits for the device to finish what it has begun.
+/// An [isolated](HostBuilder::isolated) one ends its worker instead, and waits only for the tool's own callbacks.
 pub struct Host {
-    shared: Arc<Shared>,
+    coordinator: Arc<Coordinator>,
     notices: mpsc::Receiver<Notice>,
-    thread: Option<JoinHandle<()>>,
+    recovery: Option<Recovery>,
+    runner: Option<Runner>,
+}
+
+/// Where the executor is.
+enum Runner {
+    Thread(JoinHandle<()>),
+    Worker(Isolation),
 }
 
 impl Host {
@@ -58,28 +78,22 @@ impl Host {
 
     fn spawn(mut config: HostBuilder) -> Result<Self> {
         let (sender, notices) = mpsc::channel();
-        let unread = Arc::new(AtomicUsize::new(0));
-        let count = unread.clone();
-        let enqueue = move |notice| {
-            count.fetch_add(1, SeqCst);
-            let _ = sender.send(notice);
+        let listener = config.listener.take();
+        let role = executor::Role { queues_notices: listener.is_none(), ..executor::Role::default() };
+        let listener = listener.unwrap_or_else(|| Arc::new(move |notice| drop(sender.send(notice))));
+        let (store, recovery) = (Store::from_parts(config.store.parts()), config.recovery.take());
+        let coordinator =
+            Arc::new(Coordinator::new(store, listener, config.isolation.is_on, config.checkpoints.is_some()));
+        let runner = if config.isolation.is_on {
+            Runner::Worker(Isolation::start(config, role, coordinator.clone())?)
+        } else {
+            Runner::Thread(executor::spawn(config, role, coordinator.mailbox().clone(), coordinator.clone())?)
         };
-        let shared = Arc::new(Shared::new(config.listener.take().unwrap_or_else(|| Arc::new(enqueue)), unread));
-        // Drivers run their compilers on the calling thread.
-        let thread = std::thread::Builder::new().name("clhost-script".into()).stack_size(16 << 20).spawn({
-            let shared = shared.clone();
-            move || worker::serve(config, &shared)
-        });
-        let thread = thread.map_err(|cause| Error::new("cannot start the script's thread").with_cause(cause))?;
-        Ok(Self { shared, notices, thread: Some(thread) })
+        Ok(Self { coordinator, notices, recovery, runner: Some(runner) })
     }
 
-    fn ask(&self, request: fn(mpsc::Sender<Result<()>>) -> Request, mut meanwhile: impl FnMut()) -> Result<()> {
-        if self.shared.is_live.load(SeqCst) {
-            return Err(Error::new("the host is live; use Command::Reload").with_kind(ErrorKind::Usage));
-        }
-        let (reply, answer) = mpsc::channel();
-        self.shared.post(request(reply), false);
+    fn ask(&self, describing: bool, mut meanwhile: impl FnMut()) -> Result<()> {
+        let answer = self.coordinator.run(describing)?;
         loop {
             let answer = answer.recv_timeout(NOTICE_INTERVAL);
             meanwhile();
@@ -94,30 +108,23 @@ impl Host {
     /// Runs the script to its end: the top level, its frames, then the actions that have been sent.
     /// Each call starts with no kept state.
     pub fn run(&mut self) -> Result<()> {
-        self.ask(Request::Run, || {})
+        self.ask(false, || {})
     }
 
     /// As [`run`](Self::run), giving each notice to `listener` on this thread as the run goes on.
     pub fn run_with(&mut self, mut listener: impl FnMut(Notice)) -> Result<()> {
-        self.ask(Request::Run, || self.notices.try_iter().for_each(&mut listener))
+        self.ask(false, || self.notices.try_iter().for_each(&mut listener))
     }
 
     /// Runs the top level only to learn the [`schema`](Self::schema), which holds what it had declared even if it fails.
     /// It prints and saves nothing, and missing inputs are blank.
     pub fn describe(&mut self) -> Result<()> {
-        self.ask(Request::Describe, || {})
+        self.ask(true, || {})
     }
 
     /// Makes the host live, and returns at once. From now on it runs frames by itself, and the script again on any change.
     pub fn start(&mut self) {
-        self.go_live(false);
-    }
-
-    fn go_live(&self, ticked: bool) {
-        if !self.shared.is_live.swap(true, SeqCst) {
-            self.shared.is_ticked.store(ticked, SeqCst);
-            self.shared.post(Request::Start { ticked }, false);
-        }
+        self.coordinator.steer(|model, now| model.start(false, self.recovery.take(), now));
     }
 
     /// Call once in each of the tool's frames, with the time since the last. It never blocks, and gives what has
@@ -127,30 +134,38 @@ impl Host {
     /// is busy make one longer frame, of up to a tenth of a second. After [`start`](Self::start), frames keep their
     /// own pace, and this only collects the notices.
     pub fn tick(&mut self, dt: Duration) -> Vec<Notice> {
-        self.go_live(true);
-        if self.shared.is_ticked.load(SeqCst) {
-            self.shared.post(Request::Tick(dt), false);
-        }
-        self.shared.unread.store(0, SeqCst);
+        self.coordinator.steer(|model, now| {
+            model.start(true, self.recovery.take(), now);
+            model.tick(dt);
+        });
         self.notices.try_iter().take(4 * MOST_UNREAD).collect()
     }
 
-    /// How a live host stands.
+    /// Blocks until a live host has done all that it has been asked, the frame of the last tick included.
+    /// False if the time ran out first. Whether it went well is in the [`state`](Self::state).
+    pub fn wait(&self, timeout: Duration) -> bool {
+        self.coordinator.wait(timeout)
+    }
+
+    /// How a live host stands, in brief.
     pub fn status(&self) -> Status {
-        *self.shared.status.lock()
+        self.coordinator.view(Model::status)
+    }
+
+    /// What the host is doing, its error, and the params that are wanted.
+    pub fn state(&self) -> State {
+        self.coordinator.view(|model| model.state(Instant::now()))
     }
 
     /// Sets a param to a value, or to a [`Setting::Typed`]. Once the script has run, a wrong name or value is refused here; before, when it runs.
     pub fn set_param(&self, name: &str, value: impl Into<Setting>) -> Result<()> {
-        let setting = value.into();
-        if let Some(Schema { params, .. }) = &*self.shared.schema.lock() {
-            let unknown = || Error::unknown("the script", "param", name, params.iter().map(|param| &param.name));
-            let accepted =
-                params.iter().find(|param| param.name == name).ok_or_else(unknown).and_then(|p| p.accept(&setting));
-            accepted.map_err(|error| error.with_kind(ErrorKind::Usage))?;
-        }
-        self.send(Command::SetParam(name.into(), setting));
-        Ok(())
+        self.update(Update::new().param(name, value))
+    }
+
+    /// Makes several changes at once, or if one is refused, none. Params are checked as by
+    /// [`set_param`](Self::set_param), unless files come with them.
+    pub fn update(&self, update: Update) -> Result<()> {
+        self.coordinator.update(update, true)
     }
 
     /// Supplies an input: an [`Array`](crate::Array), a [`DeviceArray`](crate::DeviceArray) or an [`Input::File`].
@@ -161,12 +176,12 @@ impl Host {
 
     /// See [`Remote::send`].
     pub fn send(&self, command: Command) {
-        self.remote().send(command);
+        self.coordinator.send(command);
     }
 
     /// A handle for other threads.
     pub fn remote(&self) -> Remote {
-        Remote { shared: Arc::downgrade(&self.shared) }
+        Remote { coordinator: Arc::downgrade(&self.coordinator) }
     }
 
     /// What has happened, unless [`tick`](Self::tick) or [`HostBuilder::on_notice`] takes it. `try_iter` never blocks.
@@ -174,34 +189,48 @@ impl Host {
         &self.notices
     }
 
-    /// What the script declares, once it has run.
+    /// What the script declares, once it has run. After a failed trial, also what that had declared.
     pub fn schema(&self) -> Option<Schema> {
-        self.shared.schema.lock().clone()
+        self.coordinator.view(Model::schema)
     }
 
     /// The last finished version of an output.
     pub fn output(&self, name: &str) -> Option<Arc<Output>> {
-        self.shared.outputs.lock().get(name).cloned()
+        self.coordinator.output(name)
     }
 
     /// The last finished version of every output, by name.
     pub fn outputs(&self) -> Vec<Arc<Output>> {
-        self.shared.outputs.lock().values().cloned().collect()
+        self.output_set().outputs
     }
 
-    /// Ends the host as dropping it does, and gives its outputs as they finally were.
-    pub fn finish(self) -> Vec<Arc<Output>> {
-        let shared = self.shared.clone();
-        drop(self);
-        std::mem::take(&mut *shared.outputs.lock()).into_values().collect()
+    /// The same, with their frame and which of them are stale. Two calls of [`output`](Self::output) may see two frames.
+    pub fn output_set(&self) -> OutputSet {
+        self.coordinator.output_set()
+    }
+
+    /// Ends the host, and gives its outputs as they finally were. An isolated script has five seconds to end in order.
+    pub fn finish(mut self) -> Vec<Arc<Output>> {
+        self.end(isolation::TIME_TO_LEAVE);
+        self.outputs()
+    }
+
+    fn end(&mut self, time_to_leave: Duration) {
+        let Some(runner) = self.runner.take() else { return };
+        let quit = || self.coordinator.steer(|model, _| model.order(Order::Quit));
+        match runner {
+            Runner::Thread(thread) => {
+                quit();
+                let _ = thread.join();
+            }
+            Runner::Worker(isolation) => isolation.end(time_to_leave, quit),
+        }
+        self.coordinator.close();
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.shared.post(Request::Quit, true);
-        if let Some(thread) = self.thread.take() {
-            let _ = thread.join();
-        }
+        self.end(Duration::ZERO);
     }
 }

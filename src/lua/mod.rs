@@ -23,7 +23,7 @@ mod runtime;
 mod script;
 mod stage;
 
-pub use api::{Frame, Mouse};
+pub use api::{Declared, Frame, Mouse};
 pub use binding::Services;
 pub use runtime::StateSettings;
 pub use script::Script;

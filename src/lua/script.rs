@@ -95,6 +95,13 @@ impl Script {
         self.aside(|lua| self.records.kept().capture(lua, &self.env))
     }
 
+    /// Runs `change`, and then gives the kept tables their entries back. Says whether that could be done.
+    pub fn with_kept_tables_put_back(&self, change: impl FnOnce() -> Result<()>) -> Result<bool> {
+        let bookmark = self.aside(|lua| self.records.kept().bookmark(lua, &self.env))?;
+        change()?;
+        self.aside(|_| bookmark.go_back(&self.env))
+    }
+
     /// Lets go of its memory and runs the `on_release` functions of whatever that frees. It must be active.
     pub fn retire(&self) -> Result<()> {
         if !self.env.has_destructors() {

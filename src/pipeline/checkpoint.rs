@@ -142,12 +142,16 @@ impl Pipeline {
                 Stored::Type(ty) => Portable::Type(ty.clone()),
             })
         })?;
-        self.settings.replace(index.settings);
         Ok((Kept { names: index.names, graph }, index.clock))
     }
 }
 
 impl Checkpoint {
+    /// The params that its sources ran with.
+    pub fn settings(&self) -> &BTreeMap<String, Setting> {
+        &self.index.settings
+    }
+
     /// Reads what `write_checkpoint` wrote.
     pub fn read(path: &Path) -> Result<Self> {
         let read = || -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {

@@ -154,14 +154,6 @@ impl Pipeline {
         }
     }
 
-    pub fn set_input(&self, name: String, input: Input) {
-        static REVISIONS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
-        let (params, mut inputs) = (self.settings.borrow().clone(), self.inputs.borrow().clone());
-        inputs
-            .insert(name, Arc::new(Supplied::new(input, REVISIONS.fetch_add(1, std::sync::atomic::Ordering::SeqCst))));
-        self.give(params, inputs);
-    }
-
     /// Call after a run, frame or action: memory that the tool has replaced goes back without waiting for Lua's collector.
     pub fn return_loans(&self) {
         if let Some(owed) = self.collections_owed.get().checked_sub(1) {

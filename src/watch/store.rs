@@ -37,6 +37,15 @@ impl Store {
         Self { base, ..Self::default() }
     }
 
+    /// One with the same names and files in memory as another, which gave its [`parts`](Self::parts).
+    pub fn from_parts((base, files): (PathBuf, Sources)) -> Self {
+        Self { base, files: files.into(), ..Self::default() }
+    }
+
+    pub fn parts(&self) -> (PathBuf, Sources) {
+        (self.base.clone(), self.files.lock().clone())
+    }
+
     pub fn path(&self, name: &Path) -> PathBuf {
         normalize(&self.base.join(name))
     }

@@ -1,4 +1,4 @@
-//! Tells a supervisor which launches are in flight, so that it can name them after a crash or in a hang.
+//! Tells which launches are in flight, so that they can be named after a crash or in a hang.
 
 use std::cell::{Cell, RefCell};
 
@@ -14,6 +14,8 @@ pub struct Journal {
     entries: RefCell<Vec<Entry>>,
     /// The entry of the command that is being sent, if that is a launch.
     sending: Cell<Option<usize>>,
+    /// Whether it is being kept. A plain run spares its launches the cost.
+    is_open: Cell<bool>,
     reporter: Reporter,
 }
 
@@ -25,7 +27,11 @@ struct Entry {
 
 impl Journal {
     pub fn new(reporter: Reporter) -> Self {
-        Self { entries: RefCell::default(), sending: Cell::default(), reporter }
+        Self { entries: RefCell::default(), sending: Cell::default(), is_open: Cell::new(false), reporter }
+    }
+
+    pub fn open(&self) {
+        self.is_open.set(true);
     }
 
     fn report(&self, entries: &[Entry]) {
@@ -35,7 +41,7 @@ impl Journal {
 
 impl Observer for Journal {
     fn sending(&self, scheduler: &Scheduler, _: &Queue, command: &Command<'_>) {
-        let Command::Launch(launch) = command else { return self.sending.set(None) };
+        let (true, Command::Launch(launch)) = (self.is_open.get(), command) else { return self.sending.set(None) };
         let (kernel, mut entries) = (launch.kernel(), self.entries.borrow_mut());
         let known = entries.iter().position(|entry| entry.kernel == kernel.number());
         self.sending.set(known.or(Some(entries.len())));
@@ -66,6 +72,8 @@ impl Listener for Journal {
     }
 
     fn stalled(&self, seconds: f64) {
-        self.reporter.tell(Report::Stalled(seconds));
+        if self.is_open.get() {
+            self.reporter.tell(Report::Stalled(seconds));
+        }
     }
 }

@@ -73,6 +73,19 @@ impl Work {
         Array::from_bytes(from.ty().clone(), shape, bytes)
     }
 
+    /// Reads all of a buffer or an image into memory of its size.
+    pub fn read_into(&self, from: &Memory, bytes: &mut [u8]) -> Result<()> {
+        if let Some(span) = self.stageable(from, Part::Whole.of(from.shape(), None)?) {
+            let queue = self.scheduler().queue_for(from.device())?;
+            self.read_staged(&queue, &span, bytes)?;
+            return self.scheduler().dispatch().map(drop);
+        }
+        if from.format().is_none() && !from.device().quirks().prefers_pinned_memory {
+            return self.map(&from.clone().read_only(), |view| bytes.copy_from_slice(view.bytes()));
+        }
+        self.read(from, Part::Whole).map(|array| bytes.copy_from_slice(array.bytes()))
+    }
+
     /// The event's outcome is the data.
     pub fn read_async(&self, from: &Memory, part: Part) -> Result<Event> {
         let region = part.of(from.shape(), None)?;

@@ -28,6 +28,8 @@ pub struct Declared {
     pub(super) actions: RefCell<Vec<Function>>,
     /// Outputs that have been published since the last run or frame succeeded.
     pub(super) outputs: RefCell<Pending>,
+    /// The params that a frame or an action has asked `cl.param` for.
+    pub(super) params_asked_later: RefCell<BTreeSet<String>>,
     pub(super) inputs_at_top_level: RefCell<BTreeSet<String>>,
     /// By the name of the input, so that each warns once however often it is asked for.
     pub(super) input_defaults: RefCell<BTreeMap<String, Arc<InputDefault>>>,
@@ -60,22 +62,20 @@ impl Declared {
         Ok(self.actions.borrow()[index.ok_or_else(|| Error::unknown("the script", "action", name, names))?].clone())
     }
 
-    /// Checks a setting, or with none the default, against the param that it is for, and applies it if that is live.
-    /// Says whether the script has to run again for it; `None` if it has no such param.
-    pub fn offer(&self, name: &str, setting: Option<&Setting>) -> Option<Result<bool>> {
-        let mut schema = self.schema.borrow_mut();
-        let param = schema.params.iter_mut().find(|param| param.name == name)?;
-        Some(setting.map_or_else(|| Ok(param.default.clone()), |setting| param.accept(setting)).map(|value| {
-            if param.live {
-                param.value = value;
-                return false;
-            }
-            value != param.value
-        }))
+    /// Gives each live param its setting, or else its default.
+    pub fn set_live_params(&self, settings: &BTreeMap<String, Setting>) {
+        for param in self.schema.borrow_mut().params.iter_mut().filter(|param| param.live) {
+            let value = settings.get(&param.name).map_or(Ok(param.default.clone()), |setting| param.accept(setting));
+            param.value = value.unwrap_or_else(|_| param.value.clone());
+        }
     }
 
-    pub fn has_read_at_top_level(&self, input: &str) -> bool {
-        self.inputs_at_top_level.borrow().contains(input)
+    pub fn has_asked_later_for(&self, param: &str) -> bool {
+        self.params_asked_later.borrow().contains(param)
+    }
+
+    pub fn inputs_at_top_level(&self) -> BTreeSet<String> {
+        self.inputs_at_top_level.borrow().clone()
     }
 
     /// What has been published since this was last called.

@@ -37,7 +37,8 @@ pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
             known.get(&name).ok_or_else(|| Error::unknown("the host", "destructor", &name, known.keys()))?.clone(),
         )
     })?;
-    api.effect("destructor_from_pointer", |lua, _, address: Value| {
+    api.effect("destructor_from_pointer", |lua, env, address: Value| {
+        env.services().admit_address("cl.destructor_from_pointer")?;
         let destructor =
             MemDestructor::from_script_address(arg::<i64>(&address, "cl.destructor_from_pointer")? as usize);
         destructor.map(|destructor| wrap(lua, destructor)).transpose()

@@ -1,8 +1,8 @@
 //! `cl.keep`: state that passes from one version of a script to the next.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::HashSet};
 
-use mlua::{Function, Lua, Value, Variadic};
+use mlua::{Function, Lua, Table, Value, Variadic};
 
 use super::Api;
 use crate::{
@@ -34,6 +34,24 @@ struct Entry {
     value: Value,
 }
 
+/// What each kept table held at one moment.
+pub struct Bookmark(Vec<(Table, Vec<(Value, Value)>)>);
+
+impl Bookmark {
+    /// Gives each table its entries back. It does nothing, and says so, if a buffer among them has been released.
+    pub fn go_back(&self, env: &Env) -> mlua::Result<bool> {
+        let mut values = self.0.iter().flat_map(|(_, entries)| entries).map(|(_, value)| value);
+        if values.any(|value| value.is_userdata() && !matches!(env.treat_portable(value), Treat::Object(_))) {
+            return Ok(false);
+        }
+        for (table, entries) in &self.0 {
+            table.clear()?;
+            entries.iter().try_for_each(|(key, value)| table.raw_set(key, value))?;
+        }
+        Ok(true)
+    }
+}
+
 impl KeptState {
     pub fn new(inherited: Kept) -> Self {
         Self { inherited: inherited.into(), entries: RefCell::default() }
@@ -57,6 +75,20 @@ impl KeptState {
         names.retain(|_| roots.next() != Some(&Node::Nil));
         graph.roots.retain(|root| *root != Node::Nil);
         Ok((Kept { names, graph }, whole))
+    }
+
+    pub fn bookmark(&self, lua: &Lua, env: &Env) -> mlua::Result<Bookmark> {
+        // State that only a frame asks for has to be in this Lua state too.
+        self.unpack(lua, env)?;
+        let mut waiting: Vec<Value> = self.entries.borrow().iter().map(|entry| entry.value.clone()).collect();
+        let (mut seen, mut tables) = (HashSet::new(), Vec::new());
+        while let Some(value) = waiting.pop() {
+            let Some(table) = value.as_table().filter(|table| seen.insert(table.to_pointer())) else { continue };
+            let entries = table.pairs::<Value, Value>().collect::<mlua::Result<Vec<_>>>()?;
+            waiting.extend(entries.iter().map(|(_, value)| value).filter(|value| value.is_table()).cloned());
+            tables.push((table.clone(), entries));
+        }
+        Ok(Bookmark(tables))
     }
 
     fn unpack(&self, lua: &Lua, env: &Env) -> mlua::Result<()> {

@@ -181,7 +181,8 @@ pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
             Err(expected("a function, or the name of one that the host registered", other).within("cl.native").into())
         }
     })?;
-    api.effect("native_from_pointer", |lua, _, (address, types): (Value, Value)| {
+    api.effect("native_from_pointer", |lua, env, (address, types): (Value, Value)| {
+        env.services().admit_address("cl.native_from_pointer")?;
         let address = arg::<i64>(&address, "cl.native_from_pointer's address")? as usize;
         let types = arg::<Option<Vec<String>>>(&types, "cl.native_from_pointer's types")?.unwrap_or_default();
         let kernel = NativeKernel::from_script_address(address, &types.iter().map(String::as_str).collect::<Vec<_>>())?;

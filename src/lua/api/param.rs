@@ -37,6 +37,12 @@ fn param(
         live: options.flag("live")?,
     };
     let mut param = Param::declare(&name, graph::tree(lua, &default, "the default")?, options)?;
+    if declared.schema.borrow().params.iter().all(|known| known.name != name) {
+        (env.services().declaring)(&param);
+    }
+    if !env.is_at_top_level() {
+        declared.params_asked_later.borrow_mut().insert(name.clone());
+    }
     if let Some(setting) = env.pipeline().settings.borrow().get(&name) {
         param.value = param
             .accept(setting)

@@ -20,7 +20,7 @@ use crate::{
         raw,
         runtime::{Effects, Runtime, convert::describe, errors},
     },
-    pipeline::{Pipeline, Portable},
+    pipeline::{Param, Pipeline, Portable},
     watch::Files,
 };
 
@@ -36,7 +36,22 @@ pub struct Services {
     pub functions: BTreeMap<String, BTreeMap<String, NativeKernel>>,
     /// The script is run only to learn what it declares: nothing is saved, and no input is needed.
     pub describing: bool,
+    /// The tool is another process, so an address from it would mean nothing here.
+    pub is_apart_from_tool: bool,
     pub progress: Box<dyn Fn(Progress)>,
+    /// Hears of each param as it is first declared, even if its setting is then refused.
+    pub declaring: Box<dyn Fn(&Param)>,
+}
+
+impl Services {
+    /// Refuses `function`, which takes an address, where that cannot be the tool's.
+    pub fn admit_address(&self, function: &str) -> Result<()> {
+        let refusal = || {
+            Error::limit(format!("{function} cannot use the tool's addresses: this script runs in a process of its own"))
+                .with_note("the tool can register the function by name")
+        };
+        if self.is_apart_from_tool { Err(refusal()) } else { Ok(()) }
+    }
 }
 
 pub struct Env {

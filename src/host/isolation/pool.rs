@@ -1,0 +1,112 @@
+//! The worker's segments, which outputs are read into. Using one again spares both processes its page faults.
+
+use std::{collections::BTreeMap, io, sync::Arc};
+
+use super::{
+    messages::{Contents, Place},
+    wire::Attachments,
+};
+use crate::{
+    data::{Backing, Bytes, Value},
+    pipeline::{Output, OutputData},
+    system::Segment,
+};
+
+/// A segment that this many deliveries have had no use for is freed.
+const MOST_IDLE_DELIVERIES: u32 = 8;
+
+#[derive(Default)]
+pub struct Pool {
+    count: u64,
+    slots: BTreeMap<u64, Slot>,
+}
+
+pub struct Slot {
+    segment: Arc<Segment>,
+    state: SlotState,
+    is_known_to_client: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum SlotState {
+    /// For this many deliveries.
+    Free(u32),
+    Filled,
+    Lent,
+}
+
+/// An output that has been read into a slot.
+struct Filled {
+    number: u64,
+    segment: Arc<Segment>,
+    length: usize,
+}
+
+impl Backing for Filled {
+    fn bytes(&self) -> &[u8] {
+        &self.segment.bytes()[..self.length]
+    }
+}
+
+impl Slot {
+    /// `None` if it cannot be written to.
+    pub fn fill<T>(&mut self, write: impl FnOnce(&mut [u8]) -> T) -> Option<T> {
+        Arc::get_mut(&mut self.segment)?.fill(write).ok()
+    }
+}
+
+impl Pool {
+    /// Takes out a slot of a fitting size, or makes one.
+    pub fn take_free(&mut self, length: usize) -> io::Result<(u64, Slot)> {
+        let fits = |slot: &Slot| (length..=2 * length).contains(&slot.segment.bytes().len());
+        if let Some(free) = self.slots.extract_if(.., |_, slot| matches!(slot.state, SlotState::Free(_)) && fits(slot)).next() {
+            return Ok(free);
+        }
+        self.count += 1;
+        Ok((self.count, Slot { segment: Segment::new(length)?.into(), state: SlotState::Free(0), is_known_to_client: false }))
+    }
+
+    /// Puts a slot back, and gives the bytes at its start.
+    pub fn put_filled(&mut self, number: u64, slot: Slot, length: usize) -> Bytes {
+        let filled = Filled { number, segment: slot.segment.clone(), length };
+        self.slots.insert(number, Slot { state: SlotState::Filled, ..slot });
+        Bytes::Foreign(Arc::new(filled))
+    }
+
+    /// The client has let go of the outputs in these slots.
+    pub fn take_back(&mut self, numbers: &[u64]) {
+        let returned = self.slots.iter_mut().filter(|(number, _)| numbers.contains(number));
+        returned.for_each(|(_, slot)| slot.state = SlotState::Free(0));
+    }
+
+    /// Takes the array out of an output, and says where the client will find it.
+    pub fn hand_over(&mut self, output: &mut Output, attachments: &mut Attachments) -> Option<Contents> {
+        let array = output.array()?;
+        let slot = array.storage().backing::<Filled>().and_then(|it| Some((it.number, self.slots.get_mut(&it.number)?)));
+        let place = match slot {
+            Some((segment, slot)) => {
+                slot.state = SlotState::Lent;
+                let is_new = !std::mem::replace(&mut slot.is_known_to_client, true);
+                Place::Lent { segment, attachment: is_new.then(|| attachments.attach(slot.segment.clone())) }
+            }
+            None => Place::Here(attachments.pack(array.bytes())),
+        };
+        let contents = Contents { ty: array.ty().clone(), shape: array.shape(), place };
+        output.data = OutputData::Value(Value::Nil);
+        Some(contents)
+    }
+
+    /// Call after a delivery. Gives the numbers of the segments that it frees.
+    pub fn age(&mut self) -> Vec<u64> {
+        for slot in self.slots.values_mut() {
+            slot.state = match slot.state {
+                SlotState::Free(deliveries) => SlotState::Free(deliveries + 1),
+                // For a delivery that was given up.
+                SlotState::Filled => SlotState::Free(0),
+                SlotState::Lent => SlotState::Lent,
+            };
+        }
+        let idle = self.slots.extract_if(.., |_, slot| slot.state == SlotState::Free(MOST_IDLE_DELIVERIES));
+        idle.map(|(number, _)| number).collect()
+    }
+}

@@ -1,0 +1,185 @@
+//! The worker's side: an executor whose overseer is in another process.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+    path::PathBuf,
+    sync::{Arc, mpsc},
+};
+
+use parking_lot::Mutex;
+
+use super::{
+    calls::{self, Answer, Call, Caller},
+    messages::{Setup, ToClient, ToWorker, greeting},
+    pool::Pool,
+    wire::{self, Attachments, LEAST_SHARED, garbled},
+};
+use crate::{
+    data::Bytes,
+    error::{Error, ErrorKind, Result},
+    host::{
+        Notice, executor,
+        mailbox::{Letter, Mailbox},
+        protocol::{Event, Fill, Order, Overseer},
+    },
+    pipeline::{Input, Output, Supplied},
+    system::{self, Stream},
+};
+
+/// Runs a script for the client that started this process, and ends the process when that has gone.
+/// Gives the reason if there is no such client.
+pub fn serve_as_worker() -> Error {
+    let meet = || {
+        let mut stream = system::connect()?;
+        stream.write_all(greeting().as_bytes())?;
+        wire::receive::<Setup>(&stream).map(|(setup, _)| (stream, setup))
+    };
+    let (stream, setup) = match meet() {
+        Ok(met) => met,
+        Err(cause) => return Error::new("only an isolated host can start a worker").with_cause(cause),
+    };
+    let (sending, calls, pool) = Default::default();
+    let (folder, orders_prints) = (setup.folder.clone(), setup.standard_streams);
+    let client = Arc::new(Client { stream, sending, calls, pool, folder, orders_prints });
+    let (mut config, mailbox, called) = (setup.to_config(), Arc::new(Mailbox::default()), client.clone());
+    let caller: Caller = Arc::new(move |call, attachments| called.call(call, &attachments));
+    calls::add_stand_ins(&mut config, &setup, &caller);
+    match executor::spawn(config, setup.role, mailbox.clone(), client.clone()) {
+        Ok(thread) => drop(std::thread::spawn(move || exit_now(thread.join().map_or(1, |()| 0)))),
+        Err(error) => return error,
+    }
+    let Err(error) = client.listen(&mailbox);
+    client.leave(&error)
+}
+
+/// Without exit handlers, which crash if a driver is compiling or running a kernel.
+fn exit_now(status: i32) -> ! {
+    signal_hook::low_level::exit(status)
+}
+
+struct Client {
+    stream: Stream,
+    /// Held while a message is being sent.
+    sending: Mutex<()>,
+    calls: Mutex<Calls>,
+    pool: Mutex<Pool>,
+    folder: PathBuf,
+    /// Whether the script shares the client's stdout, so that a print has to be out before it goes on.
+    orders_prints: bool,
+}
+
+#[derive(Default)]
+struct Calls {
+    count: u64,
+    waiting: BTreeMap<u64, mpsc::Sender<(Answer, Attachments)>>,
+}
+
+impl Client {
+    fn send(&self, message: &ToClient, attachments: &Attachments) {
+        let _sending = self.sending.lock();
+        if let Err(error) = wire::send(&self.stream, message, attachments) {
+            self.leave(&error);
+        }
+    }
+
+    /// Ends the process. If the client has gone, nothing else would, or remove its folder.
+    fn leave(&self, error: &io::Error) -> ! {
+        match error.kind() {
+            io::ErrorKind::InvalidData => drop(writeln!(io::stderr(), "error: the worker cannot go on: {error}")),
+            _ => drop(std::fs::remove_dir_all(&self.folder)),
+        }
+        exit_now(1)
+    }
+
+    fn call(&self, call: Call, attachments: &Attachments) -> (Answer, Attachments) {
+        let (reply, answer) = mpsc::channel();
+        let mut calls = self.calls.lock();
+        calls.count += 1;
+        let number = calls.count;
+        calls.waiting.insert(number, reply);
+        drop(calls);
+        self.send(&ToClient::Call(number, call), attachments);
+        answer.recv().unwrap_or_else(|_| exit_now(1))
+    }
+
+    /// It never waits to send, so the client can always send to it.
+    fn listen(self: &Arc<Self>, mailbox: &Mailbox) -> io::Result<std::convert::Infallible> {
+        let (skip, skipped) = mpsc::channel();
+        let client = self.clone();
+        std::thread::spawn(move || skipped.iter().for_each(|number| client.hear(Event::Skipped(number))));
+        let mut known = BTreeMap::<u64, Arc<Supplied>>::new();
+        loop {
+            match wire::receive(&self.stream)? {
+                (ToWorker::Orders(orders), attachments) => {
+                    let mut letters = Vec::new();
+                    for (serial, order, new) in orders {
+                        for (revision, form, blob) in new {
+                            let input = Input::from_parts(form, attachments.unpack(blob)?).map_err(|_| garbled())?;
+                            known.insert(revision, Arc::new(Supplied::new(input, revision)));
+                        }
+                        let revisions = order.given().into_iter().flat_map(|given| given.inputs.values());
+                        let inputs: Option<Vec<_>> = revisions.map(|revision| known.get(revision).cloned()).collect();
+                        let inputs = inputs.ok_or_else(garbled)?;
+                        if order.given().is_some() {
+                            known = inputs.iter().map(|supplied| (supplied.revision(), supplied.clone())).collect();
+                        }
+                        letters.push(Letter { serial, order, inputs });
+                    }
+                    for outdated in mailbox.post(letters) {
+                        if let Order::Try(trial) = outdated.order {
+                            let _ = skip.send(trial.number);
+                        }
+                    }
+                }
+                (ToWorker::Answer(number, answer), attachments) => {
+                    self.calls.lock().waiting.remove(&number).map(|reply| reply.send((answer, attachments)));
+                }
+                (ToWorker::Returned(numbers), _) => self.pool.lock().take_back(&numbers),
+            }
+        }
+    }
+
+    fn send_outputs(&self, frame: u64, outputs: Vec<(Arc<Output>, u64)>) {
+        let (mut pool, mut attachments) = (self.pool.lock(), Attachments::default());
+        let hollow = |(output, publisher)| {
+            let mut output = Arc::unwrap_or_clone(output);
+            let contents = pool.hand_over(&mut output, &mut attachments);
+            (output, publisher, contents)
+        };
+        let outputs = outputs.into_iter().map(hollow).collect();
+        let freed = pool.age();
+        drop(pool);
+        self.send(&ToClient::Outputs { frame, outputs, freed }, &attachments);
+    }
+}
+
+impl Overseer for Client {
+    fn hear(&self, event: Event) {
+        // The context is dead, and on some drivers the process with it.
+        let is_fatal = match &event {
+            Event::Failed { error, .. } | Event::Halted(error) | Event::Finished { result: Err(error), .. } => {
+                error.kind() == ErrorKind::DeviceLost
+            }
+            _ => false,
+        };
+        match event {
+            Event::Outputs { frame, outputs } => self.send_outputs(frame, outputs),
+            Event::Notice(Notice::Printed(text)) if self.orders_prints => {
+                self.call(Call::Print(text), &Attachments::default());
+            }
+            event => self.send(&ToClient::Event(event), &Attachments::default()),
+        }
+        if is_fatal {
+            exit_now(1);
+        }
+    }
+
+    fn make_room(&self, bytes: usize, fill: Fill<'_>) -> Option<Result<Bytes>> {
+        // The pool is not held meanwhile: the reading waits for the device.
+        let (number, mut slot) = (bytes >= LEAST_SHARED).then(|| self.pool.lock().take_free(bytes))?.ok()?;
+        let result = slot.fill(|room| fill(&mut room[..bytes]));
+        let filled = self.pool.lock().put_filled(number, slot, bytes);
+        Some(result?.map(|()| filled))
+    }
+}
