@@ -119,6 +119,7 @@ case("a stage whose step fails is not remembered", function()
 end)
 
 case("two buffers that one launch writes are told apart, however large they are", function()
+  check.needs(check.device.memory > 1 << 28, "room for two buffers of over 64 MiB")
   local set = cl.source("kernel void set(global int *a, global int *b) { a[0] = 1; b[0] = 2; }").set
   local function first(buffer)
     return buffer:get(0)
