@@ -4,8 +4,8 @@
 // Errors. A function that can fail gives NULL on success, else an error that you free. A null pointer where one
 // is needed is such an error, and freeing NULL does nothing.
 //
-// Memory. Strings are UTF-8. What you pass in is copied before the call returns. What a callback is given lasts
-// until it returns; anything else that you are given lasts until you free it, even past its host.
+// Memory. Strings are UTF-8. What you pass in is copied before the call returns, unless you mark it as borrowed. What a
+// callback is given lasts until it returns; anything else that you are given lasts until you free it, even past its host.
 //
 // Growth. Structs may gain members at their ends. Zero each one that you fill in, then set its `size` to its
 // sizeof; a member left zero has its default. Lists are of pointers for the same reason. Expect new kinds.
@@ -39,6 +39,15 @@
 // Give up on what is running. A run fails; a version on trial is taken back; frames pause.
 #define CLHOST_CANCEL 6
 
+// A diagnostic's severity: the program does not build.
+#define CLHOST_SEVERITY_ERROR 1
+
+// It builds, but is suspect.
+#define CLHOST_SEVERITY_WARNING 2
+
+// More about the error or warning before this one.
+#define CLHOST_SEVERITY_NOTE 3
+
 // An error's kind: the script, a kernel or the driver failed.
 #define CLHOST_ERROR_FAILED 1
 
@@ -56,6 +65,12 @@
 
 // The script went past a limit, or asked for what a restricted host does not allow.
 #define CLHOST_ERROR_LIMIT 6
+
+// An input's meaning: values, which convert exactly or are refused.
+#define CLHOST_AS_NUMBERS 1
+
+// Grey, grey and alpha, RGB or RGBA, where uchar and ushort span 0 to 1.
+#define CLHOST_AS_PIXELS 2
 
 // A notice's kind: the script printed `text`, newline included.
 #define CLHOST_NOTICE_PRINTED 1
@@ -87,6 +102,9 @@
 // They have resumed.
 #define CLHOST_NOTICE_RESUMED 10
 
+// A program built, with the warnings in `diagnostics`. Each version that asks for the program gets them once.
+#define CLHOST_NOTICE_DIAGNOSTICS 20
+
 // A value's kind: nothing.
 #define CLHOST_NIL 0
 
@@ -111,6 +129,18 @@
 // A buffer or an image, in `array`. Only the host makes these.
 #define CLHOST_ARRAY 7
 
+// This header's version: the first of its three numbers,
+#define CLHOST_VERSION_MAJOR 0
+
+// the second,
+#define CLHOST_VERSION_MINOR 1
+
+// and the third.
+#define CLHOST_VERSION_PATCH 0
+
+// All three as one number, which grows with every release: 1.2.3 is 1002003.
+#define CLHOST_VERSION (((CLHOST_VERSION_MAJOR * 1000000) + (CLHOST_VERSION_MINOR * 1000)) + CLHOST_VERSION_PATCH)
+
 // A host that is being set up.
 typedef struct clhost_builder clhost_builder;
 
@@ -119,6 +149,22 @@ typedef struct clhost_host clhost_host;
 
 // Where a callback puts its answer. The last one stands.
 typedef struct clhost_reply clhost_reply;
+
+// One complaint of the OpenCL C compiler.
+typedef struct clhost_diagnostic {
+  // In the compiler's words.
+  const char *message;
+  // The file from the main script's folder, or NULL if the place is not in your source,
+  const char *file;
+  // and its full path, or NULL.
+  const char *path;
+  // From 1; 0 if unknown.
+  uint32_t line;
+  // From 1, in bytes; 0 if unknown.
+  uint32_t column;
+  // A CLHOST_SEVERITY_ constant.
+  uint32_t severity;
+} clhost_diagnostic;
 
 // A failure.
 typedef struct clhost_error {
@@ -140,6 +186,10 @@ typedef struct clhost_error {
   uint32_t column;
   // The inner error, or NULL. It is freed with this one.
   const struct clhost_error *cause;
+  // If a build failed, here or in a cause: the compiler's errors, then its warnings, each followed by its notes.
+  const struct clhost_diagnostic *const *diagnostics;
+  // How many there are.
+  size_t diagnostic_count;
 } clhost_error;
 
 // Replies with the bytes of the file that has this name, or leaves it to the disk by not replying.
@@ -190,13 +240,25 @@ typedef struct clhost_options {
 // Called when memory has been let go of. `mem` is the cl_mem, if there was one.
 typedef void (*clhost_release_fn)(void *mem, void *user_data);
 
+// A field of a struct.
+typedef struct clhost_field {
+  // sizeof(clhost_field).
+  size_t size;
+  // Such as "velocity", or "bounds.low" for one in a struct within the struct.
+  const char *name;
+  // Such as "float3" or "int[5]". In your struct, 3 lanes need no room for a fourth.
+  const char *element_type;
+  // Bytes from the start of the struct.
+  size_t offset;
+} clhost_field;
+
 // Elements in host memory (`data`) or on the device (`mem`). x varies fastest, and row 0 is the top.
 typedef struct clhost_array {
   // sizeof(clhost_array).
   size_t size;
   // An OpenCL name such as "float" or "uchar4"; from the host, perhaps a struct's. 3 lanes take the room of 4.
   const char *element_type;
-  // The bytes of one element. You need not set it.
+  // The bytes of one element. You need set it only with `fields`.
   size_t element_size;
   // How many extents there are: 1 to 3.
   size_t rank;
@@ -204,7 +266,7 @@ typedef struct clhost_array {
   size_t extents[3];
   // The elements, or NULL for an array on the device.
   void *data;
-  // The size of all the elements.
+  // The size of all the elements; with an offset, a stride or a pitch, of all the memory at `data`.
   size_t bytes;
   // Whether your function may write to `data`. Never so for an output.
   int writable;
@@ -218,6 +280,24 @@ typedef struct clhost_array {
   clhost_release_fn release;
   // For `release`.
   void *user_data;
+  // Where in `data` the first element of the top row starts. This member and those after it are only for arrays that
+  // you describe: the host's have no gaps, and a `size` that ends here.
+  size_t offset;
+  // Bytes from one element to the next, such as 12 for a "float3" with no fourth lane. The default is the type's size.
+  ptrdiff_t stride;
+  // Bytes from one row to the one below. If it is negative, `offset` is that of the last row in memory.
+  ptrdiff_t row_pitch;
+  // Bytes from one slice of a 3D array to the next.
+  ptrdiff_t slice_pitch;
+  // For structs, in place of `element_type`: the fields that matter, which are matched with the script's by name.
+  const struct clhost_field *const *fields;
+  // How many there are.
+  size_t field_count;
+  // For an input: CLHOST_AS_NUMBERS or CLHOST_AS_PIXELS. By default, 2D arrays of uchar and ushort are pixels.
+  uint32_t meaning;
+  // For an input: whether the host reads `data` later, on its own thread, and does not copy it now. Leave all its
+  // `bytes` unchanged until `release` is called: after the input has been replaced, or at the latest in clhost_free.
+  int borrowed;
 } clhost_array;
 
 // Plain data, or an array.
@@ -266,6 +346,58 @@ typedef struct clhost_mouse {
   int reserved;
 } clhost_mouse;
 
+// What a driver says of a device.
+typedef struct clhost_device {
+  // Its name.
+  const char *name;
+  // Who made it.
+  const char *vendor;
+  // The name of its OpenCL platform.
+  const char *platform;
+  // "gpu", "cpu" or "accelerator".
+  const char *kind;
+  // The OpenCL version that it supports.
+  const char *version;
+  // The driver's version.
+  const char *driver;
+  // Global memory, in bytes.
+  uint64_t memory;
+  // The most work-items in a group.
+  size_t max_group;
+  // The number of compute units.
+  uint32_t compute_units;
+  // Whether a host uses it when its options name no device. None does if CLHOST_DEVICE matches none.
+  int is_default;
+} clhost_device;
+
+// Every OpenCL device.
+typedef struct clhost_devices {
+  // An index in this list, as text, is a `device` for clhost_options.
+  const struct clhost_device *const *devices;
+  // How many there are.
+  size_t device_count;
+} clhost_devices;
+
+// One version of an output. It never changes.
+typedef struct clhost_output {
+  // Its name.
+  const char *name;
+  // Grows each time that it is published, from 1.
+  uint64_t version;
+  // Plain data, or an array. A cl_mem stays valid for commands that you queue before freeing the output.
+  const struct clhost_value *value;
+  // The two values that are black and white in a picture of it, or NULL if the script does not say.
+  const double *range;
+  // How the script would have it shown, such as "heat" or "points"; or NULL.
+  const char *view;
+  // For an array of structs, their fields.
+  const struct clhost_field *const *fields;
+  // How many there are.
+  size_t field_count;
+  // The library's own.
+  const void *internal;
+} clhost_output;
+
 // A param, for your own controls.
 typedef struct clhost_param {
   // Its name.
@@ -298,6 +430,10 @@ typedef struct clhost_input {
   const char *element_type;
   // Whether the script has no default for it.
   int required;
+  // If its type is a struct, the fields that yours must have.
+  const struct clhost_field *const *fields;
+  // How many there are.
+  size_t field_count;
 } clhost_input;
 
 // What a script offers, in the order that it declared them.
@@ -317,16 +453,6 @@ typedef struct clhost_schema {
   // Whether it called cl.on_frame.
   int has_frames;
 } clhost_schema;
-
-// One version of an output. It never changes.
-typedef struct clhost_output {
-  // Its name.
-  const char *name;
-  // Grows each time that it is published, from 1.
-  uint64_t version;
-  // Plain data, or an array. A cl_mem stays valid for commands that you queue before freeing the output.
-  const struct clhost_value *value;
-} clhost_output;
 
 // How a ticking host stands.
 typedef struct clhost_status {
@@ -362,6 +488,10 @@ typedef struct clhost_notice {
   double total;
   // How long a trial took.
   double seconds;
+  // A compiler's warnings. Those of a build that failed are in `error`.
+  const struct clhost_diagnostic *const *diagnostics;
+  // How many there are.
+  size_t diagnostic_count;
 } clhost_notice;
 
 // Hears one notice. During a tick it may call anything but clhost_free.
@@ -370,9 +500,6 @@ typedef void (*clhost_notice_fn)(const struct clhost_notice *notice, void *user_
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
-
-// The library's version, such as "0.1.0".
-const char *clhost_version(void);
 
 // Begins to set a host up. Pass the builder to clhost_build, or else to clhost_builder_free.
 struct clhost_error *clhost_builder_new(const struct clhost_options *options, struct clhost_builder **builder);
@@ -434,8 +561,8 @@ struct clhost_error *clhost_set_param_text(struct clhost_host *host, const char 
 // Lets a param follow the script's default again. Any time.
 struct clhost_error *clhost_unset_param(struct clhost_host *host, const char *name);
 
-// Supplies an input. `data` is copied. `mem` is retained and read in place, if it is what the script asks for:
-// leave it unchanged until `release` is called, which is after the input has been replaced. Any time.
+// Supplies an input. `data` is copied, unless it is `borrowed`. `mem` is retained and read in place, if it is what the
+// script asks for: leave it unchanged until `release` is called, which is after the input has been replaced. Any time.
 struct clhost_error *clhost_set_input(struct clhost_host *host, const char *name, const struct clhost_array *array);
 
 // Supplies an input as a file, which is watched like a script. Any time.
@@ -453,8 +580,22 @@ struct clhost_error *clhost_set_mouse(struct clhost_host *host, const struct clh
 // Sets the names of the keys that the next frames see as down. Any time.
 struct clhost_error *clhost_set_keys(struct clhost_host *host, const char *const *keys, size_t count);
 
+// Lists the devices, which starts their drivers. With none, the error says what to install.
+struct clhost_error *clhost_get_devices(struct clhost_devices **devices);
+
+// Frees a list of devices.
+void clhost_devices_free(struct clhost_devices *devices);
+
 // Frees an error that a function gave.
 void clhost_error_free(struct clhost_error *error);
+
+// Copies an output's array, or with `field` that field of its structs, into the memory that `to` describes: its `data`
+// and `bytes`, its `element_type` or `fields`, and its strides. If it has a `rank`, its extents must be the output's.
+// Bytes between the elements are left as they are. Fields go by name, and numbers convert; the copy stops with an
+// error at one that an integer type cannot hold.
+struct clhost_error *clhost_copy_output(const struct clhost_output *output,
+                                        const char *field,
+                                        const struct clhost_array *to);
 
 // Gives what the script declares, or NULL if it has not run yet.
 struct clhost_error *clhost_get_schema(struct clhost_host *host, struct clhost_schema **schema);
@@ -485,6 +626,12 @@ struct clhost_error *clhost_tick(struct clhost_host *host, double seconds, clhos
 
 // Cancels the script, waits for the work that the device has begun, and frees the host.
 void clhost_free(struct clhost_host *host);
+
+// The library's version, such as "0.1.0".
+const char *clhost_version(void);
+
+// The library's version in the form of CLHOST_VERSION. If it is less, the library is older than your header.
+uint32_t clhost_version_number(void);
 
 #ifdef __cplusplus
 }  // extern "C"

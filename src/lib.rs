@@ -41,13 +41,18 @@ mod watch;
 #[doc = include_str!("../docs/embedding.md")]
 struct Manual;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/engine-data.md")]
+struct EngineData;
+
 pub use compute::{Sample, SampleKind};
-pub use data::{Array, Element, Field, Scalar, Shape, Type, Value};
+pub use data::{Array, BorrowedArray, Element, Field, Scalar, Shape, Strides, Type, Value};
 pub use driver::{
     Arg, DestructorFn, DeviceArray, DeviceInfo, DeviceKind, EventHandle, MemDestructor, NativeFn, NativeKernel,
     SharedContext, SharedEvent as Event, View,
 };
-pub use error::{Error, ErrorKind, Location, Result};
+pub use error::{Diagnostic, Error, ErrorKind, Location, Result, Severity};
+pub use formats::Meaning;
 pub use host::{Command, Delivery, Host, HostBuilder, Notice, Recovery, Remote, Status, default_device, devices};
 pub use lua::Mouse;
 pub use pipeline::{Input, InputInfo, Output, OutputData, OutputOptions, Param, ParamKind, Schema, Setting, Tolerance};

@@ -7,8 +7,9 @@ use host::{Command, Mouse, Setting, Value};
 use crate::{
     error::{Result, blame_caller, clhost_error, guard, misuse},
     given,
+    input::Loan,
     running::clhost_host,
-    value::{self, Loan, clhost_array, clhost_value},
+    value::{self, clhost_array, clhost_value},
 };
 
 /// A command: stop the frames.
@@ -123,8 +124,8 @@ pub unsafe extern "C" fn clhost_unset_param(host: *mut clhost_host, name: *const
     unsafe { send(host, || Ok(Command::UnsetParam(given::text(name, "the name")?.into()))) }
 }
 
-/// Supplies an input. `data` is copied. `mem` is retained and read in place, if it is what the script asks for:
-/// leave it unchanged until `release` is called, which is after the input has been replaced. Any time.
+/// Supplies an input. `data` is copied, unless it is `borrowed`. `mem` is retained and read in place, if it is what the
+/// script asks for: leave it unchanged until `release` is called, which is after the input has been replaced. Any time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clhost_set_input(
     host: *mut clhost_host,

@@ -8,7 +8,10 @@ use std::{
 
 use host::{Error, ErrorKind};
 
-use crate::lent::{self, Arena};
+use crate::{
+    diagnostics::{clhost_diagnostic, lend_diagnostics},
+    lent::{self, Arena},
+};
 
 /// An error's kind: the script, a kernel or the driver failed.
 pub const CLHOST_ERROR_FAILED: u32 = 1;
@@ -44,6 +47,10 @@ pub struct clhost_error {
     pub column: u32,
     /// The inner error, or NULL. It is freed with this one.
     pub cause: *const clhost_error,
+    /// If a build failed, here or in a cause: the compiler's errors, then its warnings, each followed by its notes.
+    pub diagnostics: *const *const clhost_diagnostic,
+    /// How many there are.
+    pub diagnostic_count: usize,
 }
 
 /// Frees an error that a function gave.
@@ -96,6 +103,8 @@ pub(crate) fn describe(arena: &mut Arena, error: &Error) -> clhost_error {
         line: origin.map_or(0, |origin| origin.line),
         column: origin.and_then(|origin| origin.column).unwrap_or(0),
         cause: cause.map_or(ptr::null(), |cause| arena.keep(cause)),
+        diagnostics: lend_diagnostics(arena, error.diagnostics()),
+        diagnostic_count: error.diagnostics().len(),
     }
 }
 

@@ -46,6 +46,14 @@ pub(crate) unsafe fn slice<'a, T>(pointer: *const T, count: usize, name: &str) -
     }
 }
 
+pub(crate) unsafe fn slice_mut<'a, T>(pointer: *mut T, count: usize, name: &str) -> Result<&'a mut [T]> {
+    // SAFETY: the module's contract, and `slice` has checked the pointer and the count.
+    unsafe {
+        let is_empty = slice(pointer, count, name)?.is_empty();
+        Ok(if is_empty { &mut [] } else { std::slice::from_raw_parts_mut(pointer, count) })
+    }
+}
+
 pub(crate) unsafe fn texts<'a>(pointer: *const *const c_char, count: usize, name: &str) -> Result<Vec<&'a str>> {
     // SAFETY: the module's contract, for the list and for each item.
     unsafe { slice(pointer, count, name)?.iter().map(|&item| text(item, &format!("one of {name}"))).collect() }

@@ -8,18 +8,15 @@
 mod builder;
 mod callbacks;
 mod commands;
+mod devices;
+mod diagnostics;
 mod error;
 mod given;
+mod input;
+mod layout;
 mod lent;
 mod notice;
 mod results;
 mod running;
 mod value;
-
-use std::ffi::c_char;
-
-/// The library's version, such as "0.1.0".
-#[unsafe(no_mangle)]
-pub extern "C" fn clhost_version() -> *const c_char {
-    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
-}
+mod version;

@@ -5,6 +5,7 @@ use std::ffi::{c_char, c_void};
 use host::Notice;
 
 use crate::{
+    diagnostics::{clhost_diagnostic, lend_diagnostics},
     error::{clhost_error, describe},
     lent::Arena,
 };
@@ -29,6 +30,8 @@ pub const CLHOST_NOTICE_PUBLISHED: u32 = 8;
 pub const CLHOST_NOTICE_PAUSED: u32 = 9;
 /// They have resumed.
 pub const CLHOST_NOTICE_RESUMED: u32 = 10;
+/// A program built, with the warnings in `diagnostics`. Each version that asks for the program gets them once.
+pub const CLHOST_NOTICE_DIAGNOSTICS: u32 = 20;
 
 /// Something that has happened. Its kind says which members matter.
 #[repr(C)]
@@ -49,6 +52,10 @@ pub struct clhost_notice {
     pub total: f64,
     /// How long a trial took.
     pub seconds: f64,
+    /// A compiler's warnings. Those of a build that failed are in `error`.
+    pub diagnostics: *const *const clhost_diagnostic,
+    /// How many there are.
+    pub diagnostic_count: usize,
 }
 
 /// Hears one notice. During a tick it may call anything but clhost_free.
@@ -85,6 +92,11 @@ pub(crate) unsafe fn tell(notice: &Notice, listener: clhost_notice_fn, user_data
         Notice::Published(names) => named(&mut arena, CLHOST_NOTICE_PUBLISHED, names),
         Notice::Paused(_) => of(CLHOST_NOTICE_PAUSED),
         Notice::Resumed => of(CLHOST_NOTICE_RESUMED),
+        Notice::Diagnostics(all) => clhost_notice {
+            diagnostics: lend_diagnostics(&mut arena, all),
+            diagnostic_count: all.len(),
+            ..of(CLHOST_NOTICE_DIAGNOSTICS)
+        },
         _ => return,
     };
     // SAFETY: the caller's promise, and the arena outlives the call.

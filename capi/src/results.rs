@@ -1,12 +1,13 @@
 //! What a tool reads from a host: its schema, its outputs and its status.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{c_char, c_int, c_void};
 
-use host::{InputInfo, Output, OutputData, Param, Schema, Value};
+use host::{Array, DeviceArray, InputInfo, Output, OutputData, Param, Schema, Value};
 
 use crate::{
     error::{attempt, clhost_error, guard},
     given,
+    layout::{clhost_field, lend_fields},
     lent::{self, Arena},
     running::clhost_host,
     value::{self, clhost_value},
@@ -46,6 +47,10 @@ pub struct clhost_input {
     pub element_type: *const c_char,
     /// Whether the script has no default for it.
     pub required: c_int,
+    /// If its type is a struct, the fields that yours must have.
+    pub fields: *const *const clhost_field,
+    /// How many there are.
+    pub field_count: usize,
 }
 
 /// What a script offers, in the order that it declared them.
@@ -76,6 +81,16 @@ pub struct clhost_output {
     pub version: u64,
     /// Plain data, or an array. A cl_mem stays valid for commands that you queue before freeing the output.
     pub value: *const clhost_value,
+    /// The two values that are black and white in a picture of it, or NULL if the script does not say.
+    pub range: *const f64,
+    /// How the script would have it shown, such as "heat" or "points"; or NULL.
+    pub view: *const c_char,
+    /// For an array of structs, their fields.
+    pub fields: *const *const clhost_field,
+    /// How many there are.
+    pub field_count: usize,
+    /// The library's own.
+    pub internal: *const c_void,
 }
 
 /// How a ticking host stands.
@@ -113,7 +128,14 @@ fn lend_param(arena: &mut Arena, param: &Param) -> *const clhost_param {
 
 fn lend_input(arena: &mut Arena, input: &InputInfo) -> *const clhost_input {
     let element_type = arena.optional_text(input.ty.as_ref().map(ToString::to_string).as_deref());
-    let lent = clhost_input { name: arena.text(&input.name), element_type, required: input.required.into() };
+    let (fields, field_count) = lend_fields(arena, input.ty.as_ref());
+    let lent = clhost_input {
+        name: arena.text(&input.name),
+        element_type,
+        required: input.required.into(),
+        fields,
+        field_count,
+    };
     arena.keep(lent)
 }
 
@@ -140,7 +162,18 @@ fn lend_output(arena: &mut Arena, output: std::sync::Arc<Output>) -> clhost_outp
         }),
         _ => value::lend(arena, output.value().unwrap_or(&Value::Nil)),
     };
-    let lent = clhost_output { name: arena.text(&output.name), version: output.version, value };
+    let (fields, field_count) =
+        lend_fields(arena, output.array().map(Array::ty).or(output.device_array().map(DeviceArray::ty)));
+    let lent = clhost_output {
+        name: arena.text(&output.name),
+        version: output.version,
+        value,
+        range: output.options.range.map_or(std::ptr::null(), |range| arena.keep(range).cast()),
+        view: arena.optional_text(output.options.view.as_deref()),
+        fields,
+        field_count,
+        internal: std::sync::Arc::as_ptr(&output).cast(),
+    };
     arena.keep(output);
     lent
 }

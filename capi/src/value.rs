@@ -2,11 +2,12 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use host::{Array, DeviceArray, Event, Input, MemDestructor, Shape, Type, Value};
+use host::{Shape, Type, Value};
 
 use crate::{
     error::{Result, blame_caller, misuse},
     given,
+    layout::clhost_field,
     lent::Arena,
 };
 
@@ -40,7 +41,7 @@ pub struct clhost_array {
     pub size: usize,
     /// An OpenCL name such as "float" or "uchar4"; from the host, perhaps a struct's. 3 lanes take the room of 4.
     pub element_type: *const c_char,
-    /// The bytes of one element. You need not set it.
+    /// The bytes of one element. You need set it only with `fields`.
     pub element_size: usize,
     /// How many extents there are: 1 to 3.
     pub rank: usize,
@@ -48,7 +49,7 @@ pub struct clhost_array {
     pub extents: [usize; 3],
     /// The elements, or NULL for an array on the device.
     pub data: *mut c_void,
-    /// The size of all the elements.
+    /// The size of all the elements; with an offset, a stride or a pitch, of all the memory at `data`.
     pub bytes: usize,
     /// Whether your function may write to `data`. Never so for an output.
     pub writable: c_int,
@@ -62,6 +63,32 @@ pub struct clhost_array {
     pub release: clhost_release_fn,
     /// For `release`.
     pub user_data: *mut c_void,
+    /// Where in `data` the first element of the top row starts. This member and those after it are only for arrays that
+    /// you describe: the host's have no gaps, and a `size` that ends here.
+    pub offset: usize,
+    /// Bytes from one element to the next, such as 12 for a "float3" with no fourth lane. The default is the type's size.
+    pub stride: isize,
+    /// Bytes from one row to the one below. If it is negative, `offset` is that of the last row in memory.
+    pub row_pitch: isize,
+    /// Bytes from one slice of a 3D array to the next.
+    pub slice_pitch: isize,
+    /// For structs, in place of `element_type`: the fields that matter, which are matched with the script's by name.
+    pub fields: *const *const clhost_field,
+    /// How many there are.
+    pub field_count: usize,
+    /// For an input: CLHOST_AS_NUMBERS or CLHOST_AS_PIXELS. By default, 2D arrays of uchar and ushort are pixels.
+    pub meaning: u32,
+    /// For an input: whether the host reads `data` later, on its own thread, and does not copy it now. Leave all its
+    /// `bytes` unchanged until `release` is called: after the input has been replaced, or at the latest in clhost_free.
+    pub borrowed: c_int,
+}
+
+impl clhost_array {
+    pub(crate) fn shape(&self) -> Result<Shape> {
+        let extents = self.extents.get(..self.rank).filter(|_| self.rank > 0);
+        Shape::new(extents.ok_or_else(|| misuse(format!("rank is 1, 2 or 3, not {}", self.rank)))?)
+            .map_err(blame_caller)
+    }
 }
 
 /// Plain data, or an array.
@@ -120,7 +147,8 @@ pub(crate) fn lend_array(
     locate: impl FnOnce(&mut clhost_array),
 ) -> *const clhost_value {
     let mut array = clhost_array {
-        size: size_of::<clhost_array>(),
+        // A tool with the first header may copy this into its own, smaller struct, and give that back as an input.
+        size: std::mem::offset_of!(clhost_array, offset),
         element_type: arena.text(&ty.to_string()),
         element_size: ty.size(),
         rank: shape.extents().len(),
@@ -162,58 +190,5 @@ unsafe fn take_within(value: *const clhost_value, depth: usize) -> Result<Value>
             }
             _ => return Err(misuse(format!("{kind} is not the kind of any plain value"))),
         })
-    }
-}
-
-/// Calls an array's `release` when it is dropped, unless the host has taken that on.
-pub(crate) struct Loan(clhost_array);
-
-impl Drop for Loan {
-    fn drop(&mut self) {
-        // SAFETY: the crate's contract.
-        self.0.release.inspect(|release| unsafe { release(self.0.mem, self.0.user_data) });
-    }
-}
-
-impl Loan {
-    /// # Safety
-    /// The crate's contract, for the array and all that it leads to, until this is dropped.
-    pub unsafe fn new(array: *const clhost_array) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { given::grown(array, "the array") }.map(Self)
-    }
-
-    pub fn into_input(mut self) -> Result<Input> {
-        let clhost_array { element_type, rank, extents, data, bytes, is_image, mem, event, user_data, .. } = self.0;
-        // SAFETY: see `new`.
-        unsafe {
-            let form = || {
-                let ty = Type::parse(given::text(element_type, "element_type")?).map_err(blame_caller)?;
-                let extents = extents.get(..rank).filter(|_| rank > 0);
-                let extents = extents.ok_or_else(|| misuse(format!("rank is 1, 2 or 3, not {rank}")))?;
-                Result::Ok((ty, Shape::new(extents).map_err(blame_caller)?))
-            };
-            if mem.is_null() {
-                let ((ty, shape), data) = (form()?, given::slice(data.cast::<u8>(), bytes, "data")?);
-                if shape.count().checked_mul(ty.size()) != Some(bytes) {
-                    return Err(misuse(format!("{shape} of {ty} is not {bytes} bytes")));
-                }
-                return Ok(Array::from_bytes(ty, shape, data.into())?.into());
-            }
-            if !data.is_null() {
-                return Err(misuse("an array has data or mem, not both"));
-            }
-            let mut array = match is_image {
-                0 => form().and_then(|(ty, shape)| Ok(DeviceArray::buffer(mem, ty, shape)?))?,
-                _ => DeviceArray::image(mem)?,
-            };
-            if !event.is_null() {
-                array = array.after(Event::retain(event.into())?);
-            }
-            if let Some(destructor) = MemDestructor::from_nullable(self.0.release.take()) {
-                array = array.on_release(destructor, user_data);
-            }
-            Ok(array.into())
-        }
     }
 }

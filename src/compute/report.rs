@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
+use crate::error::{Diagnostic, Error};
 
 pub enum Report {
     /// Text that already begins with "warning".
     Warning(String),
+    /// What the compiler said of a program that built.
+    Diagnostics(Vec<Diagnostic>),
     /// The kernels that have launches in flight.
     InFlight(Vec<String>),
     /// A wait has seen no command finish for this many seconds.

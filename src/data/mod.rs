@@ -1,17 +1,22 @@
 //! Host-side data with no device and no Lua in it: types, shapes, values and arrays.
 
 mod array;
+mod borrowed;
 mod bytes;
 mod encode;
 mod graph;
+mod members;
+mod repack;
 mod scalar;
 mod shape;
+mod strides;
 mod text;
 mod types;
 mod value;
 
 pub use array::{Array, Element};
 pub(crate) use array::{copied, zeroed};
+pub use borrowed::BorrowedArray;
 pub(crate) use bytes::{Backing, Bytes};
 pub(crate) use encode::{Peek, Source, decode, encode};
 pub(crate) use graph::{Graph, Node, Table};
@@ -19,6 +24,7 @@ pub(crate) use scalar::Number;
 pub use scalar::Scalar;
 pub use shape::Shape;
 pub(crate) use shape::{Part, Region};
+pub use strides::Strides;
 pub(crate) use text::{decode_text, lossy_text};
 pub(crate) use types::Layout;
 pub use types::{Field, Type};

@@ -79,16 +79,25 @@ pub struct Location {
 
 /// One complaint of the OpenCL C compiler, mapped back to the user's source.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Diagnostic {
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// How grave it is.
     pub severity: Severity,
+    /// In the compiler's words.
     pub message: String,
+    /// Its place, unless that is in the driver's own headers.
     pub location: Option<Location>,
 }
 
+/// How grave a [`Diagnostic`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Severity {
+#[non_exhaustive]
+pub enum Severity {
+    /// The program does not build.
     Error,
+    /// It builds, but is suspect.
     Warning,
+    /// More about the error or warning before this one.
     Note,
 }
 
@@ -201,6 +210,15 @@ impl Error {
         let mut errors = self.0.diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
         let compiled = errors.find_map(|diagnostic| diagnostic.location.as_ref());
         compiled.or_else(|| self.cause()?.origin()).or(self.location())
+    }
+
+    /// All that the OpenCL C compiler said of the failed build that is this error or its cause: the errors, then the
+    /// warnings, each followed by its notes.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        match self.cause() {
+            Some(cause) if self.0.diagnostics.is_empty() => cause.diagnostics(),
+            _ => &self.0.diagnostics,
+        }
     }
 
     /// The compiler's log of a failed build, with the user's own files and lines.

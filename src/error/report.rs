@@ -14,7 +14,10 @@ impl Error {
         for (depth, error) in std::iter::successors(Some(self), |error| error.cause()).enumerate() {
             let level = if depth == 0 { Level::ERROR } else { Level::NOTE.with_name("caused by") };
             let details = &error.0;
-            let located = details.diagnostics.iter().any(|diagnostic| diagnostic.location.is_some());
+            let located = details
+                .diagnostics
+                .first()
+                .is_some_and(|first| first.severity == Severity::Error && first.location.is_some());
             let mut notes = details.notes.clone();
             if located {
                 // The compiler's own complaints lead; the Lua line that asked for the build is an aside.

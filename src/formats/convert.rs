@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     data::{Array, Number, Scalar, Type, decode, encode, zeroed},
     error::{Error, Result},
@@ -19,11 +21,26 @@ macro_rules! by_size {
     };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// What an input's elements stand for, which decides how they convert to the type that the script asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Meaning {
+    /// Values, which stay the same. One that an integer type cannot hold is an error.
     Numbers,
     /// Grey, grey and alpha, RGB or RGBA, where `uchar` and `ushort` span 0 to 1.
     Pixels,
+}
+
+impl Meaning {
+    pub(crate) const ALL: [Self; 2] = [Self::Numbers, Self::Pixels];
+
+    /// The name that a script gives as `meaning`.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Numbers => "numbers",
+            Self::Pixels => "pixels",
+        }
+    }
 }
 
 /// The value that is white.

@@ -17,7 +17,8 @@ use std::{
 };
 
 pub(crate) use atomic::{UNFINISHED, folder_of, write_atomically};
-pub(crate) use convert::{Meaning, convert};
+pub use convert::Meaning;
+pub(crate) use convert::convert;
 use image::ImageFormat;
 pub(crate) use npy::{data as npy_data, write as write_npy};
 
@@ -35,6 +36,8 @@ pub(crate) struct LoadOptions {
     pub shape: Option<Shape>,
     /// The file's colours are sRGB, and are wanted linear.
     pub srgb: bool,
+    /// How to convert it, in place of what its format suggests.
+    pub meaning: Option<Meaning>,
     /// Which of an EXR file's layers or channels.
     pub layer: Option<String>,
     /// For a file with no header to say so.
@@ -157,7 +160,7 @@ fn read(path: &Path, mut reader: impl BufRead + Seek, size: u64, options: &LoadO
             (csv::read(&text, options)?, Meaning::Numbers)
         }
     };
-    let array = convert(array, meaning, options.ty.as_ref(), options.srgb)?;
+    let array = convert(array, options.meaning.unwrap_or(meaning), options.ty.as_ref(), options.srgb)?;
     options.shape.into_iter().try_fold(array, Array::reshaped)
 }
 

@@ -93,6 +93,9 @@ pub enum Notice {
     InFlight(Vec<String>),
     /// With checkpoints on: the script is waiting, and the device has finished nothing for this many seconds.
     Stalled(f64),
+    /// The compiler's warnings about a program that built, with their places. Each version that asks for the program
+    /// gets them once; their text came as a `Warning` when it was built.
+    Diagnostics(Vec<crate::Diagnostic>),
 }
 
 /// How a live host stands.

@@ -76,7 +76,9 @@ impl Host {
 
     fn ask(&self, request: fn(mpsc::Sender<Result<()>>) -> Request, mut meanwhile: impl FnMut()) -> Result<()> {
         if self.shared.is_live.load(SeqCst) {
-            return Err(Error::new("the host is live; use Command::Reload").with_kind(ErrorKind::Usage));
+            let message =
+                "the host is live, and keeps its schema up to date; to run the script again, send it a reload";
+            return Err(Error::new(message).with_kind(ErrorKind::Usage));
         }
         let (reply, answer) = mpsc::channel();
         self.shared.post(request(reply), false);

@@ -54,6 +54,7 @@ impl Worker {
         let reporter = Reporter::new(move |report| {
             notify(match report {
                 Report::Warning(text) => Notice::Warning(text),
+                Report::Diagnostics(diagnostics) => Notice::Diagnostics(diagnostics),
                 Report::InFlight(kernels) => Notice::InFlight(kernels),
                 Report::Stalled(seconds) => Notice::Stalled(seconds),
                 Report::Timed(sample) => Notice::Timed(sample),

@@ -9,10 +9,10 @@ use std::{
 use parking_lot::{RwLock, RwLockReadGuard};
 use serde::{Deserialize, Serialize};
 
-use super::{Pipeline, Setting};
+use super::{Pipeline, Setting, meaning::convert};
 use crate::{
     compute::{Memory, Savepoint},
-    data::{Array, Bytes, Digest, Number, Part, Scalar, Shape, Type, digest},
+    data::{Array, BorrowedArray, Bytes, Digest, Number, Part, Shape, Strides, Type, digest},
     driver::{DeviceArray, ImageFormat},
     error::{Error, Result, code},
     formats::{self, LoadOptions, Meaning},
@@ -28,12 +28,18 @@ const COLLECTIONS_PER_LOAN: u8 = 3;
 pub enum Input {
     /// A file, read as by `cl.load` and watched like one.
     File(PathBuf),
-    /// Data. If it is 2D and of `uchar` or `ushort` it converts as pixels do; otherwise exactly.
+    /// Data. Unless it is given a [`Meaning`], it converts as pixels do if it is 2D and of `uchar` or `ushort`, and
+    /// otherwise exactly.
     Array(Array),
     /// Memory in the tool's [context](crate::HostBuilder::context). The script reads it in place if it is
     /// what the script asks for; otherwise it is converted as an array is, by way of host memory.
     #[serde(skip)]
     Device(DeviceArray),
+    /// Data in the tool's memory, which is read on the host's thread and converted as an array is.
+    Borrowed(BorrowedArray),
+    /// See [`Input::with_meaning`].
+    #[non_exhaustive]
+    WithMeaning(Box<Input>, Meaning),
 }
 
 /// All of an [`Input`] but its bytes, which cross to another process in shared memory.
@@ -41,15 +47,53 @@ pub enum Input {
 pub enum InputForm {
     File(PathBuf),
     Array(Type, Shape),
+    Borrowed(Type, Shape, Strides),
+    WithMeaning(Box<InputForm>, Meaning),
 }
 
 impl Input {
+    /// Says whether it holds pixels or numbers. A script that says so itself has the last word.
+    #[must_use]
+    pub fn with_meaning(self, meaning: Meaning) -> Self {
+        match self {
+            Self::WithMeaning(input, _) => Self::WithMeaning(input, meaning),
+            input => Self::WithMeaning(input.into(), meaning),
+        }
+    }
+
+    /// The file or the data itself, and what the client has said of it.
+    pub(crate) fn without_meaning(&self) -> (&Self, Option<Meaning>) {
+        match self {
+            Self::WithMeaning(input, meaning) => (input.without_meaning().0, Some(*meaning)),
+            input => (input, None),
+        }
+    }
+
+    fn is_on_device(&self) -> bool {
+        matches!(self.without_meaning().0, Self::Device(_))
+    }
+
+    fn with_full_path(self) -> Self {
+        match self {
+            Self::File(path) => Self::File(normalize(&std::path::absolute(&path).unwrap_or(path))),
+            Self::WithMeaning(input, meaning) => input.with_full_path().with_meaning(meaning),
+            other => other,
+        }
+    }
+
     /// `None` for one that cannot leave this process.
     pub(crate) fn to_parts(&self) -> Option<(InputForm, &[u8])> {
         match self {
             Self::File(path) => Some((InputForm::File(path.clone()), &[])),
             Self::Array(array) => Some((InputForm::Array(array.ty().clone(), array.shape()), array.bytes())),
             Self::Device(_) => None,
+            Self::Borrowed(array) => {
+                let (ty, shape, strides, bytes) = array.parts();
+                Some((InputForm::Borrowed(ty.clone(), shape, strides), bytes))
+            }
+            Self::WithMeaning(input, meaning) => {
+                input.to_parts().map(|(form, bytes)| (InputForm::WithMeaning(form.into(), *meaning), bytes))
+            }
         }
     }
 
@@ -58,6 +102,10 @@ impl Input {
         match form {
             InputForm::File(path) => Ok(Self::File(path)),
             InputForm::Array(ty, shape) => Array::over(ty, shape, bytes).map(Self::Array),
+            InputForm::Borrowed(ty, shape, strides) => {
+                BorrowedArray::over(ty, shape, strides, bytes).map(Self::Borrowed)
+            }
+            InputForm::WithMeaning(form, meaning) => Ok(Self::from_parts(*form, bytes)?.with_meaning(meaning)),
         }
     }
 
@@ -71,6 +119,12 @@ impl Input {
 impl From<Array> for Input {
     fn from(array: Array) -> Self {
         Self::Array(array)
+    }
+}
+
+impl From<BorrowedArray> for Input {
+    fn from(array: BorrowedArray) -> Self {
+        Self::Borrowed(array)
     }
 }
 
@@ -91,11 +145,7 @@ pub struct Supplied {
 
 impl Supplied {
     pub fn new(input: Input, revision: u64) -> Self {
-        let input = match input {
-            Input::File(path) => Input::File(normalize(&std::path::absolute(&path).unwrap_or(path))),
-            other => other,
-        };
-        Self { input: input.into(), revision, contents: OnceLock::new() }
+        Self { input: input.with_full_path().into(), revision, contents: OnceLock::new() }
     }
 
     pub fn revision(&self) -> u64 {
@@ -112,10 +162,9 @@ impl Supplied {
     }
 
     fn contents(&self, input: &Input) -> Digest {
-        *self.contents.get_or_init(|| match input {
-            // The same memory may well have new contents.
-            Input::Device(_) => digest(&[b"loan", &self.revision.to_le_bytes()]),
-            in_host_memory => in_host_memory.digest(),
+        *self.contents.get_or_init(|| {
+            // The same device memory may well have new contents.
+            if input.is_on_device() { digest(&[b"loan", &self.revision.to_le_bytes()]) } else { input.digest() }
         })
     }
 }
@@ -149,7 +198,7 @@ impl Pipeline {
         let is_gone = |name: &String, old: &Arc<Supplied>| {
             self.inputs.borrow().get(name).is_none_or(|new| !Arc::ptr_eq(old, new))
         };
-        if replaced.iter().any(|(name, old)| matches!(*old.input(), Input::Device(_)) && is_gone(name, old)) {
+        if replaced.iter().any(|(name, old)| old.input().is_on_device() && is_gone(name, old)) {
             self.collections_owed.set(COLLECTIONS_PER_LOAN);
         }
     }
@@ -175,24 +224,40 @@ impl Pipeline {
         let Some(supplied) = self.inputs.borrow().get(name).cloned() else { return Ok(None) };
         let input = supplied.input();
         let contents = supplied.contents(&input);
-        let memory = match &*input {
+        let memory = self.put_on_device(files, name, (&input, contents), options, as_image);
+        memory.map(Some).map_err(|error| error.within(format_args!("input '{name}'")))
+    }
+
+    fn put_on_device(
+        &self,
+        files: &Files,
+        name: &str,
+        (input, contents): (&Input, Digest),
+        options: &LoadOptions,
+        as_image: bool,
+    ) -> Result<Memory> {
+        let converted = |read: &dyn Fn() -> Result<Array>| {
+            let read = || convert(read()?, options);
+            self.memoized(Path::new(name), Some(contents), files.version(), options, as_image, read)
+        };
+        match input {
             Input::File(path) => self.load_from_disk(files, path, options, as_image),
-            Input::Array(array) => {
-                self.memoized(Path::new(name), Some(contents), files.version(), options, as_image, || {
-                    convert(array.clone(), options)
-                })
-            }
-            Input::Device(array) => self.compute.work().adopt(array).and_then(|memory| {
+            Input::Array(array) => converted(&|| Ok(array.clone())),
+            Input::Borrowed(array) => converted(&|| array.gather()),
+            Input::Device(array) => {
+                let memory = self.compute.work().adopt(array)?;
                 let is_as_wanted = options.ty.as_ref().is_none_or(|ty| ty == array.ty()) && !options.srgb;
                 if is_as_wanted && array.is_image() == as_image {
                     memory.set_identity(contents);
                     return Ok(memory);
                 }
-                let read = || convert(self.compute.work().read(&memory, Part::Whole)?, options);
-                self.memoized(Path::new(name), Some(contents), files.version(), options, as_image, read)
-            }),
-        };
-        memory.map(Some).map_err(|error| error.within(format_args!("input '{name}'")))
+                converted(&|| self.compute.work().read(&memory, Part::Whole))
+            }
+            Input::WithMeaning(input, meaning) => {
+                let options = LoadOptions { meaning: options.meaning.or(Some(*meaning)), ..options.clone() };
+                self.put_on_device(files, name, (input, contents), &options, as_image)
+            }
+        }
     }
 
     /// A file that the script names, as a buffer or an image on the current device.
@@ -253,12 +318,6 @@ impl Pipeline {
     }
 }
 
-fn convert(array: Array, options: &LoadOptions) -> Result<Array> {
-    let is_small = matches!(array.ty().scalar(), Some(Scalar::UChar | Scalar::UShort));
-    let meaning = if is_small && array.shape().extents().len() == 2 { Meaning::Pixels } else { Meaning::Numbers };
-    formats::convert(array, meaning, options.ty.as_ref(), options.srgb)
-}
-
 /// Images have no three-lane formats, so RGB gets an opaque alpha.
 fn as_pixels(array: Array) -> Result<(Array, ImageFormat)> {
     let (mut ty, shape) = (array.ty().clone(), array.shape());
@@ -273,4 +332,21 @@ fn as_pixels(array: Array) -> Result<(Array, ImageFormat)> {
     let format = ImageFormat::holding(&ty)
         .ok_or_else(|| Error::coded(code::IMAGE_FORMAT_NOT_SUPPORTED, format!("no image format holds {ty}")))?;
     Ok((Array::from_bytes(ty, shape, bytes)?, format))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_borrowed_input_with_a_meaning_crosses_in_parts() {
+        let (ty, shape) = (Type::parse("uchar").unwrap(), Shape::new(&[2, 2]).unwrap());
+        let array = BorrowedArray::new(vec![1u8, 2, 0, 3, 4], ty, shape, Strides::default().offset(3).row(-3));
+        let input = Input::from(array.unwrap()).with_meaning(Meaning::Numbers);
+        let (form, bytes) = input.to_parts().unwrap();
+        let form = serde_json::from_str(&serde_json::to_string(&form).unwrap()).unwrap();
+        let crossed = Input::from_parts(form, Bytes::Own(bytes.into())).unwrap();
+        let (Input::Borrowed(array), Some(Meaning::Numbers)) = crossed.without_meaning() else { panic!("{crossed:?}") };
+        assert_eq!(array.gather().unwrap().bytes(), [3, 4, 1, 2]);
+    }
 }

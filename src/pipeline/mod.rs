@@ -1,8 +1,10 @@
 //! What a script declares and publishes, and what outlives its versions. Knows no Lua.
 
 mod checkpoint;
+mod choices;
 mod inputs;
 mod kept;
+mod meaning;
 mod outputs;
 mod params;
 mod stages;

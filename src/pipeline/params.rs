@@ -1,9 +1,10 @@
 //! Params: their declarations, and the values that clients and people give them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::choices::{find_choice, same_as_floats};
 use crate::{
     data::{Source, Value},
     error::{Error, Result},
@@ -80,6 +81,9 @@ pub struct Param {
     pub help: Option<String>,
     /// Whether a change reaches the next frame, in place of running the script again.
     pub live: bool,
+    /// For a path with choices: the script's folder, from which they start.
+    #[serde(default)]
+    folder: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -91,11 +95,13 @@ pub struct ParamOptions {
     pub choices: Vec<Value>,
     pub help: Option<String>,
     pub live: bool,
+    /// The script's folder.
+    pub folder: PathBuf,
 }
 
 impl Param {
     pub(crate) fn declare(name: &str, default: Value, options: ParamOptions) -> Result<Self> {
-        let ParamOptions { kind, min, max, step, choices, help, live } = options;
+        let ParamOptions { kind, min, max, step, choices, help, live, folder } = options;
         let blame = |error: Error| error.within(format_args!("param '{name}'"));
         let has_fraction = [min, max, step].into_iter().flatten().any(|bound| bound.fract() != 0.0);
         let kind = match (kind.as_deref(), &default) {
@@ -113,8 +119,20 @@ impl Param {
             (None, Value::List(_)) => ParamKind::Vector,
             _ => return Err(blame(Error::new("the default must be a number, boolean, string or list of numbers"))),
         };
-        let mut param =
-            Self { name: name.into(), kind, default, value: Value::Nil, min, max, step, choices: vec![], help, live };
+        let folder = (kind == ParamKind::Path && !choices.is_empty()).then_some(folder);
+        let mut param = Self {
+            name: name.into(),
+            kind,
+            default,
+            value: Value::Nil,
+            min,
+            max,
+            step,
+            choices: vec![],
+            help,
+            live,
+            folder,
+        };
         let choices = choices.iter().map(|choice| param.check(choice).map_err(|error| blame(error.within("a choice"))));
         param.choices = choices.collect::<Result<_>>()?;
         param.default = param.check(&param.default).map_err(|error| blame(error.within("the default")))?;
@@ -126,6 +144,11 @@ impl Param {
     pub fn accept(&self, setting: &Setting) -> Result<Value> {
         match setting {
             Setting::Value(value) => self.check(value),
+            // A path among the choices is taken as the script spells it, and only then from the working directory.
+            Setting::Typed(text) if self.folder.is_some() => {
+                let as_spelt = self.check(&text.as_str().into());
+                as_spelt.or_else(|error| self.parse(text).and_then(|value| self.check(&value)).map_err(|_| error))
+            }
             Setting::Typed(text) => self.parse(text).and_then(|value| self.check(&value)),
         }
         .map_err(|error| error.within(format_args!("param '{}'", self.name)))
@@ -193,7 +216,14 @@ impl Param {
         let wrong = |wanted: &str, value: &Value| Error::new(format!("expected {wanted}, got {}", value.describe()));
         let bounded = |value: &Value| {
             let number = value.as_f64().filter(|number| number.is_finite()).ok_or_else(|| wrong("a number", value))?;
+            // A `float` slider at its end is a rounding error past it. A whole number that was typed is not.
+            let is_rounded = |bound: f64| match self.kind {
+                ParamKind::Integer => matches!(value, Value::Float(_)) && number == f64::from(bound as f32),
+                _ => same_as_floats(number, bound),
+            };
             match (self.min, self.max) {
+                (Some(min), _) if number < min && is_rounded(min) => Ok(min),
+                (_, Some(max)) if number > max && is_rounded(max) => Ok(max),
                 (Some(min), _) if number < min => Err(Error::new(format!("{value} is below the least allowed, {min}"))),
                 (_, Some(max)) if number > max => Err(Error::new(format!("{value} is above the most allowed, {max}"))),
                 _ => Ok(number),
@@ -201,7 +231,9 @@ impl Param {
         };
         let value = match (self.kind, value) {
             (ParamKind::Integer, _) => {
-                bounded(value).and(value.as_i64().ok_or_else(|| wrong("a whole number", value)))?.into()
+                let number = bounded(value)?;
+                let whole = if Some(number) == value.as_f64() { value.as_i64() } else { Value::Float(number).as_i64() };
+                whole.ok_or_else(|| wrong("a whole number", value))?.into()
             }
             (ParamKind::Float, _) => bounded(value)?.into(),
             (ParamKind::Boolean, Value::Bool(_)) | (ParamKind::String | ParamKind::Path, Value::Text(_)) => {
@@ -230,8 +262,11 @@ impl Param {
             }
             (kind, _) => return Err(wrong(&format!("a {}", kind.name()), value)),
         };
-        if self.choices.is_empty() || self.choices.contains(&value) {
+        if self.choices.is_empty() {
             return Ok(value);
+        }
+        if let Some(choice) = find_choice(&self.choices, &value, self.folder.as_deref()) {
+            return Ok(choice.clone());
         }
         Err(Error::unknown("it", "choice", &value.to_string(), self.choices.iter().map(Value::to_string)))
     }

@@ -57,9 +57,16 @@ impl Recipe {
     /// With the params that a host which has run it knows to be paths among `paths`.
     pub(super) fn sorted(mut self, host: &Host) -> Self {
         let params = host.schema().unwrap_or_default().params;
-        let is_path = |name: &String, text: &mut String| {
-            !text.is_empty() && params.iter().any(|param| param.name == *name && param.kind == ParamKind::Path)
-        };
+        let (free, chosen): (Vec<_>, Vec<_>) =
+            params.iter().filter(|param| param.kind == ParamKind::Path).partition(|param| param.choices.is_empty());
+        // A choice moves with the script, as the script spells it.
+        for param in chosen {
+            if let Some(text) = self.params.get_mut(&param.name) {
+                *text = param.value.to_string();
+            }
+        }
+        let is_path =
+            |name: &String, text: &mut String| !text.is_empty() && free.iter().any(|param| param.name == *name);
         self.paths.extend(self.params.extract_if(.., is_path).map(|(name, text)| (name, text.into())));
         self
     }

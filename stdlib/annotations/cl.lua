@@ -165,6 +165,7 @@
 ---@field label? string
 
 ---@class cl.InputOptions: cl.LoadOptions
+---@field meaning? "numbers"|"pixels" Whether a change of type keeps the values, or the brightness.
 ---@field default? fun(): cl.Buffer?
 
 ---@class cl

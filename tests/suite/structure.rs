@@ -129,3 +129,16 @@ fn one_type_counts_references_and_one_place_queues_commands() {
     assert_eq!(files_with("scheduler.enqueue("), [Path::new("src/compute/gate.rs")]);
     assert!(files_with("scheduler().enqueue(").is_empty());
 }
+
+/// The library's messages reach C and C# as they are.
+#[test]
+fn no_message_gives_advice_in_rusts_names() {
+    for (file, code) in
+        ["host", "pipeline", "compute", "driver", "data"].iter().flat_map(|layer| sources(&format!("src/{layer}")))
+    {
+        for text in code.lines().flat_map(|line| line.split('"').skip(1).step_by(2)) {
+            let names = ["Command::", "Notice::", "Delivery::", "Host::", "Builder::", "Input::"];
+            assert!(!names.iter().any(|name| text.contains(name)), "{}: {text}", file.display());
+        }
+    }
+}

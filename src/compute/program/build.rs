@@ -36,6 +36,10 @@ const MOST_IDLE: usize = 64;
 pub struct Program {
     kernels: Vec<Rc<Kernel>>,
     log: String,
+    /// The log in the driver's own lines, if it holds any diagnostics.
+    complaints: Option<String>,
+    /// The version of the script that was last told of those.
+    told_version: Cell<Option<u64>>,
     pub(super) unit: Unit,
     raw: Rc<driver::Program>,
     /// What to store with the binary, if that is not in the cache yet.
@@ -182,6 +186,12 @@ impl Programs {
                 )?)
             }
         };
+        // An editor clears its marks at each reload, so every version hears of them, whether or not it built the program.
+        if let Some(log) = &program.complaints
+            && program.told_version.replace(Some(files.version())) != Some(files.version())
+        {
+            self.reporter.tell(Report::Diagnostics(flat.read_log(files, log).0));
+        }
         let mut built = self.built.borrow_mut();
         let program = built.push_mut(program).hand_out();
         if built.iter().filter(|program| !program.is_in_use()).count() > MOST_IDLE
@@ -224,7 +234,16 @@ impl Programs {
         }
         let raw = Rc::new(raw);
         let kernels = self.bind_kernels(&unit, &raw, &stored.kernels)?;
-        Ok(Program { kernels, log, unit, raw, unstored: RefCell::new((!is_stored).then_some(stored)) })
+        let (complaints, told_version) = ((!diagnostics.is_empty()).then(|| stored.log.clone()), Cell::new(None));
+        Ok(Program {
+            kernels,
+            log,
+            complaints,
+            told_version,
+            unit,
+            raw,
+            unstored: RefCell::new((!is_stored).then_some(stored)),
+        })
     }
 }
 
@@ -242,7 +261,7 @@ fn explain(error: &Error, unit: &Unit, flat: &Flat, files: &Files, log: &str) ->
                 }
                 _ => failed("the program did not build".into()),
             };
-            log.lines().take(20).fold(error, Error::with_note).with_build_log(log, Vec::new())
+            log.lines().take(20).fold(error, Error::with_note).with_build_log(log, diagnostics)
         }
     }
 }

@@ -23,6 +23,7 @@ pub(super) fn load_options(options: &Options<'_>) -> Result<(LoadOptions, bool)>
         ty: options.get("type")?,
         shape: options.get("shape")?,
         srgb: options.flag("srgb")?,
+        meaning: None,
         layer: options.get("layer")?,
         big_endian: options.flag("big_endian")?,
         largest: None,

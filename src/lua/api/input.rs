@@ -1,6 +1,6 @@
 //! `cl.input`.
 
-use std::{rc::Rc, sync::Arc};
+use std::{cell::RefCell, collections::BTreeSet, rc::Rc, sync::Arc};
 
 use mlua::{Function, Lua, Value};
 
@@ -9,6 +9,7 @@ use crate::{
     compute::{InputDefault, Memory},
     data::{Scalar, Shape},
     error::Error,
+    formats::Meaning,
     lua::{
         binding::{Env, unwrap},
         runtime::{convert::Options, errors},
@@ -18,14 +19,31 @@ use crate::{
 
 pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
     let declared = api.records.declared.clone();
-    api.lookup("input", move |lua, env, args| input(lua, env, &declared, args))
+    let warned_of = RefCell::default();
+    api.lookup("input", move |lua, env, args| input(lua, env, &declared, &warned_of, args))
 }
 
-fn input(lua: &Lua, env: &Env, declared: &Declared, (title, options): (Value, Value)) -> mlua::Result<Value> {
+/// `warned_of` names the inputs that have had their one warning.
+fn input(
+    lua: &Lua,
+    env: &Env,
+    declared: &Declared,
+    warned_of: &RefCell<BTreeSet<String>>,
+    (title, options): (Value, Value),
+) -> mlua::Result<Value> {
     let name = name(&title, "cl.input")?;
-    let options =
-        Options::new(&options, "cl.input", &["type", "shape", "srgb", "layer", "big_endian", "image", "default"])?;
-    let ((how, as_image), default) = (load_options(&options)?, options.get::<Function>("default")?);
+    let known = ["type", "shape", "srgb", "meaning", "layer", "big_endian", "image", "default"];
+    let options = Options::new(&options, "cl.input", &known)?;
+    let ((mut how, as_image), default) = (load_options(&options)?, options.get::<Function>("default")?);
+    how.meaning = options.choice("meaning", &Meaning::ALL.map(Meaning::name))?.map(|index| Meaning::ALL[index]);
+    if how.srgb && how.meaning == Some(Meaning::Numbers) {
+        return Err(Error::invalid(r#"cl.input: srgb is for pixels, and cannot go with meaning = "numbers""#).into());
+    }
+    if let Some(warning) = env.pipeline().doubt_about_input(&name, &how)
+        && warned_of.borrow_mut().insert(name.clone())
+    {
+        env.compute().reporter().warn(&warning.at(env.call_stack()));
+    }
     if declared.schema.borrow().inputs.iter().all(|input| input.name != name) {
         let info = InputInfo { name: name.clone(), ty: how.ty.clone(), required: default.is_none() };
         declared.schema.borrow_mut().inputs.push(info);

@@ -35,6 +35,7 @@ fn param(
         choices: choices.iter().map(|choice| graph::tree(lua, choice, "a choice")).collect::<mlua::Result<_>>()?,
         help: options.get("help")?,
         live: options.flag("live")?,
+        folder: env.files().root().into(),
     };
     let mut param = Param::declare(&name, graph::tree(lua, &default, "the default")?, options)?;
     if let Some(setting) = env.pipeline().settings.borrow().get(&name) {

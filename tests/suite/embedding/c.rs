@@ -86,6 +86,14 @@ fn the_abi_is_null_safe_quiet_and_leaks_nothing() {
 }
 
 #[test]
+fn an_engine_uses_its_own_memory_and_fills_its_panel() {
+    let Some(project) = compile("cc -std=c99 -fsanitize=address,undefined", "tests/c/engine.c", "PKG") else { return };
+    let clhost::DeviceInfo { name, platform, kind, compute_units, .. } = device();
+    let run = finish(&mut command(&project, project.path("tool"))).ok();
+    assert_eq!(run.out, format!("{name}, {platform}, {kind}, {compute_units}\n"));
+}
+
+#[test]
 fn the_static_library_links_beside_a_tools_own_lua() {
     let flags = "$(pkg-config --static --cflags --libs clhost | sed s/-lclhost/-l:libclhost.a/) -Wl,--gc-sections,-s";
     let Some(project) = compile("cc", "tests/c/abi.c", flags) else { return };

@@ -3,7 +3,9 @@
 pub mod c;
 mod callbacks;
 mod files;
+mod layouts;
 mod limits;
+mod panels;
 mod sharing;
 mod ticks;
 mod tiles;
