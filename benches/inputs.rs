@@ -27,7 +27,8 @@ fn until_loaded(host: &mut Host) -> anyhow::Result<()> {
 fn measure(name: &str, input: impl Fn(&Arc<[f32]>) -> clhost::Result<Input>) -> anyhow::Result<()> {
     let script = "cl.output('first', cl.input('heights'):get(0))";
     let mut host = Host::builder("main.lua").file("main.lua", script).cache(None).build()?;
-    let maps: [Arc<[f32]>; 2] = [1.0, 2.0].map(|height| vec![height; SIDE * SIDE].into());
+    // The host remembers its last two uploads, so with three maps each one is uploaded again.
+    let maps: [Arc<[f32]>; 3] = [1.0, 2.0, 3.0].map(|height| vec![height; SIDE * SIDE].into());
     let (mut calls, mut results) = (Vec::new(), Vec::new());
     for map in maps.iter().cycle().take(TIMES) {
         let started = Instant::now();
