@@ -107,6 +107,9 @@ pub enum Notice {
     Crashed { error: Error },
     /// The process of an isolated script has written this line to its stderr, as drivers do.
     Logged(String),
+    /// The compiler's warnings about a program that built, with their places. Each version that asks for the program
+    /// gets them once; their text came as a `Warning` when it was built.
+    Diagnostics(Vec<crate::Diagnostic>),
 }
 
 /// How a live host stands.

@@ -119,6 +119,7 @@ impl Executor {
         let reporter = Reporter::new(move |report| {
             told.hear(Event::Notice(match report {
                 Report::Warning(text) => Notice::Warning(text),
+                Report::Diagnostics(diagnostics) => Notice::Diagnostics(diagnostics),
                 Report::InFlight(kernels) => Notice::InFlight(kernels),
                 Report::Stalled(seconds) => Notice::Stalled(seconds),
                 Report::Timed(sample) => Notice::Timed(sample),
