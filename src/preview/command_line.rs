@@ -3,18 +3,39 @@
 use std::collections::BTreeMap;
 
 use clhost::snapshot::Recipe;
+use serde::Serialize;
 
-pub fn write(recipe: &Recipe, settings: &BTreeMap<&String, &String>, device: Option<&str>) -> String {
-    let mut words = vec!["clhost".into(), recipe.script.display().to_string()];
-    let mut option = |flag: &str, value: String| words.extend([flag.into(), value]);
-    settings.iter().for_each(|(name, text)| option("--set", format!("{name}={text}")));
-    recipe.inputs.iter().for_each(|(name, path)| option("--input", format!("{name}={}", path.display())));
-    recipe.frames.iter().for_each(|frames| option("--frames", frames.to_string()));
-    device.into_iter().for_each(|device| option("--device", device.into()));
-    if !recipe.args.is_empty() {
-        words.push("--".into());
-        words.extend_from_slice(&recipe.args);
+/// A quoted command in two parts. The page puts `--frames` between them, since it knows which frame it shows.
+#[derive(Serialize)]
+pub struct CommandLine {
+    start: String,
+    /// The count that this run was given, if any.
+    frames: Option<u64>,
+    /// Empty unless the script has arguments.
+    end: String,
+}
+
+pub fn write(recipe: &Recipe, settings: &BTreeMap<&String, &String>, device: Option<&str>) -> CommandLine {
+    let mut start = vec!["clhost".into(), recipe.script.display().to_string()];
+    for (name, text) in settings {
+        start.extend(["--set".into(), format!("{name}={text}")]);
     }
+    for (name, path) in &recipe.inputs {
+        start.extend(["--input".into(), format!("{name}={}", path.display())]);
+    }
+    if let Some(device) = device {
+        start.extend(["--device".into(), device.into()]);
+    }
+    let mut end = Vec::new();
+    if !recipe.args.is_empty() {
+        // An `--out` that the user appended would go to the script, and nothing would be written.
+        end.extend(["--out", "out", "--"].map(String::from));
+        end.extend_from_slice(&recipe.args);
+    }
+    CommandLine { start: join(&start), frames: recipe.frames, end: join(&end) }
+}
+
+fn join(words: &[String]) -> String {
     words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }
 

@@ -11,6 +11,7 @@ mod packet;
 mod params;
 mod request;
 mod server;
+mod settings;
 mod socket;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -63,6 +64,7 @@ pub struct Preview {
     stages: Vec<Stage>,
     recipe: Recipe,
     device: Option<String>,
+    saved: settings::Saved,
 }
 
 impl Preview {
@@ -78,8 +80,20 @@ impl Preview {
         board.post("script", &recipe.script.display().to_string());
         let (params, activity) =
             (Params::new(recipe.params.clone()), Activity { loading: true, ..Activity::default() });
-        let preview =
-            Self { board, server, params, activity, trouble: None, restored: false, stages: vec![], recipe, device };
+        let log = board.clone();
+        let saved = settings::Saved::load(&recipe.script, move |text| log.log("warning", text));
+        let preview = Self {
+            board,
+            server,
+            params,
+            activity,
+            trouble: None,
+            restored: false,
+            stages: vec![],
+            recipe,
+            device,
+            saved,
+        };
         preview.board.post("activity", &preview.activity);
         preview.post_params();
         Ok(preview)
@@ -145,6 +159,7 @@ impl Preview {
                 self.stages.retain(|stage| stage.ran || *spared > 0);
                 commands = self.params.loaded(&schema.params, self.restored);
                 self.board.post("stages", &self.stages);
+                self.board.post("saved", &self.saved.offer(&schema.params));
                 self.board.post("actions", &schema.actions);
                 self.board.post("progress", &());
                 self.post_params();
@@ -180,6 +195,9 @@ impl Preview {
 
     fn set(&mut self, name: &str, text: Option<String>, dragging: bool) -> Vec<Command> {
         let commands = self.params.set(name, text, dragging);
+        if !dragging {
+            self.saved.save(self.params.departures());
+        }
         // The host starts halted frames again for a live param, and will say if they still fail.
         if self.trouble == Some(Trouble::Frame) && !commands.is_empty() && self.params.is_live(name) {
             self.clear();
@@ -199,9 +217,10 @@ impl Preview {
     }
 
     fn post_params(&self) {
-        self.board.post("params", &self.params.describe());
         let settings: BTreeMap<_, _> = self.params.departures().collect();
         self.board.post("command", &command_line::write(&self.recipe, &settings, self.device.as_deref()));
+        // After the command: the page takes this as the answer to a change, and may copy the command at once.
+        self.board.post("params", &self.params.describe());
     }
 }
 

@@ -137,7 +137,7 @@ test("each kind of param has its control, and the copied command gives the same 
   const command = await eventually(() => page.evaluate(() => navigator.clipboard.readText()));
   assert.doesNotMatch(command, /untouched/);
   const env = { ...process.env, PATH: dirname(binary) + delimiter + process.env.PATH };
-  execFileSync("sh", ["-c", command.replace("main.lua", "main.lua --out out")], { cwd: folder, env, stdio: "pipe" });
+  execFileSync("sh", ["-c", command], { cwd: folder, env, stdio: "pipe" });
   assert.equal(JSON.parse(readFileSync(join(folder, "out/all.json"))), expected);
 });
 

@@ -44,15 +44,19 @@ export async function eventually(look, expected = Boolean) {
   }
 }
 
-/** Previews `main.lua` of `files` until the test ends. An error in the page, or a request to elsewhere, fails it. */
-export async function preview(t, files, options = []) {
-  const folder = mkdtempSync(join(tmpdir(), "clhost-browser-"));
+/**
+ * Previews `main.lua` of `files` until the test ends. An error in the page, or a request to elsewhere, fails it.
+ * `folder` is a folder of the caller's to run in, `variables` are added to the environment, and `prepare` gets the
+ * page before it loads.
+ */
+export async function preview(t, files, options = [], { folder: given, variables, prepare } = {}) {
+  const folder = given ?? mkdtempSync(join(tmpdir(), "clhost-browser-"));
   const save = (name, text) => {
     writeFileSync(join(folder, ".saving"), text);
     renameSync(join(folder, ".saving"), join(folder, name));
   };
   Object.entries(files).forEach(([name, text]) => save(name, text));
-  const env = { ...process.env, CLHOST_CACHE: join(folder, ".cache") };
+  const env = { ...process.env, CLHOST_CACHE: join(folder, ".cache"), ...variables };
   const host = spawn(binary, ["main.lua", "--preview", "--no-open", ...options], { cwd: folder, env });
   const [said, problems, ended] = [[], [], new Promise((done) => host.on("exit", done))];
   host.stdout.resume();
@@ -65,7 +69,7 @@ export async function preview(t, files, options = []) {
   const quit = () => host.stdin.end("q") && ended;
   t.after(async () => {
     await Promise.all([context.close(), quit()]);
-    rmSync(folder, { recursive: true });
+    if (!given) rmSync(folder, { recursive: true });
     if (problems.length > 0) throw new Error(problems.join("\n"));
   });
 
@@ -75,6 +79,7 @@ export async function preview(t, files, options = []) {
   page.on("pageerror", (error) => problems.push(error.stack));
   page.on("request", (request) => request.url().startsWith(url) || problems.push(`fetched ${request.url()}`));
   page.on("console", (line) => /Content Security/.test(line.text()) && problems.push(line.text()));
+  await prepare?.(page);
   await page.goto(url);
 
   const canvas = page.locator("#canvas");
@@ -115,6 +120,12 @@ export async function preview(t, files, options = []) {
     async open(name) {
       await page.locator("#strip").getByRole("button", { name, exact: true }).click();
       await eventually(() => canvas.getAttribute("aria-label"), name);
+    },
+    /** Presses Copy command, and gives what it copied. */
+    async copy() {
+      await page.evaluate(() => navigator.clipboard.writeText(""));
+      await page.locator("#copy").click();
+      return eventually(() => page.evaluate(() => navigator.clipboard.readText()));
     },
     async type(name, text) {
       const box = page.getByRole("textbox", { name, exact: true });

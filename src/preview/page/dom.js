@@ -42,24 +42,48 @@ export function menu(label, choices, value, choose) {
 }
 
 /**
- * A text box that news does not overwrite while something is half typed in it.
+ * A text box that news does not overwrite while something is half typed in it. It has the class "draft" whenever its
+ * text is not the value last given to `show`, and goes back to that value once `commit` has been answered.
  * @param {string} label
- * @param {(text: string) => void} commit
+ * @param {(text: string) => Promise<void> | void} commit
  */
 export function box(label, commit) {
   const input = make("input", { type: "text", ariaLabel: label, spellcheck: false, autocomplete: "off" });
-  let isEdited = false;
-  input.oninput = () => (isEdited = true);
-  input.onblur = () => (isEdited = false);
-  input.onchange = () => {
-    isEdited = false;
-    commit(input.value);
+  let [actual, isEdited, unanswered] = ["", false, 0];
+  const refresh = () => {
+    if (!isEdited && unanswered === 0 && input.value !== actual) input.value = actual;
+    input.classList.toggle("draft", input.value !== actual);
   };
+  /** @param {string} text Put in the box and committed, as if it had been typed. */
+  const enter = async (text) => {
+    if (input.value !== text) input.value = text;
+    isEdited = false;
+    unanswered++;
+    refresh();
+    await commit(text);
+    unanswered--;
+    refresh();
+  };
+  const finish = () => {
+    if (isEdited) enter(input.value);
+  };
+  input.oninput = () => {
+    isEdited = true;
+    refresh();
+  };
+  input.onblur = finish;
+  input.addEventListener("keydown", ({ key, isComposing }) => {
+    if (isComposing) return;
+    if (key === "Enter") finish();
+    if (key === "Escape") isEdited = false;
+    refresh();
+  });
   /** @param {string} text */
   const show = (text) => {
-    if (!isEdited && input.value !== text) input.value = text;
+    actual = text;
+    refresh();
   };
-  return { input, show };
+  return { input, show, enter };
 }
 
 /**

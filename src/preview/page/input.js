@@ -13,7 +13,26 @@ const LINE_PIXELS = 30;
 const down = new Set();
 /** @type {number[] | null} Where a pan last was. */
 let grip = null;
-let isInteractive = false;
+let [isInteractive, isPaused] = [false, false];
+/** @typedef {{x: number, y: number, u: number, v: number, left: boolean, right: boolean, inside: boolean}} Mouse */
+/** @type {{press: Mouse, latest: Mouse} | null} A press made while paused, which no frame has seen yet. */
+let unseen = null;
+let lastFrame = 0;
+/** @type {Element | null} The control last pressed with the pointer, unless Tab has moved the focus since. */
+let clicked = null;
+
+/**
+ * While paused, the script's mouse stays where a button went down until a frame has run. Otherwise the way to the
+ * Step button would carry the press off with it.
+ * @param {Mouse} mouse
+ * @param {boolean} isPress
+ */
+function sendMouse(mouse, isPress) {
+  if (!isPaused) unseen = null;
+  else if (isPress) unseen = { press: mouse, latest: mouse };
+  else if (unseen) unseen.latest = mouse;
+  send({ do: "mouse", ...(unseen?.press ?? mouse), left: mouse.left, right: mouse.right });
+}
 
 /** @param {MouseEvent} event */
 function placeOf({ clientX, clientY }) {
@@ -40,7 +59,8 @@ function point(event) {
     redraw();
   } else if (isInteractive && Number.isFinite(x + y + u + v)) {
     const [left, right] = [LEFT, RIGHT].map((button) => !!(event.buttons & button));
-    send({ do: "mouse", x, y, u, v, left, right, inside: isOver && u >= 0 && u < 1 && v >= 0 && v < 1 });
+    const inside = isOver && u >= 0 && u < 1 && v >= 0 && v < 1;
+    sendMouse({ x, y, u, v, left, right, inside }, event.type === "pointerdown");
   }
 }
 
@@ -77,9 +97,12 @@ function press(event) {
     }
     return;
   }
-  const isTyping = target instanceof Element && target.matches("input[type=text], select");
-  const isPressing =
-    key === " " && target instanceof Element && target.matches(":is(button, input[type=checkbox], input[type=color])");
+  if (key === "Tab") clicked = null;
+  // Space works a control that was reached with the keyboard. After a click on one, it still pauses.
+  if (key === " " && target === clicked && target instanceof HTMLElement) target.blur();
+  const focused = document.activeElement;
+  const isTyping = focused?.matches("input[type=text], select");
+  const isPressing = key === " " && focused?.matches("button, input[type=checkbox], input[type=color]");
   if (isBrowsers || event.altKey || isTyping || isPressing) return;
   const button = { " ": "pause", s: "step", r: "reset" }[key.toLowerCase()];
   if (button && !byId(button).hidden) byId(button).click();
@@ -109,9 +132,18 @@ document.onkeyup = ({ code, key }) => {
   if (key === "Meta") letGo();
   else if (down.delete(code)) sendKeys();
 };
-// A button that kept the focus after a click would take the space bar.
-document.onclick = ({ target, detail }) => {
-  if (detail > 0 && target instanceof Element) target.closest("button")?.blur();
+document.onpointerdown = ({ target }) => {
+  clicked = target instanceof Element ? target.closest("button, select, input:not([type=text])") : null;
 };
 
-on("activity", ({ has_frames: hasFrames }) => canvas.classList.toggle("interactive", (isInteractive = hasFrames)));
+on("activity", ({ has_frames: hasFrames, paused }) => {
+  [isInteractive, isPaused] = [hasFrames, paused];
+  canvas.classList.toggle("interactive", isInteractive);
+});
+on("clock", (/** @type {{frame: number}} */ { frame }) => {
+  if (unseen && frame !== lastFrame) {
+    send({ do: "mouse", ...unseen.latest });
+    unseen = null;
+  }
+  lastFrame = frame;
+});

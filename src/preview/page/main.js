@@ -1,7 +1,9 @@
 // Starts the page. Each module listens to the link for the topics that it shows.
+import "./command.js";
 import "./input.js";
 import { connect } from "./link.js";
 import "./params.js";
+import "./saved.js";
 import "./status.js";
 import "./strip.js";
 import "./toolbar.js";

@@ -1,6 +1,7 @@
 // Params as controls, and actions as buttons. Values travel as the text that `--set` takes, and clhost checks them.
 import { box, byId, clamp, make, menu, setText, slider } from "./dom.js";
-import { on, send } from "./link.js";
+import { change, on, send } from "./link.js";
+import { arrowStep, readNumber, sliderStep, stepped } from "./numbers.js";
 
 /**
  * @typedef {object} Param
@@ -17,7 +18,8 @@ import { on, send } from "./link.js";
  * @property {boolean} live
  * @property {string | null} refusal
  *
- * @typedef {(text: string, dragging?: boolean) => void} Setter
+ * @typedef {(text: string, dragging?: boolean) => Promise<void> | void} Setter
+ * @typedef {(why: string) => void} Refuser Shows why the page itself has not sent what was typed.
  * @typedef {{parts: HTMLElement[], show: (value: string) => void}} Control
  */
 
@@ -26,21 +28,29 @@ import { on, send } from "./link.js";
  * @param {Param} param
  * @param {string} label
  * @param {Setter} set
+ * @param {Refuser} refuse
  * @returns {Control}
  */
-function number({ kind, min, max, step }, label, set) {
+function number(param, label, set, refuse) {
+  const { min, max } = param;
   const field = box(label, set);
-  const isBounded = min !== null && max !== null;
-  const fine = isBounded && max > min ? 10 ** Math.floor(Math.log10((max - min) / 200)) : 0.1;
-  const pace = step && step > 0 ? step : kind === "integer" ? 1 : fine;
+  /** @type {number | null} Kept for a run of presses, so that down undoes up and the value can pass zero. */
+  let pace = null;
+  for (const type of ["input", "blur"]) field.input.addEventListener(type, () => (pace = null));
   field.input.onkeydown = ({ key, shiftKey }) => {
-    const next = Number(field.input.value) + (key === "ArrowUp" ? pace : -pace) * (shiftKey ? 10 : 1);
     if (key !== "ArrowUp" && key !== "ArrowDown") return true;
-    if (Math.abs(next) < 1e12) set(`${clamp(Number(next.toPrecision(12)), min ?? -Infinity, max ?? Infinity)}`);
+    const text = field.input.value.trim();
+    const value = readNumber(text);
+    if (typeof value === "string") refuse(value);
+    else {
+      pace ??= arrowStep(param, value);
+      field.enter(stepped(param, text, value, (key === "ArrowUp" ? pace : -pace) * (shiftKey ? 10 : 1)));
+    }
     return false;
   };
-  if (!isBounded) return { parts: [field.input], show: field.show };
-  const track = slider(label, { min, max, step: pace }, (value, dragging) => set(`${value}`, dragging));
+  if (min === null || max === null) return { parts: [field.input], show: field.show };
+  const step = sliderStep(param) ?? 1;
+  const track = slider(label, { min, max, step }, (value, dragging) => set(`${value}`, dragging));
   return {
     parts: [field.input, track.input],
     show(value) {
@@ -53,16 +63,22 @@ function number({ kind, min, max, step }, label, set) {
 /**
  * @param {Param} param
  * @param {Setter} set
+ * @param {Refuser} refuse
  * @returns {Control}
  */
-function vector(param, set) {
+function vector(param, set, refuse) {
   let values = param.default.split(",");
-  const lanes = values.map((_, lane) =>
-    number(param, `${param.name} ${lane + 1}`, (text, dragging) => {
-      values[lane] = text.replace(",", ".");
-      set(values.join(","), dragging);
-    }),
-  );
+  const lanes = values.map((_, lane) => {
+    // The page reads the number itself: once the lanes are joined, a comma in one would be a separator.
+    /** @type {Setter} */
+    const setLane = (text, dragging) => {
+      const value = readNumber(text);
+      if (typeof value === "string") return refuse(value);
+      values[lane] = `${value}`;
+      return set(values.join(","), dragging);
+    };
+    return number(param, `${param.name} ${lane + 1}`, setLane, refuse);
+  });
   const parts =
     lanes[0].parts.length > 1
       ? lanes.map((lane) => make("div", { className: "lane" }, ...lane.parts.toReversed()))
@@ -105,9 +121,10 @@ function color(param, set) {
 /**
  * @param {Param} param
  * @param {Setter} set
+ * @param {Refuser} refuse
  * @returns {Control}
  */
-function control(param, set) {
+function control(param, set, refuse) {
   const { name, kind, choices } = param;
   if (choices.length > 0) {
     const select = menu(name, choices, param.value, (choice) => set(choice));
@@ -117,8 +134,8 @@ function control(param, set) {
     const check = make("input", { type: "checkbox", ariaLabel: name, onchange: () => set(`${check.checked}`) });
     return { parts: [check], show: (value) => (check.checked = value === "true") };
   }
-  if (kind === "integer" || kind === "float") return number(param, name, set);
-  if (kind === "vector") return vector(param, set);
+  if (kind === "integer" || kind === "float") return number(param, name, set, refuse);
+  if (kind === "vector") return vector(param, set, refuse);
   if (kind === "color") return color(param, set);
   const { input, show } = box(name, set);
   input.className = "wide";
@@ -128,13 +145,27 @@ function control(param, set) {
 /** @param {Param} param */
 function row(param) {
   const { name } = param;
-  const { parts, show } = control(param, (text, dragging = false) => send({ do: "set", name, text, dragging }));
+  let latest = param;
+  /** @type {string | null} The page's own refusal, which stands until the next change. */
+  let objection = null;
+  /** @param {object} message */
+  const request = async (message) => {
+    objection = null;
+    await change({ ...message, name });
+    // If no news came, a menu or tick box would go on showing a choice that was refused.
+    update(latest);
+  };
+  const { parts, show } = control(
+    param,
+    (text, dragging = false) => request({ do: "set", text, dragging }),
+    (why) => setText(refusal, (objection = why)),
+  );
   const undo = make(
     "button",
     { className: "undo quiet", title: `Back to ${param.default}`, ariaLabel: `Reset ${name}` },
     "↺",
   );
-  undo.onclick = () => send({ do: "unset", name });
+  undo.onclick = () => request({ do: "unset" });
   const refusal = make("div", { className: "refusal" });
   const title = [param.help, param.live ? "" : "A change runs the script again."].filter(Boolean).join("\n");
   const element = make(
@@ -142,20 +173,33 @@ function row(param) {
     { className: "param", title },
     make("span", { className: "name" }, name),
     undo,
+    make("span", { className: "mark" }, "not in use"),
     ...parts,
     refusal,
   );
   /** @param {Param} now */
   const update = (now) => {
+    latest = now;
     show(now.value);
     element.classList.toggle("set", now.set);
-    setText(refusal, now.refusal ?? "");
+    setText(refusal, objection ?? now.refusal ?? "");
   };
-  return { element, update };
+  return { name, element, update };
 }
 
 /** @type {Map<string, ReturnType<typeof row>>} By declaration, so that a reload does not end a drag. */
 let rows = new Map();
+/** @type {string[]} The params whose value is wanted, while the running version has another. */
+let unused = [];
+
+function markUnused() {
+  for (const { name, element } of rows.values()) element.classList.toggle("unused", unused.includes(name));
+}
+
+on("activity", (/** @type {{unused?: string[]}} */ now) => {
+  unused = now.unused ?? [];
+  markUnused();
+});
 
 on("params", (/** @type {Param[]} */ params) => {
   const before = rows;
@@ -171,6 +215,7 @@ on("params", (/** @type {Param[]} */ params) => {
   [...rows.values()].forEach(
     ({ element }, i) => list.children[i] === element || list.insertBefore(element, list.children[i]),
   );
+  markUnused();
 });
 
 on("actions", (/** @type {string[]} */ names) => {

@@ -3,16 +3,51 @@ import { byId, make, setText } from "./dom.js";
 import { on, send } from "./link.js";
 
 const MOST_LINES = 500;
-const COPIED_MS = 1200;
+const HALTED = "the frames wait for an edit, or a change of a param";
 
+/**
+ * @typedef {object} Activity
+ * @property {boolean} loading
+ * @property {boolean} has_frames
+ * @property {boolean} paused By the user.
+ * @property {boolean} still The frames are not running, for whatever reason.
+ * @property {"running" | "paused" | "stopped" | "trying" | "busy" | "stalled" | "halted"} [activity]
+ * @property {string | null} [detail] The action that is busy, or the launch that has stalled.
+ */
+
+/** @type {Activity} */
 let activity = { loading: true, has_frames: false, paused: false, still: false };
-let [isConnected, hasError, hasOutputs, command] = [true, false, false, ""];
+/** @type {{frame: number, rate: number | null} | null} */
+let clock = null;
+let [isConnected, hasError, hasOutputs] = [true, false, false];
+
+/** The word beside the lamp, which is also its class. */
+function lampState() {
+  const { loading, has_frames: hasFrames, paused, still, activity: word } = activity;
+  if (!isConnected) return "disconnected";
+  if (word && ["trying", "busy", "stalled", "halted"].includes(word)) return word;
+  if (loading) return "working";
+  if (hasError) return "error";
+  return !hasFrames ? "ready" : (word ?? (paused ? "paused" : still ? "stopped" : "running"));
+}
+
+/** The last rate that was measured says nothing once the frames have stopped coming. */
+function showClock() {
+  if (!clock) return;
+  const { frame, rate } = clock;
+  const isMoving = isConnected && (activity.activity ? activity.activity === "running" : !activity.still);
+  const pace = isMoving && rate !== null ? ` · ${rate.toFixed(rate < 10 ? 1 : 0)} fps` : "";
+  setText(byId("clock"), `frame ${Math.max(frame - 1, 0)}${pace}`);
+}
 
 function refresh() {
-  const { loading, has_frames: hasFrames, paused, still } = activity;
-  const motion = !hasFrames ? "ready" : paused ? "paused" : still ? "stopped" : "running";
-  const state = !isConnected ? "disconnected" : loading ? "working" : hasError ? "error" : motion;
+  const { loading, has_frames: hasFrames, paused } = activity;
+  const state = lampState();
   setText(Object.assign(byId("lamp"), { className: state }), state);
+  const detail = isConnected ? (activity.detail ?? (state === "halted" && hasFrames ? HALTED : "")) : "";
+  setText(Object.assign(byId("detail"), { title: detail }), detail);
+  showClock();
+  byId("controls").inert = !isConnected;
   byId("lamp").title = isConnected ? "" : "clhost has ended, or cannot be reached. Each run has a new address.";
   document.body.classList.toggle("gone", !isConnected);
   for (const id of ["pause", "step", "clock"]) byId(id).hidden = !hasFrames;
@@ -37,27 +72,15 @@ function role(line) {
   return /^\s*\d+ \|/.test(line) ? "source" : "aside";
 }
 
-async function copy() {
-  try {
-    await navigator.clipboard.writeText(command);
-    setText(byId("copy"), "Copied");
-    setTimeout(() => setText(byId("copy"), "Copy command"), COPIED_MS);
-  } catch {
-    prompt("The browser keeps the clipboard to itself. Copy this:", command);
-  }
-}
-
 byId("pause").onclick = () => send({ do: "pause", paused: !activity.paused });
 byId("step").onclick = () => send({ do: "step" });
 byId("reset").onclick = () => send({ do: "reset" });
-byId("copy").onclick = copy;
 byId("clear").onclick = () => byId("log").replaceChildren();
 
 on("script", (/** @type {string} */ script) => {
   setText(byId("script"), script);
   document.title = `${script.split(/[/\\]/).at(-1)} · clhost`;
 });
-on("command", (text) => (byId("copy").title = command = text));
 on("connected", (now) => {
   // The server tells its log again from the start.
   if (now) byId("log").replaceChildren();
@@ -80,11 +103,9 @@ on("error", (/** @type {string | null} */ report) => {
   );
   refresh();
 });
-on("clock", (/** @type {{frame: number, rate: number | null}} */ { frame, rate }) => {
-  setText(
-    byId("clock"),
-    `frame ${Math.max(frame - 1, 0)}${rate === null ? "" : ` · ${rate.toFixed(rate < 10 ? 1 : 0)} fps`}`,
-  );
+on("clock", (now) => {
+  clock = now;
+  showClock();
 });
 on("progress", (/** @type {{fraction: number, label: string | null} | null} */ progress) => {
   byId("progress").hidden = !progress;

@@ -3,6 +3,7 @@ import { MAPS } from "./colors.js";
 import { box, brief, byId, make, menu, setText, slider } from "./dom.js";
 import { announce, on } from "./link.js";
 import { lookOf } from "./look.js";
+import { readNumber } from "./numbers.js";
 import { camera, redraw, reslice } from "./viewer.js";
 
 /** @import { Scene } from "./camera.js" */
@@ -62,23 +63,34 @@ function channels(look) {
 /** @param {Look} look */
 function range(look) {
   let scale = [0, 1];
+  const refusal = make("span", { className: "refusal" });
+  /**
+   * @param {number} end
+   * @param {string} text
+   * @returns {string | void} Why it is refused.
+   */
+  const setEnd = (end, text) => {
+    // An empty box goes back to the output's own range.
+    if (!text.trim()) return restyle(look, { range: null });
+    const typed = readNumber(text);
+    if (typeof typed === "string") return typed;
+    const [low, high] = scale.with(end, typed);
+    return low === high ? "the range's ends must differ" : restyle(look, { range: [low, high] });
+  };
   const ends = ["Range from", "Range to"].map((label, end) =>
-    box(label, (text) => {
-      const typed = Number(text.replace(",", "."));
-      const [low, high] = scale.with(end, typed);
-      // An empty box goes back to the output's own range.
-      if (!text.trim()) restyle(look, { range: null });
-      else restyle(look, Number.isFinite(typed) && low !== high ? { range: [low, high] } : {});
-    }),
+    box(label, (text) => setText(refusal, setEnd(end, text) ?? "")),
   );
   const auto = make("button", { title: "Follow the least and greatest values" }, "Auto");
-  auto.onclick = () => restyle(look, { range: look.range === "data" ? null : "data" });
+  auto.onclick = () => {
+    setText(refusal, "");
+    restyle(look, { range: look.range === "data" ? null : "data" });
+  };
   updates.push((scene) => {
     scale = scene.scale;
     ends.forEach((end, i) => end.show(brief(scale[i])));
     auto.ariaPressed = `${look.range === "data"}`;
   });
-  return group("Range", ...ends.map((end) => end.input), auto);
+  return group("Range", ...ends.map((end) => end.input), auto, refusal);
 }
 
 /**
