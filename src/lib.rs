@@ -52,13 +52,13 @@ pub use driver::{
     Arg, DestructorFn, DeviceArray, DeviceInfo, DeviceKind, EventHandle, MemDestructor, NativeFn, NativeKernel,
     SharedContext, SharedEvent as Event, View,
 };
+pub use error::{Diagnostic, Error, ErrorKind, Location, Result, Severity};
+pub use formats::Meaning;
 pub use host::{
     Activity, Command, Delivery, Host, HostBuilder, Notice, OutputSet, Recovery, Remote, State, Status, Update,
     default_device, devices,
 };
 #[doc(hidden)]
 pub use host::{WORKER_ARGUMENT, serve_as_worker};
-pub use error::{Diagnostic, Error, ErrorKind, Location, Result, Severity};
-pub use formats::Meaning;
 pub use lua::Mouse;
 pub use pipeline::{Input, InputInfo, Output, OutputData, OutputOptions, Param, ParamKind, Schema, Setting, Tolerance};

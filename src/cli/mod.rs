@@ -3,7 +3,6 @@
 mod args;
 mod bake;
 mod browser;
-mod child;
 mod init;
 mod junit;
 mod keys;
@@ -11,10 +10,10 @@ mod listing;
 mod panics;
 mod profile;
 mod reports;
+mod saver;
 mod screen;
-mod supervisor;
 mod test;
-mod ward;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -50,16 +49,16 @@ impl std::error::Error for Status {}
 
 pub fn main() -> ExitCode {
     panics::install_hook();
+    if std::env::args_os().skip(1).eq([clhost::WORKER_ARGUMENT]) {
+        return serve_as_worker();
+    }
     let result = match Cli::parse() {
         Cli { task: Some(Task::Devices), .. } => listing::devices(),
         Cli { task: Some(Task::Params { script, device }), .. } => listing::params(&script, device),
         Cli { task: Some(Task::Init { folder }), .. } => init::run(&folder),
         Cli { task: Some(Task::Completions { shell }), .. } => listing::completions(shell),
         Cli { task: Some(Task::Test(options)), .. } => test::run(&options),
-        Cli { run, .. } if run.watch || run.preview => match child::briefing() {
-            Some(briefing) => child::run(&run, briefing),
-            None => supervisor::run(&run),
-        },
+        Cli { run, .. } if run.watch || run.preview => watch::run(&run),
         Cli { run, .. } => bake::run(&run),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
@@ -80,6 +79,18 @@ pub fn main() -> ExitCode {
             if kind == ErrorKind::Usage { USAGE } else { FAILED }
         }
     })
+}
+
+/// Runs the script of an isolated host, which has started this process.
+fn serve_as_worker() -> ExitCode {
+    // A terminal's signals reach both processes, and are the client's to act on.
+    let _ = ctrlc::set_handler(|| {});
+    #[cfg(unix)]
+    for signal in [signal_hook::consts::SIGHUP, signal_hook::consts::SIGTERM] {
+        let _ = signal_hook::flag::register(signal, std::sync::Arc::default());
+    }
+    screen::error(&clhost::serve_as_worker());
+    USAGE.into()
 }
 
 /// Ends the process without its exit handlers, which crash if a driver is compiling or running a kernel.

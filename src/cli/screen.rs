@@ -37,18 +37,23 @@ pub fn error(error: &Error) {
 
 /// Text for stdout. When its reader has gone, so does this process, as a C program would; a full disk fails it.
 pub fn print(text: &str) {
+    try_print(text).unwrap_or_else(|status| super::exit_now(status));
+}
+
+/// As `print`, but gives the status to exit with.
+pub fn try_print(text: &str) -> Result<(), u8> {
+    let mut written = Ok(());
     around_bar(|| {
         let mut out = std::io::stdout().lock();
-        match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-            Ok(()) => {}
-            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => super::exit_now(BROKEN_PIPE),
-            // Not by `say`, since the bar is held.
-            Err(error) => {
-                let _ = writeln!(std::io::stderr(), "error: cannot print to stdout: {error}");
-                super::exit_now(super::FAILED)
-            }
-        }
+        written = out.write_all(text.as_bytes()).and_then(|()| out.flush());
     });
+    written.map_err(|error| {
+        if error.kind() == std::io::ErrorKind::BrokenPipe {
+            return BROKEN_PIPE;
+        }
+        say(&format!("error: cannot print to stdout: {error}"));
+        super::FAILED
+    })
 }
 
 /// Shows progress, if stderr is a terminal.

@@ -59,12 +59,22 @@ impl Trial {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Order {
     /// Run the script once, or with `describing` only its top level.
-    Run { number: u64, given: Given, describing: bool },
+    Run {
+        number: u64,
+        given: Given,
+        describing: bool,
+    },
     /// Go live, with frames at the client's ticks or else at the host's own pace.
-    Start { ticked: bool, recovery: Option<Recovery> },
+    Start {
+        ticked: bool,
+        recovery: Option<Recovery>,
+    },
     Try(Trial),
     /// Give new live params or inputs to the running version, if that is still the one of trial `number`.
-    Adjust { number: u64, given: Given },
+    Adjust {
+        number: u64,
+        given: Given,
+    },
     /// Give up on what is under way, and on the trials up to this one.
     Cancel(u64),
     /// Change a file in memory.
@@ -123,19 +133,36 @@ pub enum Event {
     Notice(Notice),
     Standing(Standing),
     /// A run is over.
-    Finished { result: Result<()>, schema: Option<Schema> },
+    Finished {
+        result: Result<()>,
+        schema: Option<Schema>,
+    },
     /// It has taken over from another executor. These files have been edited meanwhile.
-    Recovered { edited: Vec<String>, last_good: Option<(Option<Sources>, Params)> },
+    Recovered {
+        edited: Vec<String>,
+        last_good: Option<(Option<Sources>, Params)>,
+    },
     /// These files have been edited.
     Edited(Vec<String>),
     /// A newer trial has taken this one's place in the queue.
     Skipped(u64),
     /// A trial has begun. It is `at_risk` if a crash would lose kept state.
-    Began { number: u64, at_risk: bool },
+    Began {
+        number: u64,
+        at_risk: bool,
+    },
     /// The version on trial, or else the running one, has declared a param.
     Declared(Param),
-    Passed { schema: Schema, reach: Reach, sources: Sources, took: Duration },
-    Failed { schema: Schema, error: Error },
+    Passed {
+        schema: Schema,
+        reach: Reach,
+        sources: Sources,
+        took: Duration,
+    },
+    Failed {
+        schema: Schema,
+        error: Error,
+    },
     /// The trials up to this one have been given up.
     Cancelled(u64),
     /// The running version has failed.
@@ -147,7 +174,10 @@ pub enum Event {
     /// A checkpoint holds the kept state from before this frame, or holds none.
     Saved(Option<u64>),
     /// The outputs of the frames before `frame`, each with the number of the trial or run that published it.
-    Outputs { frame: u64, outputs: Vec<(Arc<Output>, u64)> },
+    Outputs {
+        frame: u64,
+        outputs: Vec<(Arc<Output>, u64)>,
+    },
 }
 
 /// Fills memory with an output.

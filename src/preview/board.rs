@@ -77,15 +77,22 @@ impl Board {
         self.changed.notify_all();
     }
 
-    /// The outputs of one run or frame, together.
-    pub fn publish(&self, outputs: Vec<Output>) {
+    /// Posts those of a set of outputs that are new, together.
+    pub fn publish(&self, outputs: &[Arc<Output>]) {
         let mut posts = self.posts.lock();
+        let revision = posts.revision;
         for output in outputs {
-            let output = posts.date(Arc::new(output));
-            match posts.outputs.iter_mut().find(|old| old.item.name == output.item.name) {
-                Some(old) => *old = output,
-                None => posts.outputs.push(output),
+            match posts.outputs.iter().position(|old| old.item.name == output.name) {
+                Some(at) if posts.outputs[at].item.version == output.version => {}
+                Some(at) => posts.outputs[at] = posts.date(output.clone()),
+                None => {
+                    let dated = posts.date(output.clone());
+                    posts.outputs.push(dated);
+                }
             }
+        }
+        if posts.revision == revision {
+            return;
         }
         let list = posts.outputs.iter().map(|output| super::packet::describe(&output.item)).collect();
         posts.post("outputs", list);

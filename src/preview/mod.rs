@@ -1,11 +1,11 @@
 //! `--preview`: one page that shows a live script, and steers it.
 //!
-//! The server runs in the supervisor, so the page outlives the script's process. Nothing here waits for a browser:
+//! It shows the host's own state, and keeps none of its own about the script. Nothing here waits for a browser:
 //! news is posted on a [`board::Board`], and each page takes the latest when it is ready for more.
 
 mod board;
+mod clock;
 mod command_line;
-pub mod feed;
 mod http;
 mod packet;
 mod params;
@@ -14,35 +14,16 @@ mod server;
 mod settings;
 mod socket;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use board::Board;
-use clhost::{Command, Notice, Setting, snapshot::Recipe};
+use clhost::{Activity, Command, Host, Notice, Schema, Setting, State, snapshot::Recipe};
+use clock::Clock;
 use params::Params;
 pub use request::Request;
 use serde::Serialize;
 use serde_json::json;
 use server::Server;
-
-/// What the page's buttons and lamps show.
-#[derive(Default, Serialize)]
-struct Activity {
-    /// A version is on trial.
-    loading: bool,
-    has_frames: bool,
-    /// By the user.
-    paused: bool,
-    /// The frames are not running, for whatever reason.
-    still: bool,
-}
-
-/// Why an error is on show, which decides what takes it away.
-#[derive(Clone, Copy, PartialEq)]
-enum Trouble {
-    Trial,
-    Frame,
-    Crash,
-}
 
 #[derive(Clone, Serialize)]
 struct Stage {
@@ -52,15 +33,12 @@ struct Stage {
     ran: bool,
 }
 
-/// The supervisor's side of the preview. What its methods give back is for the script's host.
 pub struct Preview {
     board: Arc<Board>,
     server: Arc<Server>,
-    params: Params,
-    activity: Activity,
-    trouble: Option<Trouble>,
-    /// Whether the last version to begin is the one from before a crash.
-    restored: bool,
+    /// A param, and why the last thing typed for it was refused.
+    refused: Option<(String, String)>,
+    clock: Clock,
     stages: Vec<Stage>,
     recipe: Recipe,
     device: Option<String>,
@@ -78,25 +56,9 @@ impl Preview {
         let board = Arc::new(Board::default());
         let server = Server::start(port.unwrap_or(0), board.clone(), Box::new(on_request))?;
         board.post("script", &recipe.script.display().to_string());
-        let (params, activity) =
-            (Params::new(recipe.params.clone()), Activity { loading: true, ..Activity::default() });
         let log = board.clone();
         let saved = settings::Saved::load(&recipe.script, move |text| log.log("warning", text));
-        let preview = Self {
-            board,
-            server,
-            params,
-            activity,
-            trouble: None,
-            restored: false,
-            stages: vec![],
-            recipe,
-            device,
-            saved,
-        };
-        preview.board.post("activity", &preview.activity);
-        preview.post_params();
-        Ok(preview)
+        Ok(Self { board, server, refused: None, clock: Clock::default(), stages: vec![], recipe, device, saved })
     }
 
     pub fn url(&self) -> String {
@@ -107,35 +69,15 @@ impl Preview {
         self.server.port
     }
 
-    /// Where the script's process is to send its outputs.
-    pub fn feed(&self) -> feed::Address {
-        self.server.feed()
+    /// Adds a line to the page's log: of the `"host"`, or a `"warning"`.
+    pub fn log(&self, kind: &str, text: &str) {
+        self.board.log(kind, text);
     }
 
-    pub fn set_paused(&mut self, paused: bool) {
-        self.activity.paused = paused;
-        self.board.post("activity", &self.activity);
-    }
-
-    /// A line of the host's own, for the page's log.
-    pub fn say(&self, text: &str) {
-        self.board.log("host", text);
-    }
-
-    /// The script's process is gone, and another is about to start. Unless it `will_run`, that waits for a change.
-    pub fn crashed(&mut self, report: &str, will_run: bool) {
-        self.params.lose_host(will_run);
-        (self.activity.loading, self.activity.still) = (false, true);
-        self.board.post("activity", &self.activity);
-        self.board.post("progress", &());
-        self.show(Trouble::Crash, report);
-    }
-
-    pub fn hear(&mut self, notice: &Notice) -> Vec<Command> {
-        let mut commands = Vec::new();
+    /// Takes in what the host's state does not hold.
+    pub fn hear(&mut self, notice: &Notice) {
         match notice {
             Notice::Printed(text) => self.board.log("print", text),
-            Notice::Warning(text) => self.board.log("warning", text),
             Notice::Progress { done, total, label, .. } => self
                 .board
                 .post("progress", &(done < total).then(|| json!({ "fraction": done / total, "label": label }))),
@@ -147,83 +89,90 @@ impl Preview {
                 }
                 self.board.post("stages", &self.stages);
             }
-            Notice::Loading { restored, .. } => (self.activity.loading, self.restored) = (true, *restored),
             Notice::Loaded { schema, stages, spared, .. } => {
-                self.activity.still &= self.params.has_host();
-                (self.activity.loading, self.activity.has_frames) = (false, schema.has_frames);
-                // What crashed is still on disk, so its error stays.
-                if !self.restored {
-                    self.clear();
-                }
                 self.stages.iter_mut().for_each(|stage| stage.ran = stages.contains(&stage.name));
                 self.stages.retain(|stage| stage.ran || *spared > 0);
-                commands = self.params.loaded(&schema.params, self.restored);
                 self.board.post("stages", &self.stages);
                 self.board.post("saved", &self.saved.offer(&schema.params));
-                self.board.post("actions", &schema.actions);
                 self.board.post("progress", &());
-                self.post_params();
             }
-            Notice::Failed { error, halted, .. } => {
-                if !halted && std::mem::take(&mut self.activity.loading) {
-                    commands = self.params.failed();
-                }
-                self.board.post("progress", &());
-                self.show(if *halted { Trouble::Frame } else { Trouble::Trial }, &error.report(false));
-            }
-            Notice::Paused(_) => self.activity.still = true,
-            Notice::Resumed => self.activity.still = false,
-            _ => return commands,
-        }
-        self.board.post("activity", &self.activity);
-        commands
-    }
-
-    /// Pausing and stepping are the supervisor's to keep track of, and to tell with [`Self::set_paused`].
-    pub fn obey(&mut self, request: Request) -> Vec<Command> {
-        match request {
-            Request::Set { name, text, dragging } => self.set(&name, Some(text), dragging),
-            Request::Unset { name } => self.set(&name, None, false),
-            Request::Action { name } => vec![Command::Action(name)],
-            Request::Pause { paused } => vec![Command::Pause(paused)],
-            Request::Step => vec![Command::Step],
-            Request::Reset => vec![Command::Reset],
-            Request::Mouse(pointer) => vec![Command::Mouse(pointer.into())],
-            Request::Keys { down } => vec![Command::Keys(down)],
+            Notice::Failed { .. } | Notice::Crashed { .. } | Notice::Acted { .. } => self.board.post("progress", &()),
+            _ => {}
         }
     }
 
-    fn set(&mut self, name: &str, text: Option<String>, dragging: bool) -> Vec<Command> {
-        let commands = self.params.set(name, text, dragging);
-        if !dragging {
-            self.saved.save(self.params.departures());
+    /// Posts how the host stands now. What has not changed is no news to a page.
+    pub fn refresh(&mut self, host: &Host) {
+        let (state, schema, outputs) = (host.state(), host.schema().unwrap_or_default(), host.output_set());
+        let current = outputs.outputs.iter().map(|output| &output.name).filter(|name| !outputs.stale.contains(name));
+        self.board.publish(&outputs.outputs);
+        self.board.post("current", &current.collect::<Vec<_>>());
+        if let Some(reading) = self.clock.read(state.frame, state.activity == Activity::Running) {
+            self.board.post("clock", &reading);
         }
-        // The host starts halted frames again for a live param, and will say if they still fail.
-        if self.trouble == Some(Trouble::Frame) && !commands.is_empty() && self.params.is_live(name) {
-            self.clear();
-        }
-        self.post_params();
-        commands
-    }
-
-    fn show(&mut self, trouble: Trouble, report: &str) {
-        self.trouble = Some(trouble);
-        self.board.post("error", &report);
-    }
-
-    fn clear(&mut self) {
-        self.trouble = None;
-        self.board.post("error", &());
-    }
-
-    fn post_params(&self) {
-        let settings: BTreeMap<_, _> = self.params.departures().collect();
+        self.board.post("activity", &describe_activity(&state, &schema));
+        self.board.post("error", &state.error.as_ref().map(|error| error.report(false)));
+        self.board.post("actions", &schema.actions);
+        let params = Params { declared: &schema.params, wanted: &state.params };
+        let departures = params.departures();
+        let settings = departures.iter().collect();
         self.board.post("command", &command_line::write(&self.recipe, &settings, self.device.as_deref()));
         // After the command: the page takes this as the answer to a change, and may copy the command at once.
-        self.board.post("params", &self.params.describe());
+        self.board.post("params", &params.describe(self.refused.as_ref()));
+    }
+
+    pub fn obey(&mut self, request: &Request, host: &Host) {
+        match request {
+            Request::Set { name, text, dragging } => {
+                let refusal = host.set_param(name, Setting::Typed(text.clone())).err();
+                self.refused = refusal.map(|error| (name.clone(), error.message().into()));
+                if !dragging {
+                    self.save_settings(host);
+                }
+            }
+            Request::Unset { name } => {
+                self.refused = None;
+                host.send(Command::UnsetParam(name.clone()));
+                self.save_settings(host);
+            }
+            Request::Action { name } => host.send(Command::Action(name.clone())),
+            Request::Pause { paused } => host.send(Command::Pause(*paused)),
+            Request::Step => host.send(Command::Step),
+            Request::Reset => host.send(Command::Reset),
+            Request::Mouse(pointer) => host.send(Command::Mouse((*pointer).into())),
+            Request::Keys { down } => host.send(Command::Keys(down.clone())),
+        }
+    }
+
+    fn save_settings(&mut self, host: &Host) {
+        let (schema, state) = (host.schema().unwrap_or_default(), host.state());
+        self.saved.save(&Params { declared: &schema.params, wanted: &state.params }.departures());
     }
 }
 
-fn typed(text: &str) -> Setting {
-    Setting::Typed(text.into())
+/// What the page's buttons and lamp show.
+fn describe_activity(state: &State, schema: &Schema) -> serde_json::Value {
+    let (word, detail) = match &state.activity {
+        Activity::Running => ("running", None),
+        Activity::Paused => ("paused", None),
+        Activity::Trying => ("trying", None),
+        Activity::Halted => ("halted", None),
+        Activity::Busy(action) => ("busy", Some(action.clone())),
+        Activity::Stalled { launches, seconds, .. } => {
+            let what = if launches.is_empty() { "the frame's Lua".into() } else { launches.join(", ") };
+            ("stalled", Some(format!("{what}, for {seconds:.0} s")))
+        }
+        _ => ("stopped", None),
+    };
+    let is_trying = state.activity == Activity::Trying;
+    json!({
+        "activity": word,
+        "detail": detail,
+        "loading": is_trying,
+        "has_frames": schema.has_frames,
+        "paused": state.paused,
+        "still": state.activity != Activity::Running,
+        // A value that is on trial is not marked, or the mark would flicker all through a drag.
+        "unused": if is_trying && state.error.is_none() { &[] } else { &state.unused_params[..] },
+    })
 }

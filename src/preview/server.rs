@@ -18,7 +18,6 @@ use anyhow::Context;
 use super::{
     Request,
     board::Board,
-    feed,
     http::{self, Get, Refusal},
     socket,
 };
@@ -60,7 +59,6 @@ pub struct Server {
     pub port: u16,
     token: String,
     /// The script's process has a token of its own, so that no page can pose as it.
-    feed_secret: String,
     board: Arc<Board>,
     connections: AtomicUsize,
     on_request: Box<dyn Fn(Request) + Send + Sync>,
@@ -87,7 +85,6 @@ impl Drop for Connection {
 }
 
 enum Route {
-    Feed,
     /// With the key of its handshake.
     Socket(String),
     /// A media type, and the contents.
@@ -120,8 +117,7 @@ impl Server {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("the preview cannot listen on port {port} (--port chooses another)"))?;
         let port = listener.local_addr()?.port();
-        let server =
-            Arc::new(Self { port, token: secret()?, feed_secret: secret()?, board, connections: 0.into(), on_request });
+        let server = Arc::new(Self { port, token: secret()?, board, connections: 0.into(), on_request });
         let shared = server.clone();
         std::thread::spawn(move || shared.accept(&listener));
         Ok(server)
@@ -129,10 +125,6 @@ impl Server {
 
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}/{}/", self.port, self.token)
-    }
-
-    pub fn feed(&self) -> feed::Address {
-        feed::Address { port: self.port, secret: self.feed_secret.clone() }
     }
 
     fn accept(self: Arc<Self>, listener: &TcpListener) {
@@ -154,7 +146,6 @@ impl Server {
         match Get::read(&stream).and_then(|get| self.route(&get)) {
             Err(refusal) => refusal.send(&stream),
             Ok(Route::File(kind, body)) => http::respond(&stream, "200 OK", kind, &body),
-            Ok(Route::Feed) => feed::receive(stream, &self.board),
             Ok(Route::Socket(key)) => {
                 let accept = tungstenite::handshake::derive_accept_key(key.as_bytes());
                 let upgrade = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket";
@@ -172,9 +163,6 @@ impl Server {
             return Err(Refusal::forbidden("the preview does not answer pages of another Origin"));
         }
         let (token, rest) = get.path.strip_prefix('/').and_then(|path| path.split_once('/')).unwrap_or_default();
-        if is_same_secret(token, &self.feed_secret) {
-            return Ok(Route::Feed);
-        }
         if !is_same_secret(token, &self.token) {
             return Err(Refusal::forbidden(
                 "the token is missing or wrong; open the whole address that clhost printed",

@@ -260,9 +260,7 @@ impl Running {
     /// The process that runs the script under `--watch`.
     pub fn worker(&self) -> u32 {
         let id = self.child.id();
-        eventually("a child", || {
-            std::fs::read_to_string(format!("/proc/{id}/task/{id}/children")).ok()?.trim().parse().ok()
-        })
+        eventually("a child", || children(id).pop())
     }
 }
 
@@ -271,6 +269,13 @@ impl Drop for Running {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// The children of every thread of a process.
+pub fn children(process: u32) -> Vec<u32> {
+    let lists = glob::glob(&format!("/proc/{process}/task/*/children")).unwrap().flatten();
+    let text: String = lists.filter_map(|list| std::fs::read_to_string(list).ok()).collect();
+    text.split_whitespace().map(|id| id.parse().unwrap()).collect()
 }
 
 #[track_caller]

@@ -23,8 +23,16 @@ use crate::{
 #[derive(Serialize, Deserialize)]
 pub enum Call {
     /// A function of a module, or with none a native kernel.
-    Kernel { module: Option<String>, name: String, args: Vec<Argument> },
-    Destructor { name: String, mem: usize, user_data: usize },
+    Kernel {
+        module: Option<String>,
+        name: String,
+        args: Vec<Argument>,
+    },
+    Destructor {
+        name: String,
+        mem: usize,
+        user_data: usize,
+    },
     Asset(String),
     /// Text that has to be out before the script goes on, because its other output shares the stream.
     Print(String),
@@ -142,7 +150,12 @@ impl Room {
     }
 }
 
-fn run_kernel(kernel: &NativeKernel, args: Vec<Argument>, given: &Attachments, back: &mut Attachments) -> Result<Answer> {
+fn run_kernel(
+    kernel: &NativeKernel,
+    args: Vec<Argument>,
+    given: &Attachments,
+    back: &mut Attachments,
+) -> Result<Answer> {
     let mut rooms: Vec<Option<Room>> = args.iter().map(|_| None).collect();
     let mut unpacked = Vec::new();
     for (arg, room) in args.into_iter().zip(&mut rooms) {

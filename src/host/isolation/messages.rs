@@ -66,7 +66,11 @@ pub enum ToWorker {
 pub enum ToClient {
     Event(Event),
     /// An [`Event::Outputs`], with the arrays taken out. The segments in `freed` will not be used again.
-    Outputs { frame: u64, outputs: Vec<(Output, u64, Option<Contents>)>, freed: Vec<u64> },
+    Outputs {
+        frame: u64,
+        outputs: Vec<(Output, u64, Option<Contents>)>,
+        freed: Vec<u64>,
+    },
     Call(u64, Call),
 }
 
@@ -82,7 +86,10 @@ pub struct Contents {
 pub enum Place {
     Here(Blob),
     /// At the start of one of the worker's segments, which is attached the first time that it is used.
-    Lent { segment: u64, attachment: Option<usize> },
+    Lent {
+        segment: u64,
+        attachment: Option<usize>,
+    },
 }
 
 /// A [`HostBuilder`], with names in place of the tool's code.

@@ -59,11 +59,16 @@ impl Pool {
     /// Takes out a slot of a fitting size, or makes one.
     pub fn take_free(&mut self, length: usize) -> io::Result<(u64, Slot)> {
         let fits = |slot: &Slot| (length..=2 * length).contains(&slot.segment.bytes().len());
-        if let Some(free) = self.slots.extract_if(.., |_, slot| matches!(slot.state, SlotState::Free(_)) && fits(slot)).next() {
+        if let Some(free) =
+            self.slots.extract_if(.., |_, slot| matches!(slot.state, SlotState::Free(_)) && fits(slot)).next()
+        {
             return Ok(free);
         }
         self.count += 1;
-        Ok((self.count, Slot { segment: Segment::new(length)?.into(), state: SlotState::Free(0), is_known_to_client: false }))
+        Ok((
+            self.count,
+            Slot { segment: Segment::new(length)?.into(), state: SlotState::Free(0), is_known_to_client: false },
+        ))
     }
 
     /// Puts a slot back, and gives the bytes at its start.
@@ -82,7 +87,8 @@ impl Pool {
     /// Takes the array out of an output, and says where the client will find it.
     pub fn hand_over(&mut self, output: &mut Output, attachments: &mut Attachments) -> Option<Contents> {
         let array = output.array()?;
-        let slot = array.storage().backing::<Filled>().and_then(|it| Some((it.number, self.slots.get_mut(&it.number)?)));
+        let slot =
+            array.storage().backing::<Filled>().and_then(|it| Some((it.number, self.slots.get_mut(&it.number)?)));
         let place = match slot {
             Some((segment, slot)) => {
                 slot.state = SlotState::Lent;

@@ -32,7 +32,8 @@ pub struct Process {
 /// The chosen program, or else the first `clhost` in the usual places.
 pub fn find(chosen: Option<&Path>) -> Result<PathBuf> {
     let refusal = |message: String| {
-        let advice = "an isolated host runs the clhost program; install it beside the library, or name it as the worker";
+        let advice =
+            "an isolated host runs the clhost program; install it beside the library, or name it as the worker";
         Error::new(message).with_note(advice).with_kind(ErrorKind::Usage)
     };
     if let Some(chosen) = chosen {
@@ -41,7 +42,8 @@ pub fn find(chosen: Option<&Path>) -> Result<PathBuf> {
     }
     let folder_of = |file: Option<PathBuf>| Some(file?.parent()?.to_owned());
     let (library, program) = (folder_of(system::this_library()), folder_of(std::env::current_exe().ok()));
-    let near: Vec<_> = library.iter().flat_map(|folder| [folder.clone(), folder.join("../bin")]).chain(program).collect();
+    let near: Vec<_> =
+        library.iter().flat_map(|folder| [folder.clone(), folder.join("../bin")]).chain(program).collect();
     let path = std::env::var_os("PATH").unwrap_or_default();
     let on_path = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
     let name = format!("clhost{}", std::env::consts::EXE_SUFFIX);
@@ -68,7 +70,8 @@ impl Process {
             return Ok(process);
         }
         let theirs = if line.starts_with("clhost ") { line.trim() } else { "an older clhost, or another program" };
-        let message = format!("the worker {} is {theirs}, and this library is {}", program.display(), greeting().trim());
+        let message =
+            format!("the worker {} is {theirs}, and this library is {}", program.display(), greeting().trim());
         Err(Error::new(message).with_note("the two must come from one build").with_kind(ErrorKind::Usage))
     }
 
@@ -101,7 +104,7 @@ fn describe(status: ExitStatus) -> (String, bool) {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
         let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-        return (format!("crashed ({name})"), matches!(name, "SIGKILL" | "SIGTERM"));
+        return (format!("crashed ({name})"), signal == signal_hook::consts::SIGKILL);
     }
     (format!("ended ({status})"), false)
 }

@@ -32,7 +32,9 @@ impl Model {
                 self.executor.standing.status.halted = true;
                 return self.executor.halt = Some(error.clone());
             }
-            Event::Proven(params) => return self.running.iter_mut().for_each(|running| running.proven = params.clone()),
+            Event::Proven(params) => {
+                return self.running.iter_mut().for_each(|running| running.proven = params.clone());
+            }
             Event::Finished { schema, .. } => {
                 self.is_in_run = false;
                 self.run_schema = schema.clone().or(self.run_schema.take());

@@ -55,7 +55,9 @@ impl Model {
                 let inputs = differing(&wanted.inputs, &running.given.inputs);
                 (params.into_iter().collect(), inputs.into_iter().cloned().collect())
             }
-            None if self.is_live() => (wanted.params.keys().cloned().collect(), wanted.inputs.keys().cloned().collect()),
+            None if self.is_live() => {
+                (wanted.params.keys().cloned().collect(), wanted.inputs.keys().cloned().collect())
+            }
             None => (Vec::new(), Vec::new()),
         };
         let failure = self.failure.as_ref().map(|failure| &failure.error);

@@ -47,8 +47,10 @@ impl Services {
     /// Refuses `function`, which takes an address, where that cannot be the tool's.
     pub fn admit_address(&self, function: &str) -> Result<()> {
         let refusal = || {
-            Error::limit(format!("{function} cannot use the tool's addresses: this script runs in a process of its own"))
-                .with_note("the tool can register the function by name")
+            Error::limit(format!(
+                "{function} cannot use the tool's addresses: this script runs in a process of its own"
+            ))
+            .with_note("the tool can register the function by name")
         };
         if self.is_apart_from_tool { Err(refusal()) } else { Ok(()) }
     }

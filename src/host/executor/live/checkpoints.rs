@@ -50,7 +50,8 @@ impl Live {
 
     /// An action that crashes then costs nothing.
     pub(super) fn save_before_action(&mut self) {
-        let Some(Ok((kept, _))) = self.script().filter(|_| self.executor.role.is_worker).map(|script| script.kept()) else {
+        let Some(Ok((kept, _))) = self.script().filter(|_| self.executor.role.is_worker).map(|script| script.kept())
+        else {
             return;
         };
         // Work behind an open user event would hold the reading up for ever.

@@ -108,7 +108,8 @@ impl Live {
             told.iter().for_each(|told| told.hear(Event::Notice(Notice::Using(path.into()))));
         };
         let changed = move |paths: Vec<std::path::PathBuf>| {
-            let names = paths.iter().map(|path| path.strip_prefix(&root).unwrap_or(path).display().to_string()).collect();
+            let names =
+                paths.iter().map(|path| path.strip_prefix(&root).unwrap_or(path).display().to_string()).collect();
             overseer.hear(Event::Notice(Notice::Changed(paths)));
             overseer.hear(Event::Edited(names));
         };
@@ -251,7 +252,8 @@ impl Live {
     fn run_frame(&mut self) {
         self.steps = self.steps.saturating_sub(1);
         let (frame, started, mut has_run) = (self.next_frame(), Instant::now(), false);
-        let succeeded = self.on_running("a frame", Some(started), |script| script.frame(&frame).map(|()| has_run = true));
+        let succeeded =
+            self.on_running("a frame", Some(started), |script| script.frame(&frame).map(|()| has_run = true));
         if has_run {
             self.count(&frame);
         }

@@ -155,7 +155,8 @@ impl Live {
 
     fn accept(&mut self, version: Version, trial: Trial, started: Instant) {
         let script = version.script.clone();
-        let (schema, sources, number) = (script.declared().schema(), script.files().sources(), script.files().version());
+        let (schema, sources, number) =
+            (script.declared().schema(), script.files().sources(), script.files().version());
         self.executor.work().accept_trial();
         (self.inheritance, self.executor.publisher) = (None, trial.number);
         if !self.executor.scheduler().is_at_risk() {
