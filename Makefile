@@ -63,7 +63,8 @@ bench: $(TARGET)/raw $(VENV)/ready
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/library.py $(CLHOST) $(BENCH)
 	$(PYTHON) benches/preview.py $(CLHOST) $(BENCH)
 	$(PYTHON) benches/files.py $(CLHOST) $(BENCH)
-	$(CARGO) bench --locked --bench inputs --bench snapshot --bench tick
+	$(CARGO) bench --locked --bench snapshot --bench tick --bench inputs --bench outputs
+	$(CARGO) bench --locked --bench tick -- isolated
 
 ## Needs the tools that .ci/run installs.
 lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json

@@ -1,5 +1,7 @@
 //! What a tool's thread pays to supply a 64 MiB input to a live host, borrowed and copied.
-//! `CLHOST_DEVICE` chooses the device.
+//! `CLHOST_DEVICE` chooses the device, and `CLHOST_BIN` the worker.
+
+mod worker;
 
 use std::{
     sync::Arc,
@@ -24,9 +26,9 @@ fn until_loaded(host: &mut Host) -> anyhow::Result<()> {
     }
 }
 
-fn measure(name: &str, input: impl Fn(&Arc<[f32]>) -> clhost::Result<Input>) -> anyhow::Result<()> {
+fn measure(name: &str, isolated: bool, input: impl Fn(&Arc<[f32]>) -> clhost::Result<Input>) -> anyhow::Result<()> {
     let script = "cl.output('first', cl.input('heights'):get(0))";
-    let mut host = Host::builder("main.lua").file("main.lua", script).cache(None).build()?;
+    let mut host = worker::builder("main.lua", isolated).file("main.lua", script).build()?;
     // The host remembers its last two uploads, so with three maps each one is uploaded again.
     let maps: [Arc<[f32]>; 3] = [1.0, 2.0, 3.0].map(|height| vec![height; SIDE * SIDE].into());
     let (mut calls, mut results) = (Vec::new(), Vec::new());
@@ -50,8 +52,11 @@ fn main() -> anyhow::Result<()> {
     let (ty, shape, pitch) = (Type::parse("float")?, Shape::new(&[SIDE, SIDE])?, SIDE * size_of::<f32>());
     let flipped = Strides::default().offset((SIDE - 1) * pitch).row(-(pitch as isize));
     println!("{:<20}{:>14}{:>8}{:>18}", "µs", "call: median", "worst", "until its output");
-    for (name, strides) in [("borrowed", Strides::default()), ("borrowed, flipped", flipped)] {
-        measure(name, |map| BorrowedArray::new(map.clone(), ty.clone(), shape, strides).map(Input::from))?;
+    let packed = Strides::default();
+    for (name, strides, isolated) in
+        [("borrowed", packed, false), ("borrowed, flipped", flipped, false), ("borrowed, isolated", packed, true)]
+    {
+        measure(name, isolated, |map| BorrowedArray::new(map.clone(), ty.clone(), shape, strides).map(Input::from))?;
     }
-    measure("copied", |map| Array::new(map, shape.extents()).map(Input::from))
+    measure("copied", false, |map| Array::new(map, shape.extents()).map(Input::from))
 }

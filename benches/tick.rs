@@ -1,5 +1,7 @@
 //! What a tool's frame pays for a host: a 60 Hz loop, while its script is rebuilt, broken and kept busy.
-//! `CLHOST_DEVICE` chooses the device.
+//! `CLHOST_DEVICE` chooses the device. With the argument `isolated` the script runs in a worker, which `CLHOST_BIN` names.
+
+mod worker;
 
 use std::{
     path::Path,
@@ -98,8 +100,8 @@ fn spread(values: &mut [f64]) -> String {
 }
 
 /// Microseconds from a tick to its frame's output, with ticks as fast as the frames allow.
-fn latency(script: &Path, delivery: Delivery) -> anyhow::Result<String> {
-    let (mut host, mut times) = (Host::builder(script).cache(None).delivery(delivery).build()?, Vec::new());
+fn latency(script: &Path, isolated: bool, delivery: Delivery) -> anyhow::Result<String> {
+    let (mut host, mut times) = (worker::builder(script, isolated).delivery(delivery).build()?, Vec::new());
     while times.len() < 500 {
         let (started, frame) = (Instant::now(), host.status().frame);
         ensure!(!host.tick(FRAME).iter().any(|notice| matches!(notice, Notice::Failed { .. })), "the script failed");
@@ -117,7 +119,8 @@ fn main() -> anyhow::Result<()> {
     let (folder, salt) = (folder.path(), || fastrand::u64(..1 << 23));
     std::fs::write(folder.join("main.lua"), SCRIPT)?;
     save_kernels(folder, salt(), false)?;
-    let mut host = Host::builder(folder.join("main.lua")).watch(true).cache(None).build()?;
+    let isolated = std::env::args().any(|argument| argument == "isolated");
+    let mut host = worker::builder(folder.join("main.lua"), isolated).watch(true).build()?;
     host.run()?;
     let mut tool = Tool { host, due: Instant::now(), texels: vec![0; SIDE * SIDE], ticks: vec![], reads: vec![] };
     tool.until_reloaded(false)?;
@@ -144,8 +147,9 @@ fn main() -> anyhow::Result<()> {
     })?;
     drop(tool);
     println!("live params that the next frame did not show: {late} of 300");
-    for (name, delivery) in [("read back", Delivery::Always), ("on the device", Delivery::OnDevice)] {
-        println!("from a tick to its output, {name:<14}{}", latency(&folder.join("main.lua"), delivery)?);
+    let on_device = (!isolated).then_some(("on the device", Delivery::OnDevice));
+    for (name, delivery) in [("read back", Delivery::Always)].into_iter().chain(on_device) {
+        println!("from a tick to its output, {name:<14}{}", latency(&folder.join("main.lua"), isolated, delivery)?);
     }
     Ok(())
 }

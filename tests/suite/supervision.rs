@@ -25,7 +25,7 @@ fn a_crash_brings_back_the_last_good_version_with_its_state() {
     let (project, mut live, count) = running(&[]);
     project.save("main.lua", counter("bad", WILD));
     live.err.until("crashed (SIGSEGV)");
-    assert_eq!(live.err.until("in flight"), "  in flight: kernel 'wild' (main.lua:8)");
+    assert!(live.err.until("in flight").ends_with("in flight: kernel 'wild' (main.lua:8)"));
     live.err.until("restored the last good version");
     let restored = next_count(&mut live, "good");
     project.save("main.lua", counter("fixed", ""));
@@ -78,16 +78,18 @@ fn kill_worker(live: &mut Running) {
 
 #[cfg(unix)]
 #[test]
-fn if_the_good_version_dies_too_it_waits_for_an_edit_and_keeps_the_state() {
+fn a_version_that_keeps_dying_gives_way_to_the_one_before_and_then_to_an_edit() {
     if lacks_proc() {
         return;
     }
     let (project, mut live, count) = running(&[]);
     project.save("main.lua", counter("second", ""));
     next_count(&mut live, "second");
-    kill_worker(&mut live);
-    live.err.until("restored the last good version");
-    next_count(&mut live, "good");
+    for tag in ["second"; 3].into_iter().chain(["good"; 4]) {
+        kill_worker(&mut live);
+        live.err.until("restored the last good version");
+        next_count(&mut live, tag);
+    }
     kill_worker(&mut live);
     live.err.until("waiting for an edit");
     project.save("main.lua", counter("third", ""));
@@ -117,7 +119,7 @@ fn no_child_outlives_its_parent() {
     if lacks_proc() {
         return;
     }
-    for (signal, code) in [("KILL", None), ("INT", Some(130)), ("TERM", Some(143))] {
+    for (signal, code) in [("KILL", None), ("INT", Some(130)), ("TERM", Some(143)), ("HUP", Some(129))] {
         let project = Project::script("print 'hanging' string.find(('a'):rep(99), ('.-'):rep(20) .. 'b')");
         let mut live = project.start(&["main.lua", "--watch"]);
         live.out.until("hanging");
@@ -132,6 +134,38 @@ fn no_child_outlives_its_parent() {
             std::fs::read_dir(project.path("")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
         assert!(!left.iter().any(|name| name.to_string_lossy().starts_with("clhost-")), "{left:?}");
     }
+}
+
+#[test]
+fn after_a_checkpoint_that_could_not_be_written_a_crash_says_how_old_the_state_is() {
+    if lacks_native_cpu_kernels() {
+        return;
+    }
+    let (project, mut live, _) = running(&[]);
+    project.save("main.lua", counter("second", ""));
+    next_count(&mut live, "second");
+    let folder = glob::glob(project.path("clhost-*").to_str().unwrap()).unwrap().next().unwrap().unwrap();
+    let (away, saved) = (project.path("away"), std::fs::read(folder.join("checkpoint")).unwrap());
+    let index = saved.split(|&byte| byte == b'\n').nth(1).unwrap();
+    let frame = serde_json::from_slice::<serde_json::Value>(index).unwrap()["clock"][0].as_u64().unwrap();
+    // A file in the folder's place stops even root from writing there.
+    std::fs::rename(&folder, &away).and_then(|()| std::fs::write(&folder, "")).unwrap();
+    project.save("main.lua", counter("bad", &format!("while not io.open 'away/go' do end {WILD}")));
+    live.err.until("cannot hold the kept state against a crash");
+    std::fs::remove_file(&folder).and_then(|()| std::fs::rename(&away, &folder)).unwrap();
+    project.write("away/go", "");
+    assert!(live.err.until("going back").ends_with(&format!("as it was saved before frame {frame}")));
+    live.err.until("restored");
+    next_count(&mut live, "second");
+}
+
+#[test]
+fn quitting_with_outputs_that_could_not_be_written_is_a_failure() {
+    let project = Project::new(&[("main.lua", "cl.output('n', 1)"), ("out", "a file")]);
+    let mut live = project.watch(&["--out", "out"]);
+    live.err.until("cannot write");
+    live.press("q");
+    assert_eq!(live.exit_code(), Some(1));
 }
 
 /// `CLHOST_SOAK` sets the number of saves.

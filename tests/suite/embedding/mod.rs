@@ -3,12 +3,14 @@
 pub mod c;
 mod callbacks;
 mod files;
+mod isolation;
 mod layouts;
 mod limits;
 mod panels;
 mod sharing;
 mod ticks;
 mod tiles;
+mod wanted;
 
 use std::time::Duration;
 

@@ -103,30 +103,21 @@ fn an_error_that_a_param_caused_goes_when_the_param_goes_back() {
 }
 
 #[test]
-fn a_drag_lets_each_run_finish_and_letting_go_does_not() {
-    // Each run lasts until the test makes a file for it.
-    let project = Project::script(
-        "local n = cl.param('n', 0) print('began', n) while n > 0 and not io.open('go' .. n) do end cl.output('n', n)",
-    );
+fn a_value_whose_run_never_ends_gives_way_to_the_newest() {
+    let project = Project::script("local n = cl.param('n', 0) print('began', n) while n == 1 do end cl.output('n', n)");
     let mut preview = Preview::start(&project, &[]);
     let mut page = preview.page();
-    page.until(|news| news["params"][0]["value"] == "0");
-    for n in 1..=4 {
+    page.shows("0");
+    page.set("n", "1");
+    preview.running.out.until("began\t1");
+    for n in 2..=4 {
         page.send(json!({ "do": "set", "name": "n", "text": n.to_string(), "dragging": true }));
     }
-    page.until(|news| news["params"][0]["value"] == "4");
-    project.write("go1", "");
-    page.shows("1");
-    preview.running.out.until("began\t4");
-    project.write("go5", "");
-    page.set("n", "5");
-    page.shows("5");
-    preview.running.out.until("began\t5");
-    assert_eq!(preview.running.out.seen, ["began\t0", "began\t1", "began\t4", "began\t5"]);
+    page.shows("4");
 }
 
 #[test]
-fn settings_and_outputs_outlive_a_crash_but_not_the_setting_that_caused_it() {
+fn settings_and_outputs_outlive_a_crash_and_the_setting_that_caused_it_is_marked() {
     if lacks_native_cpu_kernels() {
         return;
     }
@@ -146,7 +137,7 @@ fn settings_and_outputs_outlive_a_crash_but_not_the_setting_that_caused_it() {
     page.until(has_error("crashed"));
     page.set("m", "7");
     page.shows("2 7");
-    page.until(|news| news["params"][0]["value"] == "2");
+    page.until(|news| news["params"][0]["value"] == "3" && news["activity"]["unused"] == json!(["n"]));
     assert!(has_error("poke")(&page.news), "{}", page.news);
     page.set("n", "4");
     page.shows("4 7");
