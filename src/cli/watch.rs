@@ -92,7 +92,7 @@ fn build_host(run: &Run, events: mpsc::Sender<Event>, profile: Arc<Profile>) -> 
             Notice::Timed(sample) => return profile.add(sample),
             notice => Some(Event::Notice(notice)),
         };
-        event.map(|event| events.send(event));
+        event.into_iter().for_each(|event| drop(events.send(event)));
     };
     let worker = std::env::current_exe().context("cannot find clhost's own program")?;
     let mut recipe = run.given.recipe(run.script());
@@ -146,11 +146,11 @@ impl Watch {
     fn end(self, asked: u8, events: mpsc::Sender<Event>, inbox: &mpsc::Receiver<Event>) -> u8 {
         let (Self { host, mut saver, .. }, mut status) = (self, asked);
         let ended = events.clone();
-        std::thread::spawn(move || ended.send(Event::Ended(host.finish())));
+        std::thread::spawn(move || drop(ended.send(Event::Ended(host.finish()))));
         if asked != 0 {
             std::thread::spawn(move || {
                 std::thread::sleep(INTERRUPT_PATIENCE);
-                events.send(Event::Leave(asked))
+                let _ = events.send(Event::Leave(asked));
             });
         }
         for event in inbox {

@@ -315,6 +315,7 @@ impl HostBuilder {
             (self.compute.context.is_some(), "a shared context", "it cannot cross to another process"),
             (self.delivery == Delivery::OnDevice, "outputs on the device", "they cannot cross to another process"),
             (self.checkpoints.is_some() || self.recovery.is_some(), "checkpoints or a recovery", "it keeps its own"),
+            (self.script.to_str().is_none(), "a script whose path is not Unicode", "rename it, or its folder"),
         ];
         match choices.into_iter().find(|choice| choice.0 && self.isolation.is_on) {
             Some((_, what, why)) => Err(Error::new(format!("an isolated host cannot have {what}: {why}"))),
@@ -340,8 +341,8 @@ impl HostBuilder {
             }
             self.store.set(&Store::module_path(path.parent().unwrap_or(&path), &name), Some(source.into()));
         }
-        self.refuse_what_cannot_be_isolated()?;
         self.script = path;
+        self.refuse_what_cannot_be_isolated()?;
         self.compute.selector.take_if(|_| self.compute.context.is_some());
         self.compute.device_outputs = self.delivery == Delivery::OnDevice;
         self.interruptible |= self.time_limit.is_some();

@@ -57,6 +57,8 @@ pub struct Mailbox {
     is_idle: AtomicBool,
     /// Prints that the client has had no chance to take.
     unread: AtomicUsize,
+    /// Whether the client has been in `wait` since its last tick. It cannot take prints there.
+    is_awaited: AtomicBool,
     interrupt: Arc<Interrupt>,
 }
 
@@ -73,7 +75,11 @@ impl Mailbox {
             match &letter.order {
                 Order::Try(trial) if !trial.is_urgent => self.interrupt.request_patiently(),
                 Order::Try(_) | Order::Cancel(_) | Order::Quit => self.interrupt.request(),
-                Order::Tick(_) => self.unread.store(0, SeqCst),
+                Order::Tick(_) => {
+                    self.unread.store(0, SeqCst);
+                    self.is_awaited.store(false, SeqCst);
+                }
+                Order::Await => self.is_awaited.store(true, SeqCst),
                 _ => {}
             }
             outdated.extend(letter.supersede(&mut waiting));
@@ -112,19 +118,14 @@ impl Mailbox {
 
     /// Counts a print for a client that takes them at its ticks, and first waits if it is far behind.
     pub fn pace_print(&self) {
-        let is_full = || self.unread.load(SeqCst) >= MOST_UNREAD;
+        let is_full = || self.unread.load(SeqCst) >= MOST_UNREAD && !self.is_awaited.load(SeqCst);
         if is_full() {
             self.interrupt.untimed(|| {
-                while is_full() && !self.has_waiter() && self.interrupt.check().is_ok() {
+                while is_full() && self.interrupt.check().is_ok() {
                     std::thread::sleep(Duration::from_millis(1));
                 }
             });
         }
         self.unread.fetch_add(1, SeqCst);
-    }
-
-    /// Whether the client is in `wait`, where it cannot tick.
-    fn has_waiter(&self) -> bool {
-        self.letters.lock().back().is_some_and(|letter| matches!(letter.order, Order::Await))
     }
 }

@@ -109,7 +109,8 @@ fn state_over_the_limit_is_said_once_and_survives_edits() {
         assert!(next_count(&mut live, tag) > count);
     }
     kill_worker(&mut live);
-    assert_eq!(live.out.until("second\t"), "second\t1");
+    live.err.until("with no kept state");
+    while live.out.until("third\t1") != "third\t1" {}
     assert_eq!(live.err.count("over the limit"), 1);
 }
 

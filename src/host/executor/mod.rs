@@ -234,7 +234,11 @@ impl Executor {
     ) -> Result<Script> {
         self.versions += 1;
         let overseer = self.overseer.clone();
-        let notify = move |notice| (!describing).then(|| overseer.hear(Event::Notice(notice))).unwrap_or_default();
+        let notify = move |notice| {
+            if !describing {
+                overseer.hear(Event::Notice(notice));
+            }
+        };
         let pacer = (self.is_ticked && self.role.queues_notices).then(|| self.mailbox.clone());
         let (tell_print, last_progress) = (notify.clone(), Cell::new(None::<Instant>));
         let print = move |text| {

@@ -51,12 +51,15 @@ pub fn greeting() -> String {
     format!("clhost {} (protocol {PROTOCOL:08x})\n", env!("CARGO_PKG_VERSION"))
 }
 
+/// An input, with its revision.
+pub type PackedInput = (u64, InputForm, Blob);
+
 /// What a worker hears after its [`Setup`].
 #[derive(Serialize, Deserialize)]
 pub enum ToWorker {
     /// Orders with their serials, to be taken all at once. An order that has inputs comes with those that the last
-    /// such order did not have, by revision.
-    Orders(Vec<(u64, Order, Vec<(u64, InputForm, Blob)>)>),
+    /// such order did not have.
+    Orders(Vec<(u64, Order, Vec<PackedInput>)>),
     Answer(u64, Answer),
     /// The client has let go of the outputs in these segments.
     Returned(Vec<u64>),

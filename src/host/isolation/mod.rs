@@ -46,10 +46,10 @@ use crate::error::{Error, Result};
 pub const TIME_TO_LEAVE: Duration = Duration::from_secs(5);
 /// How often a worker is looked at for a hang.
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
-/// After this many deaths with no edit between them, the files' dates are no longer believed: a script that writes
+/// After this many deaths with no edit between them, only saves after the death count: a script that writes
 /// one of its own inputs and then crashes looks edited every time.
 const MOST_DEATHS_BY_DATE: usize = 3;
-/// The wait before the next worker, when the last could not be started or died as it took over.
+/// The wait before the next worker, when the last died before it had got anywhere.
 const RESPITE: Duration = Duration::from_secs(1);
 
 /// A host's hold on its workers.
@@ -86,8 +86,8 @@ struct History {
     tried_at: SystemTime,
     /// Workers that have died since the last edit.
     deaths: usize,
-    /// Whether the present one has yet to take over.
-    is_recovering: bool,
+    /// Whether the present one has got as far as running the script.
+    has_started: bool,
     publications: u64,
 }
 
@@ -97,7 +97,7 @@ impl History {
             Event::Notice(Notice::Using(path)) => drop(self.files.insert(path.clone())),
             Event::Notice(Notice::Loading { restored: false, .. }) => self.tried_at = SystemTime::now(),
             Event::Edited(_) => self.deaths = 0,
-            Event::Recovered { .. } => self.is_recovering = false,
+            Event::Recovered { .. } | Event::Began { .. } | Event::Finished { .. } => self.has_started = true,
             Event::Outputs { outputs, .. } => {
                 self.publications = outputs.iter().map(|(output, _)| output.version).fold(self.publications, u64::max);
             }
@@ -107,7 +107,12 @@ impl History {
 
     fn recovery(&mut self) -> Recovery {
         self.deaths += 1;
-        let since = if self.deaths > MOST_DEATHS_BY_DATE { SystemTime::now() } else { self.tried_at };
+        let mut since = self.tried_at;
+        if self.deaths > MOST_DEATHS_BY_DATE {
+            // Not the time now: a file system's clock lags, and would date the next save before it.
+            let dates = self.files.iter().filter_map(|file| file.metadata().and_then(|it| it.modified()).ok());
+            since = dates.filter(|date| *date <= SystemTime::now()).fold(since, SystemTime::max);
+        }
         Recovery::new(self.files.iter().cloned().collect(), since, false)
     }
 }
@@ -153,10 +158,9 @@ impl Isolation {
 impl Supervisor {
     fn supervise(self, first: Process) {
         let (files, tried_at) = (BTreeSet::new(), SystemTime::now());
-        let mut history = History { files, tried_at, deaths: 0, is_recovering: false, publications: 0 };
+        let mut history = History { files, tried_at, deaths: 0, has_started: false, publications: 0 };
         let mut next = Ok(first);
         loop {
-            let could_not_start = next.is_err();
             let (what, is_from_outside) = match next {
                 Ok(process) => self.attend(&process, &mut history),
                 Err(error) => (format!("{error:#}"), true),
@@ -164,10 +168,8 @@ impl Supervisor {
             if self.control.is_ending() {
                 return;
             }
-            let is_hopeless = could_not_start || history.is_recovering;
-            history.is_recovering = self.coordinator.view(|model| model.is_live());
             self.coordinator.lose_worker(Death { what, is_from_outside, recovery: history.recovery() });
-            if is_hopeless {
+            if !std::mem::take(&mut history.has_started) {
                 self.control.nap(RESPITE);
             }
             if self.control.is_ending() {

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     io::{self, BufRead, BufReader, Read},
-    panic::AssertUnwindSafe,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::Duration,
 };
@@ -12,19 +12,20 @@ use parking_lot::Mutex;
 
 use super::{
     calls::{self, Call},
-    messages::{Contents, Place, Setup, ToClient, ToWorker},
+    messages::{Contents, PackedInput, Place, Setup, ToClient, ToWorker},
     process::Process,
-    wire::{self, Attachments, Blob, garbled},
+    wire::{self, Attachments, Blob, breakdown, garbled},
 };
 use crate::{
     data::{Array, Backing, Bytes},
+    error::Error,
     host::{
         HostBuilder, Notice,
         coordinator::Coordinator,
         mailbox::Letter,
         protocol::{Event, Overseer},
     },
-    pipeline::{Input, InputForm, OutputData, Supplied},
+    pipeline::{Input, OutputData, Supplied},
     system::Segment,
 };
 
@@ -80,7 +81,9 @@ pub fn run(
         let session = &session;
         scope.spawn(move || session.end_after(session.send_orders(&setup)));
         scope.spawn(|| session.pass_on_log());
-        session.end_after(session.listen(scope, note));
+        // The other threads have to end even if the tool's listener panics.
+        let listened = catch_unwind(AssertUnwindSafe(|| session.listen(scope, note)));
+        session.end_after(listened.unwrap_or_else(|panic| Err(breakdown(Error::from_panic(&*panic)))));
         process.end();
         coordinator.mailbox().interrupt().signal().raise();
     });
@@ -191,7 +194,7 @@ impl Session<'_> {
         }
         let thread = std::thread::Builder::new().name("clhost-callback".into()).stack_size(16 << 20);
         let spawned = thread.spawn_scoped(scope, move || reply(call));
-        spawned.map(drop).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+        spawned.map(drop).map_err(breakdown)
     }
 
     fn unpack(
@@ -215,7 +218,7 @@ impl Session<'_> {
 }
 
 /// The copy that the worker gets takes the place of the tool's memory, which is released at once.
-fn pack_input(supplied: &Supplied, attachments: &mut Attachments) -> io::Result<(u64, InputForm, Blob)> {
+fn pack_input(supplied: &Supplied, attachments: &mut Attachments) -> io::Result<PackedInput> {
     let input = supplied.input();
     let (form, bytes) = input.to_parts().ok_or_else(garbled)?;
     let blob = attachments.pack(bytes);

@@ -28,8 +28,13 @@ pub enum Blob {
     Attached(usize),
 }
 
+/// An error that ends the talk, and is not that the other side has gone.
+pub fn breakdown(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause)
+}
+
 pub fn garbled() -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, "a message is garbled")
+    breakdown("a message is garbled")
 }
 
 impl Attachments {
@@ -63,7 +68,7 @@ impl Attachments {
 pub fn send(mut stream: &Stream, message: &impl Serialize, attachments: &Attachments) -> io::Result<()> {
     let mut bytes = vec![MESSAGE_MARK; 9];
     let written = rmp_serde::encode::write_named(&mut bytes, message);
-    written.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
+    written.map_err(breakdown)?;
     let length = bytes.len() as u64 - 9;
     bytes[1..9].copy_from_slice(&length.to_le_bytes());
     attachments.0.iter().try_for_each(|segment| send_segment(stream, segment))?;
@@ -83,7 +88,7 @@ pub fn receive<T: DeserializeOwned>(mut stream: &Stream) -> io::Result<(T, Attac
     if stream.take(length).read_to_end(&mut bytes)? as u64 != length {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    let message = rmp_serde::from_slice(&bytes).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
+    let message = rmp_serde::from_slice(&bytes).map_err(breakdown)?;
     Ok((message, attachments))
 }
 
@@ -124,7 +129,7 @@ fn receive_mark(stream: &Stream) -> io::Result<Option<Segment>> {
         _ => None,
     });
     match file {
-        Some(file) => Segment::open(file).map(Some).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)),
+        Some(file) => Segment::open(file).map(Some).map_err(breakdown),
         None => (mark == [MESSAGE_MARK]).then_some(None).ok_or_else(garbled),
     }
 }

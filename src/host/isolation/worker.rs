@@ -46,7 +46,7 @@ pub fn serve_as_worker() -> Error {
     let caller: Caller = Arc::new(move |call, attachments| called.call(call, &attachments));
     calls::add_stand_ins(&mut config, &setup, &caller);
     match executor::spawn(config, setup.role, mailbox.clone(), client.clone()) {
-        Ok(thread) => drop(std::thread::spawn(move || exit_now(thread.join().map_or(1, |()| 0)))),
+        Ok(thread) => drop(std::thread::spawn(move || std::process::exit(thread.join().map_or(1, |()| 0)))),
         Err(error) => return error,
     }
     let Err(error) = client.listen(&mailbox);
@@ -168,6 +168,9 @@ impl Overseer for Client {
             Event::Notice(Notice::Printed(text)) if self.orders_prints => {
                 self.call(Call::Print(text), &Attachments::default());
             }
+            // A path that is not Unicode cannot be sent, and these are not worth the worker's life.
+            Event::Notice(Notice::Using(path)) if path.to_str().is_none() => {}
+            Event::Notice(Notice::Changed(paths)) if paths.iter().any(|path| path.to_str().is_none()) => {}
             event => self.send(&ToClient::Event(event), &Attachments::default()),
         }
         if is_fatal {

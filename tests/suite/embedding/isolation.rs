@@ -43,7 +43,7 @@ fn the_tools_code_is_called_back_with_buffers_of_any_size() {
         buffer:on_release(cl.destructor "count", 5)
         buffer:release()"#;
     let mut host = (isolated(script).native("double", double.clone()).function("tool", "double", double))
-        .destructor("count", MemDestructor::new(move |_, data| drop(sum.fetch_add(data as usize, SeqCst))))
+        .destructor("count", MemDestructor::new(move |_, data| _ = sum.fetch_add(data as usize, SeqCst)))
         .assets(|name| Ok((name == "asset.lua").then(|| "return 'from the tool'".into())))
         .build()
         .unwrap();

@@ -212,6 +212,16 @@ fn an_edit_during_a_pause_shows_and_moves_nothing_on() {
 }
 
 #[test]
+fn waiting_does_not_hold_up_a_script_that_prints() {
+    both_ways("for i = 1, 3000 do print(i) end", |host| {
+        frame(host);
+        host.send(Command::Reload);
+        settle(host);
+        assert_eq!(super::printed(host).lines().count(), 3000);
+    });
+}
+
+#[test]
 fn a_click_between_frames_is_told_where_it_was_made() {
     both_ways("cl.on_frame(function(frame) cl.output('mouse', { frame.mouse.x, frame.mouse.left }) end)", |host| {
         for (x, left) in [(1.0, false), (2.0, true), (2.0, false), (9.0, false)] {
