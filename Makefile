@@ -55,6 +55,7 @@ soak:
 	CLHOST_SOAK=500 CLHOST_BIN=$(CLHOST) $(CARGO) test --locked --test suite supervision::soak
 	CLHOST_SOAK=100000 CLHOST_BIN=$(CLHOST) $(CARGO) test --locked --test suite wrong_calls
 	CLHOST_SOAK=1000 $(CARGO) test --locked --test suite hosts_come_and_go -- --show-output
+	CLHOST_SOAK=500 $(CARGO) test --locked --test suite an_isolated_host_lives_through -- --show-output
 
 ## Needs the OpenCL headers. BENCH="--device cpu" passes options to benches/run.py.
 bench: $(TARGET)/raw $(VENV)/ready

@@ -66,6 +66,9 @@
 // The script went past a limit, or asked for what a restricted host does not allow.
 #define CLHOST_ERROR_LIMIT 6
 
+// The worker of an isolated host crashed, or hung and was ended.
+#define CLHOST_ERROR_CRASHED 7
+
 // An input's meaning: values, which convert exactly or are refused.
 #define CLHOST_AS_NUMBERS 1
 
@@ -102,8 +105,62 @@
 // They have resumed.
 #define CLHOST_NOTICE_RESUMED 10
 
+// The action named in `text` is over. If it has not `succeeded`, another notice says why.
+#define CLHOST_NOTICE_ACTED 11
+
+// A ticking host has done as CLHOST_CANCEL asked.
+#define CLHOST_NOTICE_CANCELLED 12
+
+// The script is waiting, and the device has finished nothing for `seconds`.
+#define CLHOST_NOTICE_STALLED 13
+
+// The worker has crashed, or hung and been ended. `error` says what comes next.
+#define CLHOST_NOTICE_CRASHED 14
+
+// The worker has written the line in `text` to its stderr, as drivers do.
+#define CLHOST_NOTICE_LOGGED 15
+
 // A program built, with the warnings in `diagnostics`. Each version that asks for the program gets them once.
 #define CLHOST_NOTICE_DIAGNOSTICS 20
+
+// An activity: frames are running.
+#define CLHOST_ACTIVITY_RUNNING 1
+
+// You have paused the frames.
+#define CLHOST_ACTIVITY_PAUSED 2
+
+// There is nothing to do: the script has not started, has no frames, or has run its last.
+#define CLHOST_ACTIVITY_STOPPED 3
+
+// A version is on trial.
+#define CLHOST_ACTIVITY_TRYING 4
+
+// The action named in `detail` is running.
+#define CLHOST_ACTIVITY_BUSY 5
+
+// Nothing has finished for `stall_seconds`. `detail` has the launches in flight, or is empty if Lua has not returned.
+#define CLHOST_ACTIVITY_STALLED 6
+
+// An error has stopped the frames, or no version has passed its trial.
+#define CLHOST_ACTIVITY_HALTED 7
+
+// A change's kind: set a param to `value`.
+#define CLHOST_CHANGE_PARAM 1
+
+// Set a param to what a person has typed, in `text`.
+#define CLHOST_CHANGE_PARAM_TEXT 2
+
+// Let a param follow the script's default again.
+#define CLHOST_CHANGE_UNSET_PARAM 3
+
+// Supply `array` as an input, as clhost_set_input does.
+#define CLHOST_CHANGE_INPUT 4
+
+// Supply the file whose path is in `text` as an input.
+#define CLHOST_CHANGE_INPUT_FILE 5
+
+// Give a file in memory the `bytes` at `data`, or with NULL leave it to the disk again.
+#define CLHOST_CHANGE_FILE 6
 
 // A value's kind: nothing.
 #define CLHOST_NIL 0
@@ -144,7 +201,7 @@
 // A host that is being set up.
 typedef struct clhost_builder clhost_builder;
 
-// Runs one script, on a thread of its own.
+// Runs one script, on a thread or in a process of its own.
 typedef struct clhost_host clhost_host;
 
 // Where a callback puts its answer. The last one stands.
@@ -235,6 +292,16 @@ typedef struct clhost_options {
   clhost_asset_fn read_asset;
   // For `read_asset`.
   void *asset_user_data;
+  // Whether the script runs in a worker process, where no crash or hang of its own can reach yours. Your callbacks
+  // are still called in your process. It cannot be had with `context` or `outputs_on_device`.
+  int isolated;
+  // The clhost program, of this library's version, to run as the worker. By default it is looked for beside the
+  // library, in ../bin from there, beside your program, and on PATH.
+  const char *worker;
+  // How long an isolated script's device may finish nothing before it counts as hung. The default is 10.
+  double hang_timeout_seconds;
+  // The most bytes of kept state that an isolated host holds against a crash. The default is 1 GiB.
+  size_t keep_limit;
 } clhost_options;
 
 // Called when memory has been let go of. `mem` is the cl_mem, if there was one.
@@ -454,7 +521,19 @@ typedef struct clhost_schema {
   int has_frames;
 } clhost_schema;
 
-// How a ticking host stands.
+// The outputs as they all were at one moment.
+typedef struct clhost_outputs {
+  // The index of the frame after the last one whose outputs are here.
+  uint64_t frame;
+  // In the order of their names. They are freed with the set.
+  const struct clhost_output *const *outputs;
+  // For each, whether it is left from an earlier version of the script, or an earlier run.
+  const int *stale;
+  // How many there are.
+  size_t output_count;
+} clhost_outputs;
+
+// How a ticking host stands, in brief.
 typedef struct clhost_status {
   // sizeof(clhost_status).
   size_t size;
@@ -486,16 +565,77 @@ typedef struct clhost_notice {
   double done;
   // Progress at the end.
   double total;
-  // How long a trial took.
+  // How long a trial took, or a stall has lasted.
   double seconds;
   // A compiler's warnings. Those of a build that failed are in `error`.
   const struct clhost_diagnostic *const *diagnostics;
   // How many there are.
   size_t diagnostic_count;
+  // Whether an action ran to its end.
+  int succeeded;
 } clhost_notice;
 
 // Hears one notice. During a tick it may call anything but clhost_free.
 typedef void (*clhost_notice_fn)(const struct clhost_notice *notice, void *user_data);
+
+// A param as you have set it.
+typedef struct clhost_setting {
+  // Its name.
+  const char *name;
+  // Its value, or NULL if it was set as text.
+  const struct clhost_value *value;
+  // That text, or NULL.
+  const char *text;
+} clhost_setting;
+
+// How a host stands.
+typedef struct clhost_state {
+  // A CLHOST_ACTIVITY_ constant.
+  uint32_t activity;
+  // Whether you have asked for a pause.
+  int paused;
+  // More about the activity. Never NULL.
+  const char *detail;
+  // How long a stall has lasted, or 0.
+  double stall_seconds;
+  // Why the last trial failed, or else why the frames are halted, or else the last crash; or NULL. A crash that no
+  // trial caused stands only until your next command. It is freed with the state.
+  const struct clhost_error *error;
+  // The index of the next frame.
+  uint64_t frame;
+  // The params that you have set, in the order of their names. No failure or crash changes them.
+  const struct clhost_setting *const *params;
+  // How many there are.
+  size_t param_count;
+  // The params whose wanted value is not the one that the running version has.
+  const char *const *unused_params;
+  // How many there are.
+  size_t unused_param_count;
+  // The same for inputs.
+  const char *const *unused_inputs;
+  // How many there are.
+  size_t unused_input_count;
+} clhost_state;
+
+// One change of an update. Its kind says which members matter.
+typedef struct clhost_change {
+  // sizeof(clhost_change).
+  size_t size;
+  // A CLHOST_CHANGE_ constant.
+  uint32_t kind;
+  // Of the param, input or file.
+  const char *name;
+  // A param's value.
+  const struct clhost_value *value;
+  // A param as it was typed, or an input's path.
+  const char *text;
+  // An input's elements.
+  const struct clhost_array *array;
+  // A file's contents,
+  const void *data;
+  // and their size.
+  size_t bytes;
+} clhost_change;
 
 #ifdef __cplusplus
 extern "C" {
@@ -609,6 +749,12 @@ struct clhost_error *clhost_get_output(struct clhost_host *host, const char *nam
 // Frees an output.
 void clhost_output_free(struct clhost_output *output);
 
+// Gives every output as of one frame, where two calls of clhost_get_output may see two frames. No array is copied.
+struct clhost_error *clhost_get_outputs(struct clhost_host *host, struct clhost_outputs **outputs);
+
+// Frees a set of outputs.
+void clhost_outputs_free(struct clhost_outputs *outputs);
+
 // Fills in a status, whose `size` you have set.
 struct clhost_error *clhost_get_status(struct clhost_host *host, struct clhost_status *status);
 
@@ -624,8 +770,25 @@ struct clhost_error *clhost_describe(struct clhost_host *host);
 // while it is busy make one longer frame. A script's failure is a notice, not this function's error.
 struct clhost_error *clhost_tick(struct clhost_host *host, double seconds, clhost_notice_fn on_notice, void *user_data);
 
-// Cancels the script, waits for the work that the device has begun, and frees the host.
+// Blocks for up to `seconds`, until a ticking host has done all that it has been asked, the frame of the last tick
+// included. `done`, which may be NULL, is set to 0 if the time ran out first. Whether it went well is in the state.
+// Other threads may use the host meanwhile. Any time.
+struct clhost_error *clhost_wait(struct clhost_host *host, double seconds, int *done);
+
+// Cancels the script, waits for the work that the device has begun, and frees the host. An isolated host ends its
+// worker instead, even in a kernel that never ends, and waits only for callbacks of yours that are under way.
 void clhost_free(struct clhost_host *host);
+
+// Gives what the host is doing, its error, and the params that are wanted.
+struct clhost_error *clhost_get_state(struct clhost_host *host, struct clhost_state **state);
+
+// Frees a state.
+void clhost_state_free(struct clhost_state *state);
+
+// Makes changes that the script sees all together; or if one is refused, makes none, and releases all their arrays.
+// Params are checked as by clhost_set_param, unless files come with them. A `release` that is called from within this
+// function may use only the functions marked "any time".
+struct clhost_error *clhost_update(struct clhost_host *host, const struct clhost_change *const *changes, size_t count);
 
 // The library's version, such as "0.1.0".
 const char *clhost_version(void);

@@ -56,6 +56,16 @@ pub struct clhost_options {
     pub read_asset: clhost_asset_fn,
     /// For `read_asset`.
     pub asset_user_data: *mut c_void,
+    /// Whether the script runs in a worker process, where no crash or hang of its own can reach yours. Your callbacks
+    /// are still called in your process. It cannot be had with `context` or `outputs_on_device`.
+    pub isolated: c_int,
+    /// The clhost program, of this library's version, to run as the worker. By default it is looked for beside the
+    /// library, in ../bin from there, beside your program, and on PATH.
+    pub worker: *const c_char,
+    /// How long an isolated script's device may finish nothing before it counts as hung. The default is 10.
+    pub hang_timeout_seconds: f64,
+    /// The most bytes of kept state that an isolated host holds against a crash. The default is 1 GiB.
+    pub keep_limit: usize,
 }
 
 /// # Safety
@@ -74,8 +84,15 @@ unsafe fn configure(options: &clhost_options) -> Result<HostBuilder> {
         let mut host = Host::builder(given::text(options.script, "script")?)
             .args(given::texts(options.args, options.arg_count, "args")?)
             .watch(options.watch != 0)
+            .isolated(options.isolated != 0)
             .delivery(if options.outputs_on_device == 0 { Delivery::Always } else { Delivery::OnDevice });
         if !options.context.is_null() || !options.device_id.is_null() {
+            // The builder would refuse this too, but only after the driver had been asked to retain the context.
+            if options.isolated != 0 {
+                return Err(misuse(
+                    "an isolated host cannot have a shared context: it cannot cross to another process",
+                ));
+            }
             host = host.context(SharedContext::new(options.context, options.device_id)?);
         }
         let cache = given::optional_text(options.cache, "cache")?;
@@ -87,6 +104,9 @@ unsafe fn configure(options: &clhost_options) -> Result<HostBuilder> {
         host = set(host, (options.frames != 0).then_some(options.frames), HostBuilder::frames);
         host = set(host, count(options.lua_memory_limit), HostBuilder::lua_memory_limit);
         host = set(host, count(options.device_memory_limit), HostBuilder::device_memory_limit);
+        host = set(host, given::optional_text(options.worker, "worker")?, HostBuilder::worker);
+        host = set(host, seconds(options.hang_timeout_seconds, "hang_timeout_seconds")?, HostBuilder::hang_timeout);
+        host = set(host, count(options.keep_limit), HostBuilder::keep_limit);
         let assets = options.read_asset.map(|read| callbacks::assets(read, options.asset_user_data));
         Ok(set(host, assets, HostBuilder::assets))
     }

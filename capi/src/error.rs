@@ -25,6 +25,8 @@ pub const CLHOST_ERROR_DEVICE_LOST: u32 = 4;
 pub const CLHOST_ERROR_EXIT: u32 = 5;
 /// The script went past a limit, or asked for what a restricted host does not allow.
 pub const CLHOST_ERROR_LIMIT: u32 = 6;
+/// The worker of an isolated host crashed, or hung and was ended.
+pub const CLHOST_ERROR_CRASHED: u32 = 7;
 
 /// A failure.
 #[repr(C)]
@@ -90,6 +92,7 @@ pub(crate) fn describe(arena: &mut Arena, error: &Error) -> clhost_error {
         ErrorKind::DeviceLost => (CLHOST_ERROR_DEVICE_LOST, code),
         ErrorKind::Exit(status) => (CLHOST_ERROR_EXIT, status),
         ErrorKind::Limit => (CLHOST_ERROR_LIMIT, code),
+        ErrorKind::Crashed => (CLHOST_ERROR_CRASHED, code),
         _ => (CLHOST_ERROR_FAILED, code),
     };
     let cause = error.cause().map(|cause| describe(arena, cause));

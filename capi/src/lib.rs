@@ -18,5 +18,7 @@ mod lent;
 mod notice;
 mod results;
 mod running;
+mod state;
+mod update;
 mod value;
 mod version;

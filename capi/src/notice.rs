@@ -1,6 +1,6 @@
 //! What a host tells its tool.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
 
 use host::Notice;
 
@@ -30,6 +30,16 @@ pub const CLHOST_NOTICE_PUBLISHED: u32 = 8;
 pub const CLHOST_NOTICE_PAUSED: u32 = 9;
 /// They have resumed.
 pub const CLHOST_NOTICE_RESUMED: u32 = 10;
+/// The action named in `text` is over. If it has not `succeeded`, another notice says why.
+pub const CLHOST_NOTICE_ACTED: u32 = 11;
+/// A ticking host has done as CLHOST_CANCEL asked.
+pub const CLHOST_NOTICE_CANCELLED: u32 = 12;
+/// The script is waiting, and the device has finished nothing for `seconds`.
+pub const CLHOST_NOTICE_STALLED: u32 = 13;
+/// The worker has crashed, or hung and been ended. `error` says what comes next.
+pub const CLHOST_NOTICE_CRASHED: u32 = 14;
+/// The worker has written the line in `text` to its stderr, as drivers do.
+pub const CLHOST_NOTICE_LOGGED: u32 = 15;
 /// A program built, with the warnings in `diagnostics`. Each version that asks for the program gets them once.
 pub const CLHOST_NOTICE_DIAGNOSTICS: u32 = 20;
 
@@ -50,12 +60,14 @@ pub struct clhost_notice {
     pub done: f64,
     /// Progress at the end.
     pub total: f64,
-    /// How long a trial took.
+    /// How long a trial took, or a stall has lasted.
     pub seconds: f64,
     /// A compiler's warnings. Those of a build that failed are in `error`.
     pub diagnostics: *const *const clhost_diagnostic,
     /// How many there are.
     pub diagnostic_count: usize,
+    /// Whether an action ran to its end.
+    pub succeeded: c_int,
 }
 
 /// Hears one notice. During a tick it may call anything but clhost_free.
@@ -73,6 +85,10 @@ pub(crate) unsafe fn tell(notice: &Notice, listener: clhost_notice_fn, user_data
         name_count: names.len(),
         ..of(kind)
     };
+    let failed = |arena: &mut Arena, kind, error| {
+        let error = describe(arena, error);
+        clhost_notice { text: error.report, error: arena.keep(error), ..of(kind) }
+    };
     let told = match notice {
         Notice::Printed(text) => clhost_notice { text: arena.text(text), ..of(CLHOST_NOTICE_PRINTED) },
         Notice::Warning(text) => clhost_notice { text: arena.text(text), ..of(CLHOST_NOTICE_WARNING) },
@@ -84,14 +100,18 @@ pub(crate) unsafe fn tell(notice: &Notice, listener: clhost_notice_fn, user_data
         Notice::Loaded { cause, seconds, .. } => {
             clhost_notice { seconds: *seconds, ..named(&mut arena, CLHOST_NOTICE_LOADED, cause) }
         }
-        Notice::Failed { error, halted, .. } => {
-            let (error, kind) =
-                (describe(&mut arena, error), if *halted { CLHOST_NOTICE_HALTED } else { CLHOST_NOTICE_FAILED });
-            clhost_notice { text: error.report, error: arena.keep(error), ..of(kind) }
-        }
+        Notice::Failed { error, halted: false, .. } => failed(&mut arena, CLHOST_NOTICE_FAILED, error),
+        Notice::Failed { error, halted: true, .. } => failed(&mut arena, CLHOST_NOTICE_HALTED, error),
         Notice::Published(names) => named(&mut arena, CLHOST_NOTICE_PUBLISHED, names),
         Notice::Paused(_) => of(CLHOST_NOTICE_PAUSED),
         Notice::Resumed => of(CLHOST_NOTICE_RESUMED),
+        Notice::Acted { name, succeeded, .. } => {
+            clhost_notice { text: arena.text(name), succeeded: (*succeeded).into(), ..of(CLHOST_NOTICE_ACTED) }
+        }
+        Notice::Cancelled => of(CLHOST_NOTICE_CANCELLED),
+        &Notice::Stalled(seconds) => clhost_notice { seconds, ..of(CLHOST_NOTICE_STALLED) },
+        Notice::Crashed { error, .. } => failed(&mut arena, CLHOST_NOTICE_CRASHED, error),
+        Notice::Logged(line) => clhost_notice { text: arena.text(line), ..of(CLHOST_NOTICE_LOGGED) },
         Notice::Diagnostics(all) => clhost_notice {
             diagnostics: lend_diagnostics(&mut arena, all),
             diagnostic_count: all.len(),

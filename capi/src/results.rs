@@ -93,7 +93,20 @@ pub struct clhost_output {
     pub internal: *const c_void,
 }
 
-/// How a ticking host stands.
+/// The outputs as they all were at one moment.
+#[repr(C)]
+pub struct clhost_outputs {
+    /// The index of the frame after the last one whose outputs are here.
+    pub frame: u64,
+    /// In the order of their names. They are freed with the set.
+    pub outputs: *const *const clhost_output,
+    /// For each, whether it is left from an earlier version of the script, or an earlier run.
+    pub stale: *const c_int,
+    /// How many there are.
+    pub output_count: usize,
+}
+
+/// How a ticking host stands, in brief.
 #[repr(C)]
 pub struct clhost_status {
     /// sizeof(clhost_status).
@@ -224,6 +237,39 @@ pub unsafe extern "C" fn clhost_output_free(output: *mut clhost_output) {
     let _ = attempt(|| {
         // SAFETY: the crate's contract.
         unsafe { lent::free(output) };
+        Ok(())
+    });
+}
+
+/// Gives every output as of one frame, where two calls of clhost_get_output may see two frames. No array is copied.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clhost_get_outputs(
+    host: *mut clhost_host,
+    outputs: *mut *mut clhost_outputs,
+) -> *mut clhost_error {
+    // SAFETY: the crate's contract.
+    guard(|| unsafe {
+        let slot = given::slot(outputs, "the place for the outputs")?;
+        let set = given::object(host, "the host")?.with(|host| host.output_set())?;
+        *slot = lent::give(|arena| clhost_outputs {
+            frame: set.frame,
+            outputs: arena.list(&set.outputs, |arena, output| {
+                let lent = lend_output(arena, output.clone());
+                arena.keep(lent)
+            }),
+            stale: arena.slice(set.outputs.iter().map(|output| set.stale.contains(&output.name).into()).collect()),
+            output_count: set.outputs.len(),
+        });
+        Ok(())
+    })
+}
+
+/// Frees a set of outputs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clhost_outputs_free(outputs: *mut clhost_outputs) {
+    let _ = attempt(|| {
+        // SAFETY: the crate's contract.
+        unsafe { lent::free(outputs) };
         Ok(())
     });
 }

@@ -1,7 +1,7 @@
 //! A host, and the ways to run it.
 
 use std::{
-    ffi::c_void,
+    ffi::{c_int, c_void},
     sync::{
         Mutex, PoisonError,
         atomic::{AtomicBool, Ordering::SeqCst},
@@ -16,7 +16,7 @@ use crate::{
     notice::{self, clhost_notice_fn},
 };
 
-/// Runs one script, on a thread of its own.
+/// Runs one script, on a thread or in a process of its own.
 pub struct clhost_host {
     pub(crate) remote: Remote,
     host: Mutex<Host>,
@@ -92,7 +92,23 @@ pub unsafe extern "C" fn clhost_tick(
     })
 }
 
-/// Cancels the script, waits for the work that the device has begun, and frees the host.
+/// Blocks for up to `seconds`, until a ticking host has done all that it has been asked, the frame of the last tick
+/// included. `done`, which may be NULL, is set to 0 if the time ran out first. Whether it went well is in the state.
+/// Other threads may use the host meanwhile. Any time.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clhost_wait(host: *mut clhost_host, seconds: f64, done: *mut c_int) -> *mut clhost_error {
+    // SAFETY: the crate's contract.
+    guard(|| unsafe {
+        let is_done = given::object(host, "the host")?.remote.wait(given::seconds(seconds, "a wait")?);
+        if !done.is_null() {
+            done.write(is_done.into());
+        }
+        Ok(())
+    })
+}
+
+/// Cancels the script, waits for the work that the device has begun, and frees the host. An isolated host ends its
+/// worker instead, even in a kernel that never ends, and waits only for callbacks of yours that are under way.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clhost_free(host: *mut clhost_host) {
     // SAFETY: the crate's contract.

@@ -7,7 +7,8 @@ use std::{
 };
 
 use crate::support::{
-    Project, binary, device, finish, lacks, lacks_proc, lacks_program, lacks_speed_and_threads, repository,
+    Project, binary, device, finish, lacks, lacks_native_cpu_kernels, lacks_proc, lacks_program,
+    lacks_speed_and_threads, repository,
 };
 
 /// The folder with the binary, and beside it the libraries and examples. Under `CLHOST_BIN` they are already built.
@@ -113,6 +114,34 @@ fn hosts_come_and_go_and_leave_nothing() {
     assert_eq!(numbers[..2], numbers[3..5], "{out}");
     // 8 KiB a host: an empty Lua state alone is several times that.
     assert!(numbers[5] < numbers[2] + 8 * cycles, "{out}");
+}
+
+#[test]
+fn an_isolated_host_calls_back_and_outlives_its_worker() {
+    if lacks_native_cpu_kernels() {
+        return;
+    }
+    let Some(project) = compile("cc -fsanitize=address,undefined", "tests/c/isolated.c", "PKG") else { return };
+    // The installed library has a worker in ../bin, which would be found before the one on PATH.
+    std::fs::create_dir(project.path("lib")).unwrap();
+    finish(project.command_for("sh").args(["-c", "cp -P \"$0\"/lib/libclhost.so* lib"]).arg(prefix())).ok();
+    let mut tool = command(&project, project.path("tool"));
+    let others = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let libraries = [project.path("lib")].into_iter().chain(std::env::split_paths(&others));
+    tool.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
+    assert_eq!(finish(tool.arg(binary()).arg(built())).ok().out, "done\n");
+}
+
+#[test]
+fn an_isolated_host_lives_through_random_saves() {
+    if lacks_native_cpu_kernels() {
+        return;
+    }
+    let saves = std::env::var("CLHOST_SOAK").unwrap_or("24".into());
+    let Some(project) = compile("cc", "tests/c/soak.c", "PKG") else { return };
+    let out = finish(command(&project, project.path("tool")).arg(binary()).arg(&saves)).ok().out;
+    println!("{out}");
+    assert!(out.ends_with(&format!("lived through {saves}\n")), "{out}");
 }
 
 #[test]
