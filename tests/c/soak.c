@@ -33,6 +33,9 @@ static atomic_int faulty_version, faults_reached, frames;
 // The frames that had run by the last save, and whether the next frame may go back that far.
 static atomic_int frames_at_save, may_go_back;
 
+// A trial during a pause only rehearses its first frame, which runs again on resuming.
+static atomic_int is_paused;
+
 static uint64_t seed = 1;
 static int below(int limit) {
   seed = seed * 6364136223846793005u + 1442695040888963407u;
@@ -57,7 +60,8 @@ static void on_frame(const clhost_value *const *args, size_t count, clhost_reply
     fprintf(stderr, "frame %d counts %d and %d; expected frame %d to %d\n", index, in_table, in_buffer, least, frames);
     _Exit(1);
   }
-  frames = index + 1;
+  if (!is_paused)
+    frames = index + 1;
 }
 
 // A bad version spoils the kept state before its fault, which is at its top level or in its first frame.
@@ -213,10 +217,12 @@ static void end_endless_trial(int kind) {
     is_left_hanging = 1;
     check_wanted();
   } else if (how == 1) {
+    is_paused = 1;
     OK(clhost_send(host, CLHOST_CANCEL));
     memcpy(wanted, passed, sizeof wanted);
     UNTIL(heard[CLHOST_NOTICE_CANCELLED].count > cancels);
     CHECK(is_done_within(PATIENCE) && state()->paused);
+    is_paused = 0;
     OK(clhost_send(host, CLHOST_RESUME));
     check_running();
   } else {
