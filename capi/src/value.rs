@@ -80,6 +80,7 @@ pub struct clhost_array {
     pub meaning: u32,
     /// For an input: whether the host reads `data` later, on its own thread, and does not copy it now. Leave all its
     /// `bytes` unchanged until `release` is called: after the input has been replaced, or at the latest in clhost_free.
+    /// An isolated host calls it sooner, once the worker has its copy.
     pub borrowed: c_int,
 }
 
