@@ -364,6 +364,7 @@ typedef struct clhost_array {
   uint32_t meaning;
   // For an input: whether the host reads `data` later, on its own thread, and does not copy it now. Leave all its
   // `bytes` unchanged until `release` is called: after the input has been replaced, or at the latest in clhost_free.
+  // An isolated host calls it sooner, once the worker has its copy.
   int borrowed;
 } clhost_array;
 

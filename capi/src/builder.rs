@@ -121,7 +121,11 @@ pub unsafe extern "C" fn clhost_builder_new(
     // SAFETY: the crate's contract.
     guard(|| unsafe {
         let slot = given::slot(builder, "the place for the builder")?;
-        *slot = Box::into_raw(Box::new(clhost_builder(Some(configure(&given::grown(options, "the options")?)?))));
+        *slot = Box::into_raw(Box::new(clhost_builder(Some(configure(&given::grown_from(
+            options,
+            "the options",
+            std::mem::offset_of!(clhost_options, isolated),
+        )?)?))));
         Ok(())
     })
 }

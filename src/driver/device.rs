@@ -92,6 +92,7 @@ fn missing(what: &str) -> Error {
 }
 
 pub(super) fn load_library() -> Result<()> {
+    loader_variable();
     if cl3::is_opencl_runtime_available() { Ok(()) } else { Err(missing("no OpenCL library is installed")) }
 }
 
@@ -108,6 +109,14 @@ pub fn list_devices() -> Result<Vec<(DeviceId, DeviceInfo)>> {
         }
     }
     if found.is_empty() { Err(missing("no OpenCL driver offers a device")) } else { Ok(found) }
+}
+
+/// The loader's list of drivers, as it was before the host loaded any. The Khronos loader cuts the variable short at
+/// its first separator as it reads it, which would leave a child process only the first driver.
+pub fn loader_variable() -> Option<(&'static str, &'static std::ffi::OsString)> {
+    const NAME: &str = "OCL_ICD_FILENAMES";
+    static VALUE: std::sync::OnceLock<Option<std::ffi::OsString>> = std::sync::OnceLock::new();
+    Some((NAME, VALUE.get_or_init(|| std::env::var_os(NAME)).as_ref()?))
 }
 
 pub(super) fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_id) -> DeviceInfo {

@@ -24,7 +24,7 @@ mod step;
 mod view;
 
 pub use callbacks::{DestructorFn, MemDestructor, NativeFn, NativeKernel};
-pub(crate) use device::{Context, DeviceId, list_devices};
+pub(crate) use device::{Context, DeviceId, list_devices, loader_variable};
 pub use device::{DeviceInfo, DeviceKind};
 pub(crate) use emulate::Emulator;
 pub use event::EventHandle;

@@ -84,7 +84,7 @@ fn a_version_that_keeps_dying_gives_way_to_the_one_before_and_then_to_an_edit() 
     }
     let (project, mut live, count) = running(&[]);
     project.save("main.lua", counter("second", ""));
-    next_count(&mut live, "second");
+    live.err.until("reloaded");
     for tag in ["second"; 3].into_iter().chain(["good"; 4]) {
         kill_worker(&mut live);
         live.err.until("restored the last good version");
@@ -164,9 +164,9 @@ fn after_a_checkpoint_that_could_not_be_written_a_crash_says_how_old_the_state_i
 fn quitting_with_outputs_that_could_not_be_written_is_a_failure() {
     let project = Project::new(&[("main.lua", "cl.output('n', 1)"), ("out", "a file")]);
     let mut live = project.watch(&["--out", "out"]);
-    live.err.until("cannot write");
     live.press("q");
     assert_eq!(live.exit_code(), Some(1));
+    live.err.until("cannot write");
 }
 
 /// `CLHOST_SOAK` sets the number of saves.

@@ -4,7 +4,7 @@ use std::{
     io::{BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    sync::{OnceLock, mpsc},
+    sync::{LazyLock, OnceLock, mpsc},
     time::{Duration, Instant},
 };
 
@@ -13,10 +13,14 @@ use clhost::{DeviceInfo, DeviceKind};
 /// Long enough for a cold build on a busy machine. No test passes or fails by being quick.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
+/// Some loaders cut this variable short as they read it, and would leave a child only the first driver.
+static DRIVERS: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("OCL_ICD_FILENAMES").ok());
+
 /// The device that the tests run on. Without a driver they all fail here.
 pub fn device() -> &'static DeviceInfo {
     static DEVICE: OnceLock<DeviceInfo> = OnceLock::new();
     DEVICE.get_or_init(|| {
+        LazyLock::force(&DRIVERS);
         let mut devices = clhost::devices().unwrap();
         devices.swap_remove(clhost::default_device(&devices).unwrap())
     })
@@ -158,8 +162,7 @@ impl Project {
     pub fn command_for(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env("CLHOST_CACHE", self.path(".cache"));
-        // Some loaders cut their own variables short as they read them, and would leave a child another device.
-        command.env("CLHOST_DEVICE", &device().name);
+        command.env("CLHOST_DEVICE", &device().name).envs(DRIVERS.iter().map(|list| ("OCL_ICD_FILENAMES", list)));
         command.env("TMPDIR", self.folder.path()).env_remove("RUST_BACKTRACE").stdin(Stdio::null());
         command
     }

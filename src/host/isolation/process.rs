@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::messages::greeting;
 use crate::{
+    driver::loader_variable,
     error::{Error, ErrorKind, Result},
     system::{self, Stream},
 };
@@ -57,7 +58,7 @@ impl Process {
     /// Starts a worker, and refuses one of another version.
     pub fn start(program: &Path) -> Result<Self> {
         let mut command = Command::new(program);
-        command.arg(WORKER_ARGUMENT);
+        command.arg(WORKER_ARGUMENT).envs(loader_variable());
         let (child, stream, log) = system::spawn(command, TIME_TO_GREET)
             .map_err(|cause| Error::new(format!("cannot start the worker {}", program.display())).with_cause(cause))?;
         let process = Self { child: child.into(), stream, log, is_ended: false.into() };
