@@ -17,7 +17,7 @@ mod socket;
 use std::sync::Arc;
 
 use board::Board;
-use clhost::{Activity, Command, Host, Notice, Schema, Setting, State, snapshot::Recipe};
+use clhost::{Activity, Command, Host, Notice, Schema, Setting, State, Update, snapshot::Recipe};
 use clock::Clock;
 use params::Params;
 pub use request::Request;
@@ -129,6 +129,12 @@ impl Preview {
                 if !dragging {
                     self.save_settings(host);
                 }
+            }
+            Request::Restore { params } => {
+                let add =
+                    |update: Update, (name, text): (&String, &String)| update.param(name, Setting::Typed(text.clone()));
+                host.send(Command::Update(params.iter().fold(Update::new(), add)));
+                self.save_settings(host);
             }
             Request::Unset { name } => {
                 self.refused = None;

@@ -1,6 +1,6 @@
 //! What a page can ask of the script.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clhost::Mouse;
 use serde::Deserialize;
@@ -14,6 +14,10 @@ pub enum Request {
         text: String,
         #[serde(default)]
         dragging: bool,
+    },
+    /// Several params at once, so that the script never runs with only some of them.
+    Restore {
+        params: BTreeMap<String, String>,
     },
     Unset {
         name: String,

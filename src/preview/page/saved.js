@@ -48,8 +48,9 @@ function withdraw(done) {
 }
 
 byId("restore").onclick = () => {
-  for (const { name, text, refusal } of onOffer()) if (refusal === null) change({ do: "set", name, text });
-  withdraw(settings.filter(({ refusal }) => refusal === null));
+  const fitting = onOffer().filter(({ refusal }) => refusal === null);
+  change({ do: "restore", params: Object.fromEntries(fitting.map(({ name, text }) => [name, text])) });
+  withdraw(fitting);
 };
 byId("dismiss").onclick = () => withdraw(settings);
 
