@@ -41,6 +41,12 @@ impl Executor {
     }
 }
 
+impl Version {
+    fn failure(&self, error: Error) -> Failure {
+        Failure { error, edits: self.edits, schema: self.schema.clone() }
+    }
+}
+
 impl Model {
     /// Whether the worker is to be ended. One that has state to lose gets all of `hang_timeout`.
     pub fn hang(&self, hang_timeout: Duration, now: Instant) -> Option<Hang> {
@@ -83,15 +89,15 @@ impl Model {
         if let Some(running) = self.running.as_mut().filter(|running| running.presence == Presence::Here) {
             running.presence = Presence::Lost;
         }
-        self.blame(&last, &error, death.is_from_outside);
+        let is_failure = self.blame(&last, &error, death.is_from_outside);
         for attempt in std::mem::take(&mut self.attempts).into_iter().rev() {
             if !attempt.is_cancelled && attempt.trial.sources.is_none() {
                 self.untried.get_or_insert_default().replace(&attempt.trial);
             }
         }
         let error = error.with_note(self.describe_recovery());
-        match self.failure.as_mut().filter(|failure| failure.is_new) {
-            Some(failure) => (failure.error, failure.is_new) = (error.clone(), false),
+        match self.failure.as_mut().filter(|_| is_failure) {
+            Some(failure) => failure.error = error.clone(),
             None => self.crash = Some(error.clone()),
         }
 
@@ -108,7 +114,8 @@ impl Model {
     }
 
     /// Holds the crash against the trial, the live params or the running version, whichever was at work.
-    fn blame(&mut self, last: &Executor, error: &Error, is_from_outside: bool) {
+    /// Says whether it has become the failure that stands.
+    fn blame(&mut self, last: &Executor, error: &Error, is_from_outside: bool) -> bool {
         let on_trial = self.attempts.first().filter(|attempt| attempt.began.is_some());
         let is_restoring = on_trial.is_some_and(|attempt| attempt.trial.sources.is_some());
         if let Some(attempt) = on_trial.filter(|_| !is_restoring) {
@@ -118,33 +125,35 @@ impl Model {
                 && let Some(attempt) = self.end_attempt()
             {
                 self.fail(attempt, error.clone());
+                return true;
             }
-            return;
+            return false;
         }
         let is_clearing_up = last.trial_at_risk.is_some() && !is_restoring;
-        let Some(running) = self.running.as_mut().filter(|_| !is_clearing_up && last.action.is_none()) else { return };
+        let Some(running) = self.running.as_mut().filter(|_| !is_clearing_up && last.action.is_none()) else {
+            return false;
+        };
         if running.given.params != running.proven && !is_from_outside {
             self.held.extend(differing(&running.given.params, &running.proven).into_iter().cloned());
             running.given.params = running.proven.clone();
-            self.failure = Some(Failure::new(error.clone(), running.edits, running.schema.clone()));
-            return;
+            self.failure = Some(running.failure(error.clone()));
+            return true;
         }
         running.strikes += if is_from_outside { 1 } else { MOST_STRIKES };
-        if running.strikes > MOST_STRIKES && running.presence != Presence::GivenUp {
-            self.fall_back(error.clone());
-        }
+        running.strikes > MOST_STRIKES && running.presence != Presence::GivenUp && self.fall_back(error.clone())
     }
 
     /// Gives up on the running version, for the one before it if there is one.
-    pub(super) fn fall_back(&mut self, error: Error) {
-        let Some(running) = &mut self.running else { return };
-        if self.failure.is_none() {
-            self.failure = Some(Failure::new(error, running.edits, running.schema.clone()));
-        }
+    /// Says whether `error` now stands: the failure of a later edit is of more use to the user.
+    pub(super) fn fall_back(&mut self, error: Error) -> bool {
+        let Some(running) = &mut self.running else { return false };
+        let stands = self.failure.is_none();
+        self.failure.get_or_insert_with(|| running.failure(error));
         match self.previous.take() {
             Some(previous) => *running = Version { presence: Presence::Lost, ..previous },
             None => running.presence = Presence::GivenUp,
         }
+        stands
     }
 
     fn describe_recovery(&self) -> String {

@@ -162,8 +162,8 @@ impl Model {
 
     pub(super) fn fail(&mut self, attempt: Attempt, error: Error) {
         match attempt.trial.sources {
-            Some(_) => self.fall_back(error),
-            None => self.failure = Some(Failure::new(error, attempt.edits, attempt.schema)),
+            Some(_) => _ = self.fall_back(error),
+            None => self.failure = Some(Failure { error, edits: attempt.edits, schema: attempt.schema }),
         }
     }
 

@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{
     data::Value,
-    error::{Error, ErrorKind},
+    error::Error,
     pipeline::{Schema, Setting},
     watch::Sources,
 };
@@ -90,14 +90,6 @@ struct Failure {
     edits: u64,
     /// What it had declared by then.
     schema: Schema,
-    /// Whether it is of a crash that is still being taken in.
-    is_new: bool,
-}
-
-impl Failure {
-    fn new(error: Error, edits: u64, schema: Schema) -> Self {
-        Self { is_new: error.kind() == ErrorKind::Crashed, error, edits, schema }
-    }
 }
 
 /// What the present executor has been told, and has said. A new worker starts with none of it.
