@@ -87,8 +87,8 @@ impl Coordinator {
         let books = &mut *guard;
         let result = change(books, now);
         let mut outdated = Vec::new();
-        while let orders @ [_, ..] = &books.model.take_orders()[..] {
-            let letters = orders.iter().cloned().map(|(serial, order)| {
+        while let Some(orders) = Some(books.model.take_orders()).filter(|orders| !orders.is_empty()) {
+            let letters = orders.into_iter().map(|(serial, order)| {
                 let revisions = order.given().into_iter().flat_map(|given| given.inputs.values());
                 Letter { serial, inputs: revisions.map(|revision| books.inputs[revision].clone()).collect(), order }
             });

@@ -55,6 +55,8 @@ pub struct Mailbox {
     letters: Mutex<VecDeque<Letter>>,
     /// Whether the reader is waiting for one. It is set under their lock.
     is_idle: AtomicBool,
+    /// Whether letters that are no work, such as ticks, wait without waking the reader.
+    is_holding: AtomicBool,
     /// Prints that the client has had no chance to take.
     unread: AtomicUsize,
     /// Whether the client has been in `wait` since its last tick. It cannot take prints there.
@@ -70,8 +72,9 @@ impl Mailbox {
     /// Posts letters all at once, and gives back the ones that they have made pointless. Dropping those may call the
     /// tool's code. Interrupts are raised and cleared under the lock, so that none outlives its order.
     pub fn post(&self, letters: impl IntoIterator<Item = Letter>) -> Vec<Letter> {
-        let (mut waiting, mut outdated) = (self.letters.lock(), Vec::new());
+        let (mut waiting, mut outdated, mut is_due) = (self.letters.lock(), Vec::new(), false);
         for letter in letters {
+            is_due |= !self.is_holding.load(SeqCst) || letter.order.is_work() || matches!(letter.order, Order::Await);
             match &letter.order {
                 Order::Try(trial) if !trial.is_urgent => self.interrupt.request_patiently(),
                 Order::Try(_) | Order::Cancel(_) | Order::Quit => self.interrupt.request(),
@@ -85,12 +88,23 @@ impl Mailbox {
             outdated.extend(letter.supersede(&mut waiting));
         }
         // Waking a thread that is only waiting for the device can cost the caller its turn on a busy processor.
-        let needs_waking = self.is_idle.load(SeqCst) && !waiting.is_empty();
+        let needs_waking = is_due && self.is_idle.load(SeqCst);
         drop(waiting);
         if needs_waking {
             self.interrupt.signal().raise();
         }
         outdated
+    }
+
+    /// For a reader that only passes letters on, to an executor that is or is not too busy to look at them.
+    /// Waking the reader for each tick would cost the client its turn on a processor that kernels are keeping busy.
+    pub fn hold_ticks(&self, is_holding: bool) {
+        let letters = self.letters.lock();
+        let needs_waking = self.is_holding.swap(is_holding, SeqCst) && !is_holding && !letters.is_empty();
+        drop(letters);
+        if needs_waking {
+            self.interrupt.signal().raise();
+        }
     }
 
     /// Sleeps until there is a letter, or a driver has news.

@@ -70,12 +70,20 @@ impl Control {
         self.end.lock().is_some()
     }
 
-    /// Sleeps, unless the worker's time is up. Says whether it is.
-    fn nap(&self, longest: Duration) -> bool {
-        let mut end = self.end.lock();
-        let until = end.unwrap_or(Instant::now() + longest).min(Instant::now() + longest);
-        self.changed.wait_until(&mut end, until);
+    /// Sleeps, unless `is_over` or the worker's time is up. Says whether its time is.
+    fn nap(&self, longest: Duration, is_over: impl FnOnce() -> bool) -> bool {
+        let (mut end, latest) = (self.end.lock(), Instant::now() + longest);
+        if !is_over() {
+            let until = end.map_or(latest, |end| end.min(latest));
+            self.changed.wait_until(&mut end, until);
+        }
         end.is_some_and(|end| end <= Instant::now())
+    }
+
+    /// Under the lock, so that a nap that is about to begin cannot miss it.
+    fn wake(&self) {
+        let _end = self.end.lock();
+        self.changed.notify_all();
     }
 }
 
@@ -147,7 +155,7 @@ impl Isolation {
     /// Ends the worker, once it has had `time_to_leave` after `ask_to_leave`. No callback is running when this returns.
     pub fn end(self, time_to_leave: Duration, ask_to_leave: impl FnOnce()) {
         *self.control.end.lock() = Some(Instant::now() + time_to_leave);
-        self.control.changed.notify_all();
+        self.control.wake();
         if !time_to_leave.is_zero() {
             ask_to_leave();
         }
@@ -170,7 +178,7 @@ impl Supervisor {
             }
             self.coordinator.lose_worker(Death { what, is_from_outside, recovery: history.recovery() });
             if !std::mem::take(&mut history.has_started) {
-                self.control.nap(RESPITE);
+                self.control.nap(RESPITE, || false);
             }
             if self.control.is_ending() {
                 return;
@@ -186,7 +194,7 @@ impl Supervisor {
         let (hang, fault) = std::thread::scope(|scope| {
             let watch = scope.spawn(|| self.watch(process));
             let fault = session::run(process, setup, &self.config, &self.coordinator, &mut |event| history.note(event));
-            self.control.changed.notify_all();
+            self.control.wake();
             (watch.join().unwrap_or_default(), fault)
         });
         let (fate, is_killed) = process.fate();
@@ -206,7 +214,7 @@ impl Supervisor {
     /// Ends the worker if it hangs, or the host ends.
     fn watch(&self, process: &Process) -> Option<Hang> {
         while !process.is_ended() {
-            let is_time_up = self.control.nap(WATCH_INTERVAL);
+            let is_time_up = self.control.nap(WATCH_INTERVAL, || process.is_ended());
             let hang = self.coordinator.view(|model| model.hang(self.config.isolation.hang_timeout, Instant::now()));
             if !process.is_ended() && (is_time_up || hang.is_some()) {
                 process.end();

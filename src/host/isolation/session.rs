@@ -85,6 +85,7 @@ pub fn run(
         let listened = catch_unwind(AssertUnwindSafe(|| session.listen(scope, note)));
         session.end_after(listened.unwrap_or_else(|panic| Err(breakdown(Error::from_panic(&*panic)))));
         process.end();
+        coordinator.mailbox().hold_ticks(false);
         coordinator.mailbox().interrupt().signal().raise();
     });
     session.fault.into_inner()
@@ -168,11 +169,22 @@ impl Session<'_> {
                 }
             };
             note(&event);
+            self.pace_ticks(&event);
             self.coordinator.hear(event);
             // A failure means that the worker has gone, and what it said before that is still to be read.
             let _ = self.return_loans();
         }
         Ok(())
+    }
+
+    fn pace_ticks(&self, event: &Event) {
+        let is_holding = match event {
+            Event::Standing(standing) => standing.status.busy || standing.is_in_frame,
+            // A script that prints much waits for the client's next tick.
+            Event::Notice(Notice::Printed(_)) => false,
+            _ => return,
+        };
+        self.coordinator.mailbox().hold_ticks(is_holding);
     }
 
     /// The tool's code gets a thread of its own: it may take any time, and be called from several queues at once.
@@ -188,7 +200,9 @@ impl Session<'_> {
             self.end_after(self.send(&ToWorker::Answer(number, answer), &attachments));
         };
         if let Call::Print(text) = &call {
-            self.coordinator.notify(Notice::Printed(text.clone()));
+            let printed = Event::Notice(Notice::Printed(text.clone()));
+            self.pace_ticks(&printed);
+            self.coordinator.hear(printed);
             reply(call);
             return Ok(());
         }

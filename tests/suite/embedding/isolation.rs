@@ -167,3 +167,13 @@ fn dropping_the_host_ends_a_script_that_nothing_can_stop_and_lets_go_of_the_tool
     drop(host);
     assert_eq!(Arc::strong_count(&calls), 1);
 }
+
+#[test]
+fn a_trial_that_prints_much_goes_on_as_its_client_ticks() {
+    let mut host = isolated("for i = 1, 3000 do print(i) end").build().unwrap();
+    let mut prints = 0;
+    eventually("every print", || {
+        prints += host.tick(DT).iter().filter(|notice| matches!(notice, Notice::Printed(_))).count();
+        (prints == 3000).then_some(())
+    });
+}
