@@ -23,6 +23,7 @@
 
 // Each layer imports only from those after it:
 // snapshot, host, lua, pipeline, compute, driver, then formats, watch, system, data and error.
+mod any_path;
 mod compute;
 mod data;
 mod driver;

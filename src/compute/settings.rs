@@ -14,6 +14,7 @@ pub struct Settings {
     /// Emulate native kernels even where the driver has them.
     pub emulate_native: bool,
     /// The folder of the build cache.
+    #[serde(with = "crate::any_path")]
     pub cache: Option<PathBuf>,
     /// Look for overruns, NaN and infinity after each launch.
     pub check: bool,

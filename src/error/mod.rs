@@ -70,6 +70,7 @@ pub struct Location {
     /// The file's name, relative to the main script's folder if it lies in it.
     pub file: String,
     /// The full path, for source that came from disk.
+    #[serde(default, with = "crate::any_path")]
     pub path: Option<PathBuf>,
     /// The line, from 1.
     pub line: u32,

@@ -315,7 +315,6 @@ impl HostBuilder {
             (self.compute.context.is_some(), "a shared context", "it cannot cross to another process"),
             (self.delivery == Delivery::OnDevice, "outputs on the device", "they cannot cross to another process"),
             (self.checkpoints.is_some() || self.recovery.is_some(), "checkpoints or a recovery", "it keeps its own"),
-            (self.script.to_str().is_none(), "a script whose path is not Unicode", "rename it, or its folder"),
         ];
         match choices.into_iter().find(|choice| choice.0 && self.isolation.is_on) {
             Some((_, what, why)) => Err(Error::new(format!("an isolated host cannot have {what}: {why}"))),

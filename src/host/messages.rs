@@ -67,7 +67,7 @@ pub enum Notice {
     #[non_exhaustive]
     Progress { done: f64, total: f64, label: Option<String> },
     /// These files have been edited, and a reload will follow.
-    Changed(Vec<PathBuf>),
+    Changed(#[serde(with = "crate::any_path")] Vec<PathBuf>),
     /// A version has begun its trial. It is `restored` if its sources are a checkpoint's, and `at_risk`
     /// if there is kept state that no checkpoint holds.
     #[non_exhaustive]
@@ -92,7 +92,7 @@ pub enum Notice {
     /// With profiling on: this has finished.
     Timed(Sample),
     /// With checkpoints on: the script has used this file, or tried to.
-    Using(PathBuf),
+    Using(#[serde(with = "crate::any_path")] PathBuf),
     /// With checkpoints on: these kernels have launches in flight.
     InFlight(Vec<String>),
     /// A live script is waiting, and the device has finished nothing for this many seconds.
@@ -146,6 +146,7 @@ pub enum Delivery {
 #[non_exhaustive]
 pub struct Recovery {
     /// The files that the other host was using.
+    #[serde(with = "crate::any_path")]
     pub files: Vec<PathBuf>,
     /// If one of them has been written after this, the script on disk is tried first.
     pub since: SystemTime,

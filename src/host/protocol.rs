@@ -42,6 +42,7 @@ pub struct Trial {
     /// How long it may itself go on when a trial that is not urgent is waiting.
     pub patience: Duration,
     /// The sources of a version that a crash has lost, to run in place of the files.
+    #[serde(with = "crate::any_path")]
     pub sources: Option<Sources>,
 }
 
@@ -78,7 +79,7 @@ pub enum Order {
     /// Give up on what is under way, and on the trials up to this one.
     Cancel(u64),
     /// Change a file in memory.
-    File(std::path::PathBuf, Option<Arc<[u8]>>),
+    File(#[serde(with = "crate::any_path")] std::path::PathBuf, Option<Arc<[u8]>>),
     Action(String),
     Pause(bool),
     Step,
@@ -140,6 +141,7 @@ pub enum Event {
     /// It has taken over from another executor. These files have been edited meanwhile.
     Recovered {
         edited: Vec<String>,
+        #[serde(with = "crate::any_path")]
         last_good: Option<(Option<Sources>, Params)>,
     },
     /// These files have been edited.
@@ -156,6 +158,7 @@ pub enum Event {
     Passed {
         schema: Schema,
         reach: Reach,
+        #[serde(with = "crate::any_path")]
         sources: Sources,
         took: Duration,
     },

@@ -39,6 +39,7 @@ struct Index {
     names: Vec<(String, Digest)>,
     graph: Graph<Stored>,
     allocations: Vec<Allocation>,
+    #[serde(with = "crate::any_path")]
     sources: Vec<(PathBuf, usize)>,
 }
 

@@ -27,7 +27,7 @@ const COLLECTIONS_PER_LOAN: u8 = 3;
 #[non_exhaustive]
 pub enum Input {
     /// A file, read as by `cl.load` and watched like one.
-    File(PathBuf),
+    File(#[serde(with = "crate::any_path")] PathBuf),
     /// Data. Unless it is given a [`Meaning`], it converts as pixels do if it is 2D and of `uchar` or `ushort`, and
     /// otherwise exactly.
     Array(Array),
@@ -45,7 +45,7 @@ pub enum Input {
 /// All of an [`Input`] but its bytes, which cross to another process in shared memory.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum InputForm {
-    File(PathBuf),
+    File(#[serde(with = "crate::any_path")] PathBuf),
     Array(Type, Shape),
     Borrowed(Type, Shape, Strides),
     WithMeaning(Box<InputForm>, Meaning),

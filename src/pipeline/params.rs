@@ -82,7 +82,7 @@ pub struct Param {
     /// Whether a change reaches the next frame, in place of running the script again.
     pub live: bool,
     /// For a path with choices: the script's folder, from which they start.
-    #[serde(default)]
+    #[serde(default, with = "crate::any_path")]
     folder: Option<PathBuf>,
 }
 

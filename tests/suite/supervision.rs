@@ -223,3 +223,35 @@ fn soak() {
         assert!(late.0 < early.0 + [4, 128][process] && late.1 <= early.1 + 4);
     }
 }
+
+/// Apple's file systems refuse such names.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_folder_whose_name_is_not_unicode_is_watched_through_a_hang() {
+    use std::os::unix::ffi::OsStrExt;
+    let project = Project::new(&[]);
+    let folder = project.path("").join(std::ffi::OsStr::from_bytes(b"h\xf6he"));
+    let save = |name: &str, text: &str| {
+        std::fs::write(folder.join("saving"), text).unwrap();
+        std::fs::rename(folder.join("saving"), folder.join(name)).unwrap();
+    };
+    std::fs::create_dir(&folder).unwrap();
+    save("part.lua", "return 'first'");
+    save(
+        "main.lua",
+        "local k = cl.keep('k', function() return { n = 0 } end) k.n = k.n + 1 print(require 'part', k.n)",
+    );
+    let mut running = Running::new(project.command(&["--watch"]).arg(folder.join("main.lua")));
+    running.out.until("first\t1");
+    running.err.until("started in");
+    save("part.lua", "error 'typo'");
+    running.err.until("part.lua:1");
+    save("part.lua", "return 'second'");
+    running.out.until("second\t2");
+    running.err.until("reloaded");
+    save("part.lua", "print 'stuck' string.rep('a', 99):find(string.rep('a*', 30) .. 'b')");
+    running.out.until("stuck");
+    save("part.lua", "return 'third'");
+    running.err.until("did not give way");
+    running.out.until("third\t3");
+}

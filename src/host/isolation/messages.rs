@@ -100,15 +100,21 @@ pub enum Place {
 pub struct Setup {
     pub role: Role,
     /// For checkpoints.
+    #[serde(with = "crate::any_path")]
     pub folder: PathBuf,
     pub natives: Vec<String>,
     pub destructors: Vec<String>,
     pub functions: BTreeMap<String, Vec<String>>,
     pub has_assets: bool,
     pub standard_streams: bool,
+    #[serde(with = "crate::any_path")]
     script: PathBuf,
     args: Vec<String>,
-    store: (PathBuf, Sources),
+    #[serde(with = "crate::any_path")]
+    store_base: PathBuf,
+    #[serde(with = "crate::any_path")]
+    files_in_memory: Sources,
+    #[serde(with = "crate::any_path")]
     project: Option<PathBuf>,
     compute: Settings,
     time_limit: Option<Duration>,
@@ -125,7 +131,7 @@ pub struct Setup {
 impl Setup {
     /// `store` has the files in memory as they are now.
     pub fn new(config: &HostBuilder, store: &Store, role: Role, folder: &Path) -> Self {
-        let functions = config.functions.iter();
+        let (functions, (store_base, files_in_memory)) = (config.functions.iter(), store.parts());
         Self {
             role,
             folder: folder.into(),
@@ -136,7 +142,8 @@ impl Setup {
             standard_streams: config.standard_streams,
             script: config.script.clone(),
             args: config.args.clone(),
-            store: store.parts(),
+            store_base,
+            files_in_memory,
             project: config.store.project.clone(),
             compute: config.compute.clone(),
             time_limit: config.time_limit,
@@ -154,7 +161,7 @@ impl Setup {
     /// The worker's own settings, less the tool's code.
     pub fn to_config(&self) -> HostBuilder {
         let mut config = HostBuilder::new(self.script.clone()).args(&self.args);
-        config.store = Store::from_parts(self.store.clone());
+        config.store = Store::from_parts((self.store_base.clone(), self.files_in_memory.clone()));
         (config.store.project, config.compute) = (self.project.clone(), self.compute.clone());
         (config.time_limit, config.lua_memory_limit) = (self.time_limit, self.lua_memory_limit);
         (config.poll, config.frames) = (self.poll, self.frames);

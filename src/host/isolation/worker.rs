@@ -168,9 +168,6 @@ impl Overseer for Client {
             Event::Notice(Notice::Printed(text)) if self.orders_prints => {
                 self.call(Call::Print(text), &Attachments::default());
             }
-            // A path that is not Unicode cannot be sent, and these are not worth the worker's life.
-            Event::Notice(Notice::Using(path)) if path.to_str().is_none() => {}
-            Event::Notice(Notice::Changed(paths)) if paths.iter().any(|path| path.to_str().is_none()) => {}
             event => self.send(&ToClient::Event(event), &Attachments::default()),
         }
         if is_fatal {
