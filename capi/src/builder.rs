@@ -1,6 +1,9 @@
 //! Setting a host up.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::{
+    ffi::{c_char, c_int, c_void},
+    mem::offset_of,
+};
 
 use host::{Delivery, Host, HostBuilder, MemDestructor, SharedContext};
 
@@ -68,6 +71,9 @@ pub struct clhost_options {
     pub keep_limit: usize,
 }
 
+const ISOLATION_MEMBERS: std::ops::Range<usize> =
+    offset_of!(clhost_options, isolated)..offset_of!(clhost_options, keep_limit) + size_of::<usize>();
+
 /// # Safety
 /// The crate's contract, for all that the options lead to.
 unsafe fn configure(options: &clhost_options) -> Result<HostBuilder> {
@@ -121,11 +127,8 @@ pub unsafe extern "C" fn clhost_builder_new(
     // SAFETY: the crate's contract.
     guard(|| unsafe {
         let slot = given::slot(builder, "the place for the builder")?;
-        *slot = Box::into_raw(Box::new(clhost_builder(Some(configure(&given::grown_from(
-            options,
-            "the options",
-            std::mem::offset_of!(clhost_options, isolated),
-        )?)?))));
+        let options = given::grown_by(options, "the options", ISOLATION_MEMBERS)?;
+        *slot = Box::into_raw(Box::new(clhost_builder(Some(configure(&options)?))));
         Ok(())
     })
 }

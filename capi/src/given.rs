@@ -79,17 +79,17 @@ pub(crate) unsafe fn size<T>(pointer: *const T, name: &str) -> Result<usize> {
 /// A struct that can grow, from a header of any age. `T` begins with its size, and is valid as all zeros.
 pub(crate) unsafe fn grown<T>(pointer: *const T, name: &str) -> Result<T> {
     // SAFETY: the caller's promise.
-    unsafe { grown_from(pointer, name, size_of::<T>()) }
+    unsafe { grown_by(pointer, name, 0..0) }
 }
 
-/// As `grown`, for a struct whose members past `older_size` came all together. No header has only some of those,
+/// As `grown`, for a struct whose members in the bytes `together` came all at once. No header has only some of those,
 /// so in a struct that ends among them they are as unknown as a newer header's.
-pub(crate) unsafe fn grown_from<T>(pointer: *const T, name: &str, older_size: usize) -> Result<T> {
+pub(crate) unsafe fn grown_by<T>(pointer: *const T, name: &str, together: std::ops::Range<usize>) -> Result<T> {
     // SAFETY: the module's contract, by which there are `size` bytes. They are copied without being looked at, since
     // some are padding; what a newer header has added is looked at, and was zeroed.
     unsafe {
         let (size, mut copy) = (size(pointer, name)?, std::mem::zeroed::<T>());
-        let known = if size >= size_of::<T>() { size_of::<T>() } else { size.min(older_size) };
+        let known = if together.contains(&size) { together.start } else { size.min(size_of::<T>()) };
         (&raw mut copy).cast::<u8>().copy_from(pointer.cast(), known);
         if std::slice::from_raw_parts(pointer.cast::<u8>().add(known), size - known).iter().any(|&byte| byte != 0) {
             return Err(misuse(format!("{name} sets a member that this version of the library does not have")));
