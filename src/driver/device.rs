@@ -6,11 +6,8 @@ use opencl3::{context::context, device as cl, platform::platform};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Quirks, failed, handle, number, quirks::Signs, sizes, text};
-use crate::{
-    data::Value,
-    error::{Error, Result, code},
-};
+use super::{Quirks, advice::missing, failed, handle, number, quirks::Signs, sizes, text};
+use crate::{data::Value, error::Result};
 
 /// What kind of processor a device is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,17 +76,6 @@ pub struct DeviceId(pub(super) cl::cl_device_id);
 unsafe impl Send for DeviceId {}
 // SAFETY: as above.
 unsafe impl Sync for DeviceId {}
-
-const INSTALL: &str = if cfg!(target_os = "linux") {
-    "install your GPU's OpenCL driver, or PoCL to run on the CPU: `apt install pocl-opencl-icd`, \
-     `dnf install pocl` or `pacman -S pocl`"
-} else {
-    "install your GPU's current driver, which includes OpenCL, or a CPU runtime such as PoCL"
-};
-
-fn missing(what: &str) -> Error {
-    Error::coded(code::PLATFORM_NOT_FOUND_KHR, what).with_note(INSTALL)
-}
 
 pub(super) fn load_library() -> Result<()> {
     loader_variable();

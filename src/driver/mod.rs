@@ -9,6 +9,7 @@
 //! - A user event is only ever completed: a negative status aborts or hangs PoCL.
 #![allow(unsafe_code)]
 
+mod advice;
 mod callbacks;
 mod device;
 mod emulate;

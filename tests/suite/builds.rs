@@ -273,7 +273,8 @@ fn without_a_driver_it_says_what_to_install_and_help_still_works() {
         )
     };
     run(&["main.lua"]).fails(1, &["no OpenCL", "pocl-opencl-icd"]);
-    run(&["devices"]).fails(1, &["no OpenCL", "pocl-opencl-icd"]);
+    run(&["devices"]).fails(1, &["no OpenCL", "pocl-opencl-icd", "OCL_ICD_VENDORS is set to"]);
+    run(&["devices", "--test"]).fails(1, &["no OpenCL", "pocl-opencl-icd"]);
     assert!(run(&["--help"]).ok().out.contains("--watch"));
 }
 
