@@ -30,8 +30,12 @@ pub struct Cli {
 pub enum Task {
     /// Replay the recorded cases, or record them
     Test(Box<Test>),
-    /// List the OpenCL devices
-    Devices,
+    /// List the OpenCL devices, or test one
+    Devices {
+        /// Check a device against answers computed on the host: the default one, one as for --device, or `all`
+        #[arg(long, value_name = "SELECTOR")]
+        test: Option<Option<String>>,
+    },
     /// List a script's params, inputs and actions
     Params {
         /// The Lua script

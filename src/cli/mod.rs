@@ -3,6 +3,7 @@
 mod args;
 mod bake;
 mod browser;
+mod device_test;
 mod init;
 mod junit;
 mod keys;
@@ -53,7 +54,8 @@ pub fn main() -> ExitCode {
         return serve_as_worker();
     }
     let result = match Cli::parse() {
-        Cli { task: Some(Task::Devices), .. } => listing::devices(),
+        Cli { task: Some(Task::Devices { test: None }), .. } => listing::devices(),
+        Cli { task: Some(Task::Devices { test: Some(selector) }), .. } => device_test::run(selector),
         Cli { task: Some(Task::Params { script, device }), .. } => listing::params(&script, device),
         Cli { task: Some(Task::Init { folder }), .. } => init::run(&folder),
         Cli { task: Some(Task::Completions { shell }), .. } => listing::completions(shell),

@@ -2,6 +2,7 @@
 
 mod builds;
 mod cli;
+mod device_test;
 mod diagnosis;
 mod embedding;
 mod files;
