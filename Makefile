@@ -3,9 +3,10 @@ PYTHON ?= python3
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 CLHOST := $(TARGET)/release/clhost
 VENV := $(TARGET)/venv
+WINDOWS := x86_64-pc-windows-gnu
 PREFIX ?= /usr/local
 
-.PHONY: run install test browser package targets api memcheck soak bench lint
+.PHONY: run install dist test browser package targets api memcheck soak bench lint
 
 ## Bakes the terrain into out/.
 run:
@@ -17,6 +18,14 @@ run:
 install:
 	$(CARGO) build --release --locked --workspace
 	tools/install $(TARGET)/release "$(PREFIX)" "$(DESTDIR)"
+
+## Packs a Linux tarball and a Windows zip into target/dist, and tries each. Needs zip, MinGW and Wine.
+dist:
+	$(CARGO) build --release --locked --workspace
+	CARGO="$(CARGO)" tools/dist linux $(TARGET)/release $(TARGET)/dist
+	rustup --quiet target add $(WINDOWS)
+	$(CARGO) build --release --locked --workspace --target $(WINDOWS)
+	CARGO="$(CARGO)" tools/dist windows $(TARGET)/$(WINDOWS)/release $(TARGET)/dist
 
 ## Tests on the default device. DRIVERS="pocl rusticl oclgrind" tests on each of those instead.
 test:
@@ -79,11 +88,11 @@ lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	stylua --check benches examples scripts src stdlib tests
 	luacheck --quiet benches examples scripts src stdlib tests
 	lua-language-server --check . --checklevel Warning --logpath $(TARGET)/luals
-	$(VENV)/bin/ruff format --check benches tests/python
-	$(VENV)/bin/ruff check benches tests/python
-	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy benches
+	$(VENV)/bin/ruff format --check benches tests/python tools
+	$(VENV)/bin/ruff check benches tests/python tools
+	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy benches tools
 	npm run --silent lint
-	shellcheck .ci/run examples/tiles/bake fuzz/run $(filter-out tools/public-api,$(wildcard tools/*))
+	shellcheck .ci/run examples/tiles/bake fuzz/run $(filter-out tools/public-api %.py,$(wildcard tools/*))
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --silent
