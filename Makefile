@@ -83,8 +83,8 @@ lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	$(CARGO) clippy --locked --no-default-features -- --cfg fuzzing -D warnings
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) fmt --manifest-path tools/public-api/Cargo.toml --check
-	clang-format --dry-run --Werror benches/*.c examples/*.c examples/*.cs tests/c/*.[ch]
-	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -I include benches examples tests/c
+	clang-format --dry-run --Werror benches/*.c examples/*.c examples/*.cs tests/c/*.[ch] tests/stand_in/*.[ch]
+	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -I include benches examples tests/c tests/stand_in
 	stylua --check benches examples scripts src stdlib tests
 	luacheck --quiet benches examples scripts src stdlib tests
 	lua-language-server --check . --checklevel Warning --logpath $(TARGET)/luals
@@ -92,7 +92,7 @@ lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	$(VENV)/bin/ruff check benches tests/python tools
 	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy benches tools
 	npm run --silent lint
-	shellcheck .ci/run examples/tiles/bake fuzz/run $(filter-out tools/public-api %.py,$(wildcard tools/*))
+	shellcheck .ci/run examples/tiles/bake fuzz/run tests/stand_in/build $(filter-out tools/public-api %.py,$(wildcard tools/*))
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --silent

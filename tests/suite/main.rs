@@ -17,6 +17,7 @@ mod reload;
 mod scripts;
 mod snapshots;
 mod stages;
+mod stand_in;
 mod structure;
 mod supervision;
 mod support;

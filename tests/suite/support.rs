@@ -71,6 +71,35 @@ pub fn binary() -> PathBuf {
     std::env::var("CLHOST_BIN").map_or_else(|_| env!("CARGO_BIN_EXE_clhost").into(), |path| repository(&path))
 }
 
+/// The library of `tests/stand_in`, which makes PoCL answer as other devices do.
+pub struct StandIn(PathBuf);
+
+impl StandIn {
+    /// Builds it, unless the test has to be skipped.
+    pub fn get() -> Option<&'static Self> {
+        static BUILT: OnceLock<StandIn> = OnceLock::new();
+        let needed = ["/etc/OpenCL/vendors/pocl.icd", "/usr/include/CL/cl.h"];
+        let is_equipped = cfg!(target_os = "linux") && needed.iter().all(|path| Path::new(path).exists());
+        if lacks(is_equipped, "a Linux machine with PoCL and the OpenCL headers") || lacks_program("cc") {
+            return None;
+        }
+        Some(BUILT.get_or_init(|| {
+            let library = binary().with_file_name("libstand_in.so");
+            finish(Command::new(repository("tests/stand_in/build")).arg(&library)).ok();
+            Self(library)
+        }))
+    }
+
+    /// Gives a command only these imitations of `tests/stand_in/devices.c`, such as `"m1"` or `"amd,on12"`, whichever
+    /// driver the other tests run on.
+    pub fn select<'a>(&self, imitations: &str, command: &'a mut Command) -> &'a mut Command {
+        for name in ["CLHOST_DEVICE", "CLHOST_NATIVE", "CLHOST_QUIRKS", "OCL_ICD_FILENAMES"] {
+            command.env_remove(name);
+        }
+        command.env("OPENCL_DYLIB_PATH", &self.0).env("OCL_ICD_VENDORS", "pocl.icd").env("CLHOST_STAND_IN", imitations)
+    }
+}
+
 pub fn snapshot(name: &str, text: &str) {
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path(repository("snapshots"));
