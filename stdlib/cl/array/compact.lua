@@ -15,14 +15,18 @@ function M.compact(buffer, predicate, options, ...)
   expect.no_more("array.compact", 3, ...)
   options = expect.options("array.compact", options, { "into" })
   expect.expression("array.compact", predicate)
-  local element, group = types.inside("array.compact", "its input", buffer), target.path().group
-  local run = group == 1 and 4096 or 8
-  local text = types.declare("T", element) .. types.wrap("bool keeps(T x, long i)", predicate) .. "#define RUN " .. run
-  local program = target.build("array/compact.cl", text, types.literals(text))
+  local element = types.inside("array.compact", "its input", buffer)
+  local text = types.declare("T", element) .. types.wrap("bool keeps(T x, long i)", predicate)
+  local tiled = target.tiled("compact" .. text, function(group)
+    local run = group == 1 and 4096 or 8
+    local source = text .. "#define RUN " .. run
+    return { file = "array/compact.cl", text = source, options = types.literals(text), run = run }
+  end)
 
-  local tiles = math.max(target.tiles(#buffer, run * group), 1)
+  local tiles = math.max(target.tiles(#buffer, tiled.tile), 1)
+  local program, range = tiled.program, target.groups(tiled, tiles)
   local ends <close> = target.scratch("ulong", tiles)
-  program.count_kept(target.groups(tiles), buffer, #buffer, ends)
+  program.count_kept(range, buffer, #buffer, ends)
   local kept = scan.scan(ends, { into = ends }):get(tiles - 1)
 
   local into = options.into
@@ -31,7 +35,7 @@ function M.compact(buffer, predicate, options, ...)
     expect.result("array.compact", into, buffer.type, math.max(#into, kept), buffer)
   end
   local result = into and into:slice(0, kept) or target.scratch(buffer.type, kept)
-  program.copy_kept(target.groups(tiles), buffer, #buffer, ends, result)
+  program.copy_kept(range, buffer, #buffer, ends, result)
   return result
 end
 

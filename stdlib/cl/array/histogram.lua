@@ -23,8 +23,10 @@ local function count(buffer, element, counts, method, ...)
     "#define LOCAL_BINS " .. (bins <= LOCAL_BINS and LOCAL_BINS or 0),
     "#define TILE " .. TILE,
   }, "\n")
-  local range = target.groups(target.tiles(#buffer, TILE))
-  target.build("array/histogram.cl", text).histogram(range, buffer, #buffer, bins, counts, ...)
+  local tiled = target.tiled("histogram" .. text, function(group)
+    return { file = "array/histogram.cl", text = text, run = TILE // group }
+  end)
+  tiled.program.histogram(target.groups(tiled, target.tiles(#buffer, TILE)), buffer, #buffer, bins, counts, ...)
 end
 
 ---@param buffer cl.Buffer

@@ -204,13 +204,13 @@ function M.map(expression, operands, options, ...)
     end
     key[k + 2] = name .. (constants[name] and "=" .. constants[name] or ("@" .. key_of(elements[name])))
   end
-  local group, count = target.path().group, #result
-  local items = group == 1 and 1024 or (element.size <= 8 and 4 or 1)
-  local program = target.once(table.concat(key, "\0"), function()
+  local tiled = target.tiled(table.concat(key, "\0"), function(group)
+    local items = group == 1 and 1024 or (element.size <= 8 and 4 or 1)
     local text = write_source(expression, element, names, elements, constants) .. "\n#define ITEMS " .. items
-    return target.build("array/map.cl", text, types.literals(text))
+    return { file = "array/map.cl", text = text, options = types.literals(text), run = items }
   end)
-  program.map(target.groups(target.tiles(count, items * group)), result, count, table.unpack(arguments))
+  local count = #result
+  tiled.program.map(target.groups(tiled, target.tiles(count, tiled.tile)), result, count, table.unpack(arguments))
   return result
 end
 

@@ -21,12 +21,15 @@ local function run(text, accumulator, x, y)
     local zero <close> = cl.buffer(accumulator, 1)
     return zero:get(0)
   end
-  local tile = target.path().group == 1 and 4096 or 64 * target.path().group
-  local program = target.build("array/reduce.cl", text .. "\n#define TILE " .. tile)
+  local tiled = target.tiled("reduce" .. text, function(group)
+    local each = group == 1 and 4096 or 64
+    return { file = "array/reduce.cl", text = text .. "\n#define TILE " .. each * group, run = each }
+  end)
+  local program = tiled.program
   local function level(kernel, count, ...)
-    local tiles = target.tiles(count, tile)
+    local tiles = target.tiles(count, tiled.tile)
     local totals <close> = target.scratch(accumulator, tiles)
-    kernel(target.groups(tiles), totals, count, ...)
+    kernel(target.groups(tiled, tiles), totals, count, ...)
     return tiles == 1 and totals:get(0) or level(program.merge, tiles, totals)
   end
   return level(program.reduce, #x, x, y or x)

@@ -20,21 +20,38 @@ end
 
 ---@param element cl.private.Element
 ---@param operation cl.private.Operation
----@return cl.Program
----@return integer tile
----@return integer group
-local function tiled(element, operation)
-  local text, group = declare(element, operation), target.path().group
-  if group > 1 and element.size > 64 then
-    -- A value for each item might not fit in local memory.
-    group = 1
+---@return cl.private.Tiled
+local function build(element, operation)
+  local declared = declare(element, operation)
+  return target.tiled("scan" .. declared, function(offered)
+    -- A large value for each item might not fit in local memory.
+    local text, group = declared, element.size > 64 and 1 or offered
+    local run = group == 1 and (target.path().group == 1 and 1024 or 64) or 8
+    if group == 1 and operation.expression == "a + b" and element.lanes == 1 and element.name == element.value then
+      text = ("%s#define T8 %s8\n"):format(text, element.name)
+    end
+    text = ("%s#define RUN %d"):format(text, run)
+    return { file = "array/scan.cl", text = text, options = types.literals(text), run = run, group = group }
+  end)
+end
+
+--- The scan that takes one pass, if it suits the device and the elements.
+---@param element cl.private.Element
+---@param operation cl.private.Operation
+---@return cl.private.Tiled?
+local function build_chained(element, operation)
+  local path = target.path()
+  if not (path.chained and element.width == 4 and element.lanes == 1) then
+    return nil
   end
-  local run = group == 1 and (target.path().group == 1 and 1024 or 64) or 8
-  if group == 1 and operation.expression == "a + b" and element.lanes == 1 and element.name == element.value then
-    text = ("%s#define T8 %s8\n"):format(text, element.name)
-  end
-  text = ("%s#define TEAM %d\n#define RUN %d\n"):format(text, group, run)
-  return target.build("array/scan.cl", text, types.literals(text)), group * run, group
+  local declared = declare(element, operation)
+  local tiled = target.once("chained scan" .. declared, function()
+    local text = ("%s#define T4 %s4\n#define AS_T as_%s\n"):format(declared, element.name, element.name)
+    local program = target.build("array/scan_chained.cl", text, types.literals(text))
+    return { program = program, group = math.min(path.group, cl.info(program.scan).max_group), tile = CHAINED_TILE }
+  end)
+  -- It needs a warp for each level of its board, which a smaller group does not have.
+  return tiled.group == path.group and tiled or nil
 end
 
 ---@param source cl.Buffer
@@ -42,10 +59,9 @@ end
 ---@return cl.Buffer totals one for each tile
 local function fold_tiles(source, operation)
   local element = types.of(source.type)
-  local program, tile, group = tiled(element, operation)
-  local totals = target.scratch(element.value, math.max(target.tiles(#source, tile), 1))
-  local range = { #totals * group, group = { group } }
-  program.fold(range, source, #source, operation.neutral, totals)
+  local tiled = build(element, operation)
+  local totals = target.scratch(element.value, math.max(target.tiles(#source, tiled.tile), 1))
+  tiled.program.fold(target.groups(tiled, #totals), source, #source, operation.neutral, totals)
   return totals
 end
 
@@ -55,21 +71,20 @@ end
 ---@param exclusive boolean
 local function scan(source, result, operation, exclusive)
   local element, count = types.of(source.type), #source
-  if target.path().chained and element.width == 4 and element.lanes == 1 then
-    local text, tiles = declare(element, operation), target.tiles(count, CHAINED_TILE)
-    text = ("%s#define T4 %s4\n#define AS_T as_%s\n"):format(text, element.name, element.name)
+  local chained = build_chained(element, operation)
+  if chained then
+    local tiles = target.tiles(count, chained.tile)
     local board <close> = cl.buffer("ulong", tiles + tiles // 31 + 16)
-    local program = target.build("array/scan_chained.cl", text, types.literals(text))
-    program.scan(target.groups(tiles), source, count, operation.neutral, board, exclusive, result)
+    chained.program.scan(target.groups(chained, tiles), source, count, operation.neutral, board, exclusive, result)
     return
   end
-  local program, tile, group = tiled(element, operation)
-  local carries <close> = count > tile and fold_tiles(source, operation) or nil
+  local tiled = build(element, operation)
+  local carries <close> = count > tiled.tile and fold_tiles(source, operation) or nil
   if carries then
     scan(carries, carries, operation, true)
   end
-  local range = { target.tiles(count, tile) * group, group = { group } }
-  program.scan(range, source, count, operation.neutral, carries or cl.null, exclusive, result)
+  local range = target.groups(tiled, target.tiles(count, tiled.tile))
+  tiled.program.scan(range, source, count, operation.neutral, carries or cl.null, exclusive, result)
 end
 
 ---@param who string

@@ -33,21 +33,22 @@ end
 
 ---@param key cl.private.Element
 ---@param value_size? integer
----@return cl.Program
----@return integer tile
+---@return cl.private.Tiled
 local function build(key, value_size)
-  local path, wide = target.path(), math.max(key.size, value_size or 0) == 8
-  -- A group's tile must fit in local memory: 48 KiB on NVIDIA, and 32 KiB anywhere.
-  local items = path.group == 1 and 32768 or (path.ptx and (wide and 12 or 16) or (wide and 6 or 12))
+  local wide = math.max(key.size, value_size or 0) == 8
   local text = table.concat({
     "#define KEY " .. types.WORDS[key.size],
     "#define WORD " .. (wide and "ulong" or "uint"),
-    "#define ITEMS " .. items,
     value_size and "#define VALUE " .. types.WORDS[value_size] or "",
     key.kind == "float" and "#define INFINITE " .. INFINITIES[key.scalar] or "",
     key.kind == "signed" and "#define SIGNED" or "",
   }, "\n")
-  return target.build(path.group == 1 and "array/sort_serial.cl" or "array/sort_grouped.cl", text), items * path.group
+  return target.tiled("sort" .. text, function(group)
+    -- A group's tile must fit in local memory: 48 KiB on NVIDIA, and 32 KiB anywhere.
+    local items = group == 1 and 32768 or (target.path().ptx and (wide and 12 or 16) or (wide and 6 or 12))
+    local file = group == 1 and "array/sort_serial.cl" or "array/sort_grouped.cl"
+    return { file = file, text = text .. "\n#define ITEMS " .. items, run = items }
+  end)
 end
 
 --- The results may be the inputs: only the last pass writes them, and if it is also the first it takes a detour.
@@ -57,15 +58,16 @@ end
 ---@param sorted_keys cl.Buffer
 ---@param sorted_values cl.Buffer?
 local function radix_sort(order, keys, values, sorted_keys, sorted_values)
-  local program, tile = build(order.key, values and types.of(values.type).size)
-  local count, tiles = #keys, target.tiles(#keys, tile)
+  local tiled = build(order.key, values and types.of(values.type).size)
+  local count, tiles = #keys, target.tiles(#keys, tiled.tile)
+  local program, range = tiled.program, target.groups(tiled, tiles)
   local starts <close> = target.scratch("uint", 256 * tiles)
   local function pass(shift, from_keys, from_values, to_keys, to_values)
     local digit = { shift, (1 << math.min(8, order.bits - shift)) - 1, order.descending and 255 or 0, 0 }
-    program.count_digits(target.groups(tiles), from_keys, count, digit, starts)
+    program.count_digits(range, from_keys, count, digit, starts)
     scan.scan(starts, { exclusive = true, into = starts })
     from_values, to_values = from_values or cl.null, to_values or cl.null
-    program.move(target.groups(tiles), from_keys, count, digit, starts, to_keys, from_values, to_values)
+    program.move(range, from_keys, count, digit, starts, to_keys, from_values, to_values)
   end
 
   local last, held_keys, held_values = (order.bits - 1) // 8 * 8, nil, nil

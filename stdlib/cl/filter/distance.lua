@@ -1,4 +1,5 @@
 -- The exact Euclidean distance transform: squared distances, as integers, one axis at a time.
+local cl = require "cl"
 local common = require "cl.filter.common"
 local expect = require "cl.private.expect"
 local target = require "cl.private.target"
@@ -29,9 +30,11 @@ function M.distance_field(mask, options, ...)
   local squares <close> = target.scratch("uint", count)
   local envelopes <close> = target.scratch("int2", wrap and 2 * count or count)
   program.seed(target.items(count), mask, squares, count)
+  -- There are few lines, and small groups share them among more of the device.
+  local group = math.min(32, cl.info(program.spread).max_group)
   for axis, extent in ipairs(mask.shape) do
     local lines, stride = count // extent, common.stride(mask.shape, axis)
-    local range = { lines, group = { math.min(32, mask.device.max_group) }, round_up = true }
+    local range = { lines, group = { group }, round_up = true }
     program.spread(range, squares, envelopes, lines, extent, stride, wrap)
   end
   program.root(target.items(count), squares, result, count)

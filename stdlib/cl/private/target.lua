@@ -2,12 +2,15 @@
 local cl = require "cl"
 local target = {}
 
+-- The items in a team of <clhost/private/warp.h>, and so the smallest group that has more than one.
+local WARP = 32
+
 ---@type table<integer, cl.private.Path>, table<string, any>
 local chosen, made = {}, {}
 
 ---@class cl.private.Path
 ---@field name string
----@field group integer Work items in a group. With 1, each item walks a long run by itself.
+---@field group integer Work items in a group, at most. With 1, each item walks a long run by itself.
 ---@field chained? boolean A group may wait for one that started before it.
 ---@field ptx? boolean Warps are real, and inline PTX reaches them.
 
@@ -68,15 +71,63 @@ function target.once(key, make)
   return made[key]
 end
 
---- Builds `text` followed by one of the library's files, once for each device and path.
+---@param file string
+---@param text string
+---@param options string?
+---@param group integer
+---@return cl.Program
+local function compile(file, text, options, group)
+  local source = "%s\n#define GROUP %d\n#define PTX %d\n#include <clhost/%s>\n"
+  local ptx = target.path().ptx and group >= WARP
+  return cl.source(source:format(text, group, ptx and 1 or 0, file), { options = options })
+end
+
+--- Builds `text` followed by one of the library's files, once for each device and path. Kernels that depend on
+--- the size of their group need `target.tiled` instead.
 ---@param file string under `clhost/`
 ---@param text string
 ---@param options? string
 ---@return cl.Program
 function target.build(file, text, options)
   return target.once(file .. text, function()
-    local path, source = target.path(), "%s\n#define GROUP %d\n#define PTX %d\n#include <clhost/%s>\n"
-    return cl.source(source:format(text, path.group, path.ptx and 1 or 0, file), { options = options })
+    return compile(file, text, options, target.path().group)
+  end)
+end
+
+---@class cl.private.Layout What to build for groups of some size.
+---@field file string Under `clhost/`.
+---@field text string Goes before the file.
+---@field options? string
+---@field run integer Elements for each work item.
+---@field group? integer A smaller group than the one on offer.
+
+---@class cl.private.Tiled A program whose kernels take one group for each tile.
+---@field program cl.Program
+---@field group integer
+---@field tile integer Elements for each group.
+
+--- Builds a program for the largest group that all of its kernels allow, once for each key, device and path.
+--- A kernel's own limit may be far below the device's, and only a build can tell it.
+---@param key string stands for all that `lay_out` depends on, bar the group
+---@param lay_out fun(group: integer): cl.private.Layout is given 1, or a power of two from 32 to 256
+---@return cl.private.Tiled
+function target.tiled(key, lay_out)
+  return target.once(key, function()
+    local group = target.path().group
+    while true do
+      local layout = lay_out(group)
+      group = layout.group or group
+      local program, most = compile(layout.file, layout.text, layout.options, group), group
+      for _, kernel in pairs(program) do
+        most = math.min(most, cl.info(kernel).max_group)
+      end
+      if most == group then
+        return { program = program, group = group, tile = group * layout.run }
+      end
+      while group > most do
+        group = group > WARP and group // 2 or 1
+      end
+    end
   end)
 end
 
@@ -88,19 +139,19 @@ function target.tiles(count, size)
 end
 
 --- The range that runs one group for each tile.
+---@param tiled cl.private.Tiled
 ---@param tiles integer
 ---@return cl.Range
-function target.groups(tiles)
-  local group = target.path().group
-  return { tiles * group, group = { group } }
+function target.groups(tiled, tiles)
+  return { tiles * tiled.group, group = { tiled.group } }
 end
 
---- A range of at least `count` independent items. Its group is fixed, since PoCL compiles again for each new one.
+--- A range of at least `count` independent items, in groups as large as the kernel allows. Left to the driver, the
+--- group would vary with the count, and PoCL compiles again for each new one.
 ---@param count integer
 ---@return cl.Range
 function target.items(count)
-  local group = target.path().group
-  return { count, group = { group > 1 and group or math.min(256, cl.device().max_group) }, round_up = true }
+  return { count, round_up = true }
 end
 
 ---@param element cl.TypeName

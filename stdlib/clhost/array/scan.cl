@@ -1,11 +1,11 @@
 // Fold each tile, scan the totals, then scan each tile from its carry. A tile is RUN neighbouring elements for each of
-// a group's TEAM items. Needs T and combine; T8 says that combine adds scalars, which SIMD can do eight at a time.
+// the GROUP items. Needs T and combine; T8 says that combine adds scalars, which SIMD can do eight at a time.
 
 // Leaves in shared[k] the fold of the values of items 0 to k.
-void scan_team(local T *shared, T value) {
+void scan_group(local T *shared, T value) {
   uint item = get_local_id(0);
   shared[item] = value;
-  for (uint reach = 1; reach < TEAM; reach *= 2) {
+  for (uint reach = 1; reach < GROUP; reach *= 2) {
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item >= reach) value = combine(shared[item - reach], value);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -32,10 +32,10 @@ T fold_run(global const void *source, long i, long end, T total) {
 kernel void fold(global const void *source, long count, T neutral, global void *totals) {
   long first = (long)get_global_id(0) * RUN;
   T total = fold_run(source, first, min(first + RUN, count), neutral);
-#if TEAM > 1
-  local T shared[TEAM];
-  scan_team(shared, total);
-  total = shared[TEAM - 1];
+#if GROUP > 1
+  local T shared[GROUP];
+  scan_group(shared, total);
+  total = shared[GROUP - 1];
 #endif
   if (get_local_id(0) == 0) ((global T *)totals)[get_group_id(0)] = total;
 }
@@ -45,9 +45,9 @@ kernel void scan(global const void *source, long count, T neutral, global const 
   long i = (long)get_global_id(0) * RUN, end = min(i + RUN, count);
   T carry = neutral;
   if (get_num_groups(0) > 1) carry = ((global const T *)carries)[get_group_id(0)];
-#if TEAM > 1
-  local T shared[TEAM];
-  scan_team(shared, fold_run(source, i, end, neutral));
+#if GROUP > 1
+  local T shared[GROUP];
+  scan_group(shared, fold_run(source, i, end, neutral));
   if (get_local_id(0) > 0) carry = combine(carry, shared[get_local_id(0) - 1]);
 #endif
 
