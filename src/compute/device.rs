@@ -142,11 +142,13 @@ impl Devices {
     fn find(&self) -> Result<Vec<Rc<Device>>> {
         let listed = self.shared.as_ref().map_or_else(driver::list_devices, |shared| Ok(vec![shared.device()]))?;
         let device = |(index, (id, info)): (usize, (DeviceId, DeviceInfo))| {
+            let quirks = info.quirks.with_forced()?;
+            quirks.set_environment();
             Ok(Rc::new(Device {
                 index,
                 id,
-                runs_native_kernels: info.native_kernels && !self.emulate_native,
-                info: DeviceInfo { quirks: info.quirks.with_forced()?, ..info },
+                runs_native_kernels: info.native_kernels && !quirks.fragile_native_kernels && !self.emulate_native,
+                info: DeviceInfo { quirks, ..info },
                 spare_pinned: RefCell::default(),
                 opened: OnceCell::new(),
                 shared: self.shared.clone(),
@@ -180,7 +182,8 @@ pub fn choose_device(devices: &[&DeviceInfo], selector: Option<&str>) -> Result<
     let merit = |&(index, info): &(usize, &&DeviceInfo)| {
         let is_gpu = info.kind == DeviceKind::Gpu;
         let memory = if is_gpu { info.memory } else { 0 };
-        (is_gpu, !info.shares_host_memory, memory, info.compute_units, std::cmp::Reverse(index))
+        let is_direct = !info.quirks.repeats_devices;
+        (is_gpu, is_direct, !info.shares_host_memory, memory, info.compute_units, std::cmp::Reverse(index))
     };
     devices.iter().enumerate().filter(allowed).max_by_key(merit).map(|best| best.0).ok_or_else(|| {
         let error = Error::coded(code::DEVICE_NOT_FOUND, format!("no device matches '{}'", selector.unwrap_or("")));

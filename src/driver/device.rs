@@ -109,10 +109,12 @@ pub(super) fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_
     let ask = |what| cl::get_device_data(id, what);
     let size = |what| usize::try_from(number(ask(what))).unwrap_or(usize::MAX);
     let platform = text(platform::get_platform_data(platform_id, platform::CL_PLATFORM_NAME));
+    let platform_version = text(platform::get_platform_data(platform_id, platform::CL_PLATFORM_VERSION));
     let (name, bits) = (text(ask(cl::CL_DEVICE_NAME)), number(ask(cl::CL_DEVICE_TYPE)));
-    // Oclgrind claims every type, and llvmpipe is a GPU in name only.
+    // Oclgrind claims every type, and Mesa's and Windows' software renderers are GPUs in name only.
+    let is_software = name.contains("llvmpipe") || name == "Microsoft Basic Render Driver";
     let kind = match bits {
-        _ if bits & cl::CL_DEVICE_TYPE_CPU != 0 || name.contains("llvmpipe") => DeviceKind::Cpu,
+        _ if bits & cl::CL_DEVICE_TYPE_CPU != 0 || is_software => DeviceKind::Cpu,
         _ if bits & cl::CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
         _ => DeviceKind::Accelerator,
     };
@@ -124,7 +126,6 @@ pub(super) fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_
         memory: number(ask(cl::CL_DEVICE_GLOBAL_MEM_SIZE)),
         compute_units: number(ask(cl::CL_DEVICE_MAX_COMPUTE_UNITS)) as u32,
         max_group: size(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE),
-        platform_version: text(platform::get_platform_data(platform_id, platform::CL_PLATFORM_VERSION)),
         extensions: text(ask(cl::CL_DEVICE_EXTENSIONS)),
         max_group_sizes: sizes(ask(cl::CL_DEVICE_MAX_WORK_ITEM_SIZES)),
         max_allocation: size(cl::CL_DEVICE_MAX_MEM_ALLOC_SIZE),
@@ -142,9 +143,16 @@ pub(super) fn describe(platform_id: platform::cl_platform_id, id: cl::cl_device_
         images: number(ask(cl::CL_DEVICE_IMAGE_SUPPORT)) != 0,
         native_kernels: number(ask(cl::CL_DEVICE_EXECUTION_CAPABILITIES)) & cl::CL_EXEC_NATIVE_KERNEL != 0,
         shares_host_memory,
-        quirks: Quirks::of(&Signs { platform: &platform, kind, shares_host_memory }),
+        quirks: Quirks::of(&Signs {
+            name: &name,
+            platform: &platform,
+            platform_version: &platform_version,
+            kind,
+            shares_host_memory,
+        }),
         name,
         platform,
+        platform_version,
         kind,
     }
 }

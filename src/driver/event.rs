@@ -5,7 +5,7 @@ use std::{ffi::c_void, fmt, ptr, sync::Arc, time::Duration};
 use opencl3::event as cl;
 use parking_lot::{Condvar, Mutex};
 
-use super::{Context, failed, handle, number};
+use super::{Context, Quirks, failed, handle, number};
 use crate::error::Result;
 
 /// A `cl_event` as a plain value. It owns nothing, so it means something only while the event is held.
@@ -105,6 +105,27 @@ impl Status {
     }
 }
 
+/// What a device counts the times of its events in.
+#[derive(Clone, Copy)]
+pub enum Clock {
+    Nanoseconds,
+    Ticks,
+}
+
+impl Clock {
+    pub fn of(quirks: &Quirks) -> Self {
+        if quirks.counts_ticks { Self::Ticks } else { Self::Nanoseconds }
+    }
+
+    fn nanoseconds(self, time: u64) -> u64 {
+        match self {
+            Self::Nanoseconds => time,
+            // Only differences matter, and they survive wrapping.
+            Self::Ticks => (u128::from(time) * 125 / 3) as u64,
+        }
+    }
+}
+
 handle!(Event, cl::release_event, cl::retain_event);
 
 impl Event {
@@ -142,9 +163,9 @@ impl Event {
     }
 
     /// When the command was queued, submitted, started and finished, in nanoseconds of the device's clock.
-    pub fn times(&self) -> Result<[u64; 4]> {
+    pub fn times(&self, clock: Clock) -> Result<[u64; 4]> {
         let ask = |what| cl::get_event_profiling_data(self.0, what).map_err(failed("time the event"));
-        let at = |what| ask(what).map(|bytes| number(Ok(bytes)));
+        let at = |what| ask(what).map(|bytes| clock.nanoseconds(number(Ok(bytes))));
         Ok([
             at(cl::CL_PROFILING_COMMAND_QUEUED)?,
             at(cl::CL_PROFILING_COMMAND_SUBMIT)?,

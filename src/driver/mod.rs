@@ -29,7 +29,7 @@ pub(crate) use device::{Context, DeviceId, list_devices, loader_variable};
 pub use device::{DeviceInfo, DeviceKind};
 pub(crate) use emulate::Emulator;
 pub use event::EventHandle;
-pub(crate) use event::{Event, Signal, Status, UserEvent};
+pub(crate) use event::{Clock, Event, Signal, Status, UserEvent};
 pub(crate) use host_memory::{HostMemory, Mapping, Transfer};
 pub(crate) use image_format::ImageFormat;
 pub(crate) use memory::{Mem, Sampler, SamplerOptions, SubBuffer};

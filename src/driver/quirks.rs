@@ -8,7 +8,9 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// What a quirk is decided from.
 pub(super) struct Signs<'a> {
+    pub name: &'a str,
     pub platform: &'a str,
+    pub platform_version: &'a str,
     pub kind: DeviceKind,
     pub shares_host_memory: bool,
 }
@@ -16,6 +18,20 @@ pub(super) struct Signs<'a> {
 impl Signs<'_> {
     fn is_nvidia(&self) -> bool {
         self.platform.contains("NVIDIA")
+    }
+
+    fn is_apple(&self) -> bool {
+        self.platform == "Apple"
+    }
+
+    fn is_pocl(&self) -> bool {
+        self.platform == "Portable Computing Language"
+    }
+
+    /// Whether this is PoCL, and does not say that it is older than `major`, as in "OpenCL 3.0 PoCL 3.1+debian".
+    fn is_pocl_since(&self, major: u32) -> bool {
+        let release = self.platform_version.split_whitespace().nth(3).and_then(|release| release.split('.').next());
+        self.is_pocl() && release.and_then(|own| own.parse::<u32>().ok()).is_none_or(|own| own >= major)
     }
 }
 
@@ -54,7 +70,13 @@ quirks! { |device|
     /// NVIDIA makes invalid PTX of a kernel with no parameters, when it is asked to describe them.
     needs_a_parameter: device.is_nvidia(),
     /// PoCL and NVIDIA can map without blocking and unmap behind a user event.
-    maps_asynchronously: device.is_nvidia() || device.platform == "Portable Computing Language",
+    maps_asynchronously: device.is_nvidia() || device.is_pocl(),
+    /// PoCL 7 puts a buffer's sub-buffers in its place in a command's list, and then writes an address for each entry
+    /// into a native kernel's arguments, past their end. So steps are emulated, on the untried PoCL 6 too.
+    fragile_native_kernels: device.is_pocl_since(6),
+    /// PoCL 7 reads memory again after a barrier in place of keeping what was read before it, by when another work-item
+    /// may have changed it. Only a variable in the environment stops that, so the host sets it.
+    reloads_after_barriers: device.is_pocl_since(7),
     /// Oclgrind runs commands only inside a blocking call, on the caller's thread, and a flush
     /// blocks for as long as a user event is incomplete.
     runs_on_caller: device.platform == "Oclgrind",
@@ -62,6 +84,16 @@ quirks! { |device|
     kernels_hold_arguments: device.platform == "rusticl",
     /// rusticl answers with made-up times.
     has_no_clock: device.platform == "rusticl",
+    /// Apple's own GPUs give times in ticks of 125/3 ns, not in nanoseconds.
+    counts_ticks: device.is_apple() && device.kind == DeviceKind::Gpu && device.name.starts_with("Apple"),
+    /// Apple's fill is reported to leave wrong values, so a fill is a short write and copies of it.
+    unreliable_fill: device.is_apple(),
+    /// Apple's compiler warns of ordinary code, such as any function without a prototype, so each source begins by
+    /// turning those warnings off.
+    pedantic_compiler: device.is_apple(),
+    /// OpenCLOn12 lists each GPU again through Direct3D, with the host's memory counted as its own, so its devices
+    /// are chosen after others of their kind.
+    repeats_devices: device.platform == "OpenCLOn12",
 }
 
 impl Quirks {
@@ -76,5 +108,34 @@ impl Quirks {
             **is_set = true;
         }
         Ok(self)
+    }
+
+    /// Sets the variables that the driver's compiler needs, before it builds anything.
+    pub fn set_environment(&self) {
+        const NAME: &str = "POCL_PREGION_VALUE_REMAT";
+        if self.reloads_after_barriers && std::env::var_os(NAME).is_none_or(|value| value != "0") {
+            // SAFETY: Rust's own readers are locked out. C's `getenv` on another thread is not, but PoCL has just put
+            // such a reader to the same risk, by calling `setenv` as it started. A tool avoids this call by setting
+            // the variable itself.
+            unsafe { std::env::set_var(NAME, "0") };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_old_pocl_keeps_its_native_kernels() {
+        let is_fragile = |platform_version| {
+            let (platform, kind) = ("Portable Computing Language", DeviceKind::Cpu);
+            Quirks::of(&Signs { name: "cpu", platform, platform_version, kind, shares_host_memory: true })
+                .fragile_native_kernels
+        };
+        let old = ["OpenCL 1.2 pocl 1.6, None+Asserts", "OpenCL 3.0 PoCL 3.1+debian  Linux", "OpenCL 3.0 PoCL 5.0"];
+        assert_eq!(old.map(is_fragile), [false; 3]);
+        let others = ["OpenCL 3.0 PoCL 7.1  Linux, Release", "OpenCL 3.1 PoCL 10.0-pre", "OpenCL 3.0"];
+        assert_eq!(others.map(is_fragile), [true; 3]);
     }
 }

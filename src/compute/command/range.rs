@@ -78,7 +78,9 @@ impl Range {
                 Shape::new(&required[..grid.rank])?
             }
             (Some(group), None) => group,
-            (None, None) if self.round_up => usual_group(grid.rank, kernel.largest_group())?,
+            (None, None) if self.round_up => {
+                usual_group(grid.rank, kernel.largest_group(), kernel.device().info().max_group_sizes)?
+            }
             (None, None) => return Ok(()),
         };
 
@@ -110,13 +112,30 @@ pub(super) fn group_too_large(group: Shape, most: usize) -> Error {
         .with_note("use a smaller group, or leave it out and the driver chooses")
 }
 
-/// 256 items, or as many as the kernel allows.
-fn usual_group(rank: usize, most: usize) -> Result<Shape> {
-    let mut group = [[256, 1, 1], [16, 16, 1], [8, 8, 4]][rank - 1];
-    while group.iter().product::<usize>() > most
-        && let Some(longest) = group.iter_mut().max()
-    {
-        *longest /= 2;
+/// 256 items, or as many as the kernel allows, as near to a square or a cube as the limits for each side let them be.
+fn usual_group(rank: usize, most: usize, longest: [usize; 3]) -> Result<Shape> {
+    let mut group = [1; 3];
+    for _ in 0..most.min(256).ilog2() {
+        if let Some(shortest) =
+            (0..rank).filter(|&side| 2 * group[side] <= longest[side]).min_by_key(|&side| group[side])
+        {
+            group[shortest] *= 2;
+        }
     }
     Shape::new(&group[..rank])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_group_is_within_every_limit() {
+        let groups = |most, longest| [1, 2, 3].map(|rank| usual_group(rank, most, longest).unwrap().padded());
+        assert_eq!(groups(1024, [1024, 1024, 64]), [[256, 1, 1], [16, 16, 1], [8, 8, 4]]);
+        assert_eq!(groups(192, [256; 3]), [[128, 1, 1], [16, 8, 1], [8, 4, 4]]);
+        assert_eq!(groups(128, [1024, 1, 1]), [[128, 1, 1]; 3]);
+        assert_eq!(groups(256, [6, 64, 2]), [[4, 1, 1], [4, 64, 1], [4, 32, 2]]);
+        assert_eq!(groups(1, [256; 3]), [[1; 3]; 3]);
+    }
 }

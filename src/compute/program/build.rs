@@ -33,6 +33,17 @@ use crate::{
 /// How many programs stay built after the last script has let go of them.
 const MOST_IDLE: usize = 64;
 
+/// Turns off the warnings that only a compiler with the quirk `pedantic_compiler` has on.
+const USUAL_WARNINGS: &str = r#"#pragma clang diagnostic ignored "-Wmissing-prototypes"
+#pragma clang diagnostic ignored "-Wsign-compare"
+#pragma clang diagnostic ignored "-Wunused-function"
+#pragma clang diagnostic ignored "-Wunused-variable"
+"#;
+
+/// Keeps PoCL from finding in its cache a kernel that it built without the remedy for `reloads_after_barriers`.
+/// Its key covers neither the environment, nor comments, nor unused macros.
+const NO_RELOADS: &str = "typedef int clhost_built_without_reloads;\n";
+
 pub struct Program {
     kernels: Vec<Rc<Kernel>>,
     log: String,
@@ -161,12 +172,18 @@ impl Programs {
     fn find_or_build(&self, device: Rc<Device>, request: &BuildRequest, files: &Files) -> Result<Rc<Program>> {
         let options = format!("-cl-kernel-arg-info {}", request.options).trim_end().to_owned();
         let mut facts = Facts::new();
-        let flat = loop {
+        let mut flat = loop {
             let flat = request.flatten(files, &facts)?;
             if !self.learn(&device, &options, &flat.questions, &mut facts) {
                 break flat;
             }
         };
+        if device.quirks().pedantic_compiler {
+            flat.prepend("(warnings)", USUAL_WARNINGS);
+        }
+        if device.quirks().reloads_after_barriers {
+            flat.prepend("(cache key)", NO_RELOADS);
+        }
         let key = cache_key(device.info(), &[b"program", options.as_bytes(), flat.text.as_bytes()]);
 
         let known = self.built.borrow_mut().extract_if(.., |program| program.unit.key == key).next();

@@ -46,8 +46,8 @@ pub(super) struct Details {
     pub number: u64,
     pub queue: u64,
     pub device: usize,
-    /// Whether its queue is a profiling one.
-    pub is_timed: bool,
+    /// Its device's clock, if its queue is a profiling one.
+    pub clock: Option<driver::Clock>,
     pub name: CommandName,
     pub done: Cell<bool>,
     pub upstream: Upstream,
@@ -198,7 +198,7 @@ impl Event {
 
     /// When a finished command was queued, submitted, started and finished, in nanoseconds.
     pub fn times(&self) -> Result<[u64; 4]> {
-        let Some(raw) = self.0.raw.get().filter(|_| self.0.is_timed) else {
+        let Some((raw, clock)) = self.0.raw.get().zip(self.0.clock) else {
             return Err(Error::coded(
                 code::PROFILING_INFO_NOT_AVAILABLE,
                 format!("the {} was not on a profiling queue", self.0.name),
@@ -206,9 +206,9 @@ impl Event {
             .with_note("run it inside cl.with(cl.queue{profile = true}, function() ... end)"));
         };
         match self.peek(|extra| extra.begins_after.clone()) {
-            None => raw.times(),
-            Some(ready) => ready.times().and_then(|[queued, submitted, _, started]| {
-                Ok([queued, submitted, started, raw.times()?[3].max(started)])
+            None => raw.times(clock),
+            Some(ready) => ready.times(clock).and_then(|[queued, submitted, _, started]| {
+                Ok([queued, submitted, started, raw.times(clock)?[3].max(started)])
             }),
         }
     }

@@ -65,7 +65,7 @@ impl Turn<'_> {
     #[inline]
     pub fn needs_event(&self) -> bool {
         !self.queue.device().quirks().costly_events
-            || self.queue.is_timed()
+            || self.queue.clock().is_some()
             || !self.waits.is_empty()
             || self.queue.in_flight.borrow().len().is_multiple_of(EVENT_EVERY)
     }
@@ -107,7 +107,7 @@ impl Scheduler {
             number,
             queue: queue.number(),
             device: queue.device().index(),
-            is_timed: queue.is_timed(),
+            clock: queue.clock(),
             name,
             done: Cell::new(false),
             upstream: upstream.clone(),

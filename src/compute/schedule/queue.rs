@@ -19,7 +19,7 @@ pub struct Queue {
     number: u64,
     /// A device's default queue lives as long as the host.
     is_default: bool,
-    is_timed: bool,
+    clock: Option<driver::Clock>,
     pub(super) in_flight: RefCell<VecDeque<Event>>,
     /// What the next command will depend on.
     pub(super) upstream: RefCell<Upstream>,
@@ -47,10 +47,10 @@ impl Queue {
         self.raw.address()
     }
 
-    /// Whether the driver times its commands.
+    /// Its device's clock, if the driver times its commands.
     #[inline]
-    pub fn is_timed(&self) -> bool {
-        self.is_timed
+    pub fn clock(&self) -> Option<driver::Clock> {
+        self.clock
     }
 
     /// Whether no command is known to be in flight.
@@ -141,9 +141,9 @@ impl Scheduler {
         let create = |timed| Ok::<_, Error>((driver::Queue::new(device.context()?, device.id(), timed)?, timed));
         // A driver that cannot time its commands can still have them counted.
         let (raw, is_timed) = create(is_timed || self.queues.times_every_queue).or_else(|_| create(is_timed))?;
+        let clock = is_timed.then(|| driver::Clock::of(device.quirks()));
         let (number, (in_flight, upstream, held, needs_flush, emulator)) = (self.next_number(), Default::default());
-        let queue =
-            Queue { number, is_default, is_timed, in_flight, upstream, held, needs_flush, emulator, raw, device };
+        let queue = Queue { number, is_default, clock, in_flight, upstream, held, needs_flush, emulator, raw, device };
         Ok(self.queues.all.borrow_mut().push_mut(Retained::new(queue)).hand_out())
     }
 

@@ -45,7 +45,7 @@ impl Scheduler {
             number: self.next_number(),
             queue: NO_QUEUE,
             device: device.index(),
-            is_timed: false,
+            clock: None,
             name: CommandName::Plain("user event"),
             done: Cell::new(false),
             upstream: Upstream::default().behind(&verdict),

@@ -108,7 +108,9 @@ impl Work {
             return self.copy_on(&queue, to, &filled, region);
         }
         let span = to.slice(region.start(), Some(count))?;
-        if let Some(pattern) = fill_pattern(element, &span) {
+        if !to.device().quirks().unreliable_fill
+            && let Some(pattern) = fill_pattern(element, &span)
+        {
             return self.gate.submit(&queue, Command::Fill { to: &span, pattern: &pattern });
         }
         // Not every driver takes this fill: write some elements, and double them until the span is full.

@@ -290,6 +290,14 @@ fn include_guard(lines: &[Line]) -> Option<String> {
 }
 
 impl Flat {
+    /// Puts lines of the host's own before all others.
+    pub fn prepend(&mut self, name: &'static str, text: &str) {
+        let piece = self.pieces.len();
+        self.pieces.push((Origin::Generated(name), text.into()));
+        self.lines.splice(..0, (0..text.lines().count()).map(|line| (piece, line)));
+        self.text.insert_str(0, text);
+    }
+
     /// The user's own place for a line and column of the flat text.
     pub fn locate(&self, files: &Files, line: usize, column: Option<u32>) -> Option<Location> {
         let &(piece, number) = self.lines.get(line.checked_sub(1)?).or(self.lines.last())?;

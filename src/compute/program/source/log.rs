@@ -16,8 +16,32 @@ const NOISE: [&str; 6] = [
     " warnings generated",
 ];
 
-/// What drivers call the source: NVIDIA, Apple, then the temporary files of the rest.
-const SOURCE_NAMES: [&str; 6] = ["<kernel>", "<source>", "<program source>", "program_source", "<stdin>", ".cl"];
+/// How the lines begin in which Intel's and AMD's compilers tell of their progress.
+const PROGRESS: [&str; 11] = [
+    "Compilation started",
+    "Compilation done",
+    "Compilation failed",
+    "Linking started",
+    "Linking done",
+    "Device build ",
+    "Options used by backend compiler",
+    "Failed to build device program",
+    "remark: ",
+    "Done.",
+    "Error: Failed to compile source",
+];
+
+/// Whether a line that is no diagnostic says nothing about the source.
+fn is_noise(line: &str) -> bool {
+    line.trim().is_empty()
+        || NOISE.iter().any(|noise| line.contains(noise))
+        || PROGRESS.iter().any(|start| line.starts_with(start))
+        || line.starts_with("Kernel ") && line.contains(" vectorized")
+}
+
+/// What drivers call the source: NVIDIA, Apple, AMD, then the temporary files of the rest. Intel gives it a number.
+const SOURCE_NAMES: [&str; 7] =
+    ["<kernel>", "<source>", "<program source>", "program_source", "CompileSource", "<stdin>", ".cl"];
 
 impl Flat {
     /// The diagnostics, errors first and each with its notes, and the log as text.
@@ -36,7 +60,7 @@ impl Flat {
                     }
                 }
                 Some(diagnostic) => groups.push(vec![diagnostic]),
-                None if line.trim().is_empty() || NOISE.iter().any(|noise| line.contains(noise)) => {}
+                None if is_noise(line) => {}
                 // The compiler's own echo of the source, its caret and its suggestion.
                 None if is_caret(line) || lines.get(index + 1).is_some_and(|next| is_caret(next)) => {}
                 None if line.starts_with([' ', '\t']) && index > 0 && is_caret(lines[index - 1]) => {}
