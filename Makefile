@@ -6,7 +6,7 @@ VENV := $(TARGET)/venv
 WINDOWS := x86_64-pc-windows-gnu
 PREFIX ?= /usr/local
 
-.PHONY: run install dist test browser package targets api memcheck soak bench lint
+.PHONY: run install dist test test-sample browser package targets api memcheck soak bench lint
 
 ## Bakes the terrain into out/.
 run:
@@ -27,11 +27,15 @@ dist:
 	$(CARGO) build --release --locked --workspace --target $(WINDOWS)
 	CARGO="$(CARGO)" tools/dist windows $(TARGET)/$(WINDOWS)/release $(TARGET)/dist
 
-## Tests on the default device. DRIVERS="pocl rusticl oclgrind" tests on each of those instead.
+## Tests on the default device. DRIVERS="pocl rusticl intel m1" tests on each of those instead, and DRIVERS=all on all.
 test:
 	$(CARGO) build --locked
 	@tools/ensure-opencl $(TARGET)/debug/clhost
 	@CARGO="$(CARGO)" tools/test $(DRIVERS)
+
+## A few minutes' worth of the tests on PoCL 7, Intel's CPU runtime and the stand-in's devices.
+test-sample:
+	@CARGO="$(CARGO)" tools/test --sample
 
 ## The preview, in a headless Chromium. Needs Node.js.
 browser: node_modules/.package-lock.json

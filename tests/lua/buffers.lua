@@ -72,7 +72,8 @@ case("a transfer of several staging pieces arrives whole", function()
 end)
 
 case("a fill of over 2^31 bytes reaches the end", function()
-  check.needs(check.device.type == "gpu" and check.info.max_allocation > 3 << 30, "a GPU's memory")
+  local is_gpu = check.device.type == "gpu" and not check.imitated
+  check.needs(is_gpu and check.info.max_allocation > 3 << 30, "a GPU's memory")
   local buffer <close> = cl.buffer("uchar", (1 << 31) + 11)
   buffer:fill(7, { offset = 1 })
   equal({ buffer:get(0), buffer:get(1 << 30), buffer:get((1 << 30) + 1), buffer:get(#buffer - 1) }, { 0, 7, 7, 7 })

@@ -6,6 +6,8 @@ local SKIP = {}
 
 check.device = cl.device()
 check.info = cl.info(check.device)
+-- The stand-in's devices are all PoCL underneath, and only their limits are new.
+check.imitated = os.getenv "CLHOST_STAND_IN" ~= nil
 
 function check.case(name, body)
   local ok, problem = xpcall(body, function(raised)

@@ -228,4 +228,13 @@ case("a view does not outlive its step, and only plain data comes back", functio
   end, "result 1 is a view")
 end)
 
+case("a step takes a buffer of which a kernel has had a slice", function()
+  local a, b = cl.buffer("int", 512), cl.buffer("int", 4)
+  cl.source("kernel void put(global int *p) { p[1] = 7; }").put(1, a:slice(128, 8))
+  cl.native(function(from, to)
+    from[0], to[3] = from[129] + 1, from[129] + 2
+  end)(a, b)
+  equal({ a:get(0), a:get(129), b:get(3) }, { 8, 7, 9 })
+end)
+
 check.done()

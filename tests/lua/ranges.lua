@@ -27,7 +27,7 @@ end
 
 case("exactly the range runs", function()
   equal({ items(1000), items { 7, 3 }, items { 2, 3, 5 }, items(cl.buffer("float4", { 5, 5 })) }, { 1000, 21, 30, 25 })
-  equal({ items(0), items { 4, 0, group = { 2, 2 } } }, { 0, 0 })
+  equal({ items(0), items { 4, 0, group = { 2, 1 } } }, { 0, 0 })
   assert(program.count(0, cl.null):wait())
 end)
 
@@ -46,6 +46,7 @@ case("a group must divide the range, unless it is rounded up", function()
   equal({ problem.code, problem.name }, { -54, "CL_INVALID_WORK_GROUP_SIZE" })
   equal(items { 1000, group = 32, round_up = true }, 1024)
   assert(items { 1000, round_up = true } >= 1000)
+  assert(items { 30, 7, round_up = true } >= 210 and items { 9, 7, 5, round_up = true } >= 315)
 end)
 
 case("a group has a limit", function()
@@ -62,6 +63,7 @@ end)
 
 case("reqd_work_group_size is used, and defended", function()
   check.needs(cl.info(program.fixed).required_group, "a report of reqd_work_group_size")
+  check.needs(check.info.max_group_sizes[2] > 1, "groups of two dimensions")
   local out = cl.buffer("int", 1)
   program.fixed({ 4, 2 }, out)
   equal(out:get(0), 42)
@@ -74,6 +76,7 @@ case("reqd_work_group_size is used, and defended", function()
 end)
 
 case("local memory is counted in elements, and has a limit", function()
+  check.needs(cl.info(program.reverse).max_group >= 4, "groups that share local memory")
   local data = cl.upload("int", { 1, 2, 3, 4 })
   program.reverse({ 4, group = 4 }, data, cl.local_array(4))
   equal(data:read(), { 4, 3, 2, 1 })
@@ -87,6 +90,25 @@ case("local memory is counted in elements, and has a limit", function()
   raises(function()
     program.reverse(4, data, data)
   end, "expected cl.local_array(count)")
+end)
+
+case("a value that was read before a barrier is not read again after it", function()
+  local swap = cl.source([[
+  kernel void swap(global int *data) {
+    local int shared[16];
+    size_t i = get_local_id(0);
+    shared[i] = data[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    int opposite = shared[15 - i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    shared[i] = opposite;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    data[i] = shared[(i + 1) % 16];
+  }]]).swap
+  check.needs(cl.info(swap).max_group >= 16, "groups that share local memory")
+  local data = cl.upload("int", check.list(16, math.abs))
+  swap({ 16, group = 16 }, data)
+  equal(data:read(), { 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, 15 })
 end)
 
 case("a malformed range says what is wrong", function()

@@ -7,6 +7,7 @@
 // Apple's compiler has these on.
 static const char PEDANTIC[] = "#pragma clang diagnostic warning \"-Wmissing-prototypes\"\n"
                                "#pragma clang diagnostic warning \"-Wsign-compare\"\n"
+                               "#pragma clang diagnostic warning \"-Wunused-function\"\n"
                                "#pragma clang diagnostic warning \"-Wunused-variable\"\n";
 
 static void forbid_doubles(FILE *source) {
@@ -30,6 +31,8 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
     fputs(PEDANTIC, source);
   if (!it->fp64)
     forbid_doubles(source);
+  // Without a difference in the code, PoCL would share cached logs with builds that call the source something else.
+  fputs("typedef int built_by_the_stand_in;\n", source);
   fputs(PRELUDE_END, source);
   for (cl_uint i = 0; i < count; i++)
     fwrite(parts[i], 1, lengths && lengths[i] ? lengths[i] : strlen(parts[i]), source);
@@ -60,12 +63,15 @@ static void echo(FILE *log, const char *source, int line, int column) {
     fprintf(log, "%.*s\n%*s\n", (int)strcspn(at + 1, "\n"), at + 1, column, "^");
 }
 
-// PoCL's "error: NAME:3:9: text" becomes Clang's "NAME:3:9: error: text". Its other remarks are dropped.
+// PoCL's "error: NAME:3:9: text" becomes Clang's "NAME:3:9: error: text". The linker's remarks stay as they are.
 static void reword(FILE *log, const char *remark, const char *source, const imitation *it) {
   char severity[16], name[256];
   int line, column;
-  if (sscanf(remark, "%15[a-z]: %255[^:]:%d:%d", severity, name, &line, &column) != 4)
+  if (sscanf(remark, "%15[a-z]: %255[^:]:%d:%d", severity, name, &line, &column) != 4) {
+    if (*remark && !strstr(remark, "failed to build the program"))
+      fprintf(log, "%s\n", remark);
     return;
+  }
   const char *message = strstr(remark + strlen(severity) + 2, ": ");
   bool is_source = !strcmp(name, NAME);
   fprintf(log, "%s:%d:%d: %s%s\n", is_source ? it->source_name : "opencl-c.h", line, column, severity,

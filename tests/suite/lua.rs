@@ -1,6 +1,6 @@
 //! The Lua API, tested in Lua through the real binary.
 
-use crate::support::{Project, finish, report, repository};
+use crate::support::{Project, device, finish, report, repository};
 
 fn run(name: &str, emulate: bool) {
     let project = Project::new(&[]);
@@ -10,7 +10,7 @@ fn run(name: &str, emulate: bool) {
         command.arg("--").arg(project.path("").canonicalize().unwrap());
     }
     // PoCL offers two devices when it is asked to.
-    if name == "events" && std::env::var("OCL_ICD_VENDORS").is_ok_and(|vendors| vendors == "pocl.icd") {
+    if name == "events" && device().platform.starts_with("Portable") {
         command.env("POCL_DEVICES", "pthread pthread");
     }
     if emulate {

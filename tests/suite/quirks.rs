@@ -1,6 +1,6 @@
 //! `CLHOST_QUIRKS` makes the host take the paths of another driver. `tools/test` runs the suite that way.
 
-use crate::support::{Project, device, finish, lacks};
+use crate::support::{Project, device, finish, lacks, repository};
 
 /// How many commands of a kind `--profile` counts in a script, with these quirks forced.
 fn commands(script: &str, kind: &str, quirks: &str) -> usize {
@@ -19,10 +19,29 @@ fn a_forced_quirk_changes_the_commands_and_not_the_result() {
         cl.source("kernel void k(global int *p) { p[0] = 7; }").k(1, data:slice(128, 8))
         assert(data:get(128) == 7)"#;
     assert_eq!(["", "fragile_sub_buffers"].map(|quirks| commands(slice, "copy", quirks)), [0, 2]);
+    let fill = r#"local data = cl.buffer("int", 50000, { zero = false })
+        data:fill(-3)
+        assert(data:read_bytes() == ("<i4"):pack(-3):rep(50000))"#;
+    assert_eq!(["", "unreliable_fill"].map(|quirks| commands(fill, "fill", quirks)), [1, 0]);
     let large = r#"local bytes = ("0123456789abcde"):rep(3 << 20)
         assert(cl.upload("uchar", bytes):read_bytes() == bytes)"#;
     for kind in ["write", "read"] {
         assert_eq!(["", "prefers_pinned_memory"].map(|quirks| commands(large, kind, quirks)), [1, 2]);
+    }
+}
+
+#[test]
+fn every_quirk_is_in_the_manual_and_can_be_forced() {
+    let read = |path| std::fs::read_to_string(repository(path)).unwrap();
+    let (source, manual) = (read("src/driver/quirks.rs"), read("docs/drivers.md"));
+    let table = source.split_once("quirks! { |device|").unwrap().1.split_once("\n}").unwrap().0;
+    let entries = table.lines().map(str::trim).filter(|line| !line.starts_with("//"));
+    let names: Vec<_> = entries.filter_map(|line| Some(line.split_once(": ")?.0)).collect();
+    assert!(names.contains(&"costly_events"), "{names:?}");
+    let project = Project::script("cl.device()");
+    finish(project.command(&["main.lua"]).env("CLHOST_QUIRKS", names.join(","))).ok();
+    for name in names {
+        assert!(manual.contains(&format!("| `{name}` |")), "docs/drivers.md lacks {name}");
     }
 }
 

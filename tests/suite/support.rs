@@ -50,10 +50,8 @@ pub fn lacks_program(name: &str) -> bool {
 
 /// Kernels that crash or never end are run only where that cannot harm a machine, and does crash or hang.
 pub fn lacks_native_cpu_kernels() -> bool {
-    lacks(
-        device().kind == DeviceKind::Cpu && device().platform.starts_with("Portable"),
-        "kernels that run as plain CPU code",
-    )
+    let is_compiled = ["Portable", "Intel"].iter().any(|maker| device().platform.starts_with(maker));
+    lacks(device().kind == DeviceKind::Cpu && is_compiled, "kernels that run as plain CPU code")
 }
 
 /// Oclgrind interprets kernels on the calling thread, and is not thread-safe.

@@ -6,14 +6,14 @@ local support = {}
 
 local platform = check.device.platform
 support.simulated = platform == "Oclgrind"
-support.gpu = check.device.type == "gpu"
+support.gpu = check.device.type == "gpu" and not check.imitated
 support.doubles = check.device:has "cl_khr_fp64"
 
 -- The device's own path comes first, and gets the most types.
 local paths = { target.path() }
 for _, name in ipairs { "serial", "grouped" } do
   -- rusticl can run neither: it cuts long loops short, and refuses large groups.
-  if target.paths[name] ~= paths[1] and platform ~= "rusticl" then
+  if target.paths[name] ~= paths[1] and platform ~= "rusticl" and not check.imitated then
     paths[#paths + 1] = target.paths[name]
   end
 end
@@ -40,7 +40,8 @@ ALL[#ALL + 1] = support.doubles and "double" or nil
 
 -- Every scalar type where that is affordable, and otherwise those given.
 function support.types(own, ...)
-  return (support.gpu or (own and not support.simulated and platform ~= "rusticl")) and ALL or { ... }
+  local is_slow = support.simulated or check.imitated or platform == "rusticl"
+  return (support.gpu or (own and not is_slow)) and ALL or { ... }
 end
 
 function support.is_float(name)
