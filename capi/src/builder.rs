@@ -221,6 +221,8 @@ pub unsafe extern "C" fn clhost_builder_destructor(
 /// Makes the host, and frees the builder whether or not that succeeds. No script runs until clhost_run or clhost_tick.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clhost_build(builder: *mut clhost_builder, host: *mut *mut clhost_host) -> *mut clhost_error {
+    #[cfg(windows)]
+    crate::pin::pin_this_library();
     // SAFETY: the crate's contract.
     guard(|| unsafe {
         let builder = (!builder.is_null()).then(|| Box::from_raw(builder)).and_then(|builder| builder.0);

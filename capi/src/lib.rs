@@ -16,6 +16,9 @@ mod input;
 mod layout;
 mod lent;
 mod notice;
+/// cbindgen:ignore
+#[cfg(windows)]
+mod pin;
 mod results;
 mod running;
 mod state;

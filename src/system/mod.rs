@@ -1,10 +1,22 @@
 //! What isolation needs of the operating system: a child with a stream to it, shared memory, and this library's path.
+//!
+//! A [`Segment`] is memory that a client and its worker both see. It has no name, so it goes when the last of them
+//! does. If one cannot be made, the bytes travel in the messages.
 #![allow(unsafe_code)]
 
-mod segment;
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod this_system;
 
-pub use segment::Segment;
-pub use this_system::{Log, Stream, close_log, connect, spawn, this_library};
+#[cfg(windows)]
+pub use this_system::remove_when_console_closes;
+pub use this_system::{Log, Segment, Stream, close, connect, crash, exit_now, spawn, this_library};
+
+// Its lock only guards the taking of what is sent for it, which a panic cannot leave half done.
+impl std::panic::RefUnwindSafe for Segment {}
+
+impl crate::data::Backing for Segment {
+    fn bytes(&self) -> &[u8] {
+        self.bytes()
+    }
+}

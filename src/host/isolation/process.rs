@@ -59,7 +59,7 @@ impl Process {
     pub fn start(program: &Path) -> Result<Self> {
         let mut command = Command::new(program);
         command.arg(WORKER_ARGUMENT).envs(loader_variable());
-        let (child, stream, log) = system::spawn(command, TIME_TO_GREET)
+        let (child, stream, log) = system::spawn(command)
             .map_err(|cause| Error::new(format!("cannot start the worker {}", program.display())).with_cause(cause))?;
         let process = Self { child: child.into(), stream, log, is_ended: false.into() };
         let mut line = String::new();
@@ -80,8 +80,7 @@ impl Process {
     pub fn end(&self) {
         self.is_ended.store(true, SeqCst);
         let _ = self.child.lock().kill();
-        let _ = self.stream.shutdown(std::net::Shutdown::Both);
-        system::close_log(&self.log);
+        system::close(&self.stream, &self.log);
     }
 
     pub fn is_ended(&self) -> bool {
@@ -102,10 +101,8 @@ impl Drop for Process {
 }
 
 fn describe(status: ExitStatus) -> (String, bool) {
-    #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-        return (format!("crashed ({name})"), signal == signal_hook::consts::SIGKILL);
+    match system::crash(status) {
+        Some((cause, is_killed)) => (format!("crashed ({cause})"), is_killed),
+        None => (format!("ended ({status})"), false),
     }
-    (format!("ended ({status})"), false)
 }

@@ -15,6 +15,7 @@ use crate::{
 /// Fewer bytes than this are quicker sent than shared.
 pub const LEAST_SHARED: usize = 64 << 10;
 const MESSAGE_MARK: u8 = b'm';
+const SEGMENT_MARK: u8 = b's';
 
 /// The segments that travel with one message.
 #[derive(Default)]
@@ -107,7 +108,7 @@ fn send_segment(stream: &Stream, segment: &Segment) -> io::Result<()> {
     let (files, mut space) = ([file.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&files));
-    rustix::io::retry_on_intr(|| sendmsg(stream, &[io::IoSlice::new(b"s")], &mut control, flags))?;
+    rustix::io::retry_on_intr(|| sendmsg(stream, &[io::IoSlice::new(&[SEGMENT_MARK])], &mut control, flags))?;
     Ok(())
 }
 
@@ -134,14 +135,19 @@ fn receive_mark(stream: &Stream) -> io::Result<Option<Segment>> {
     }
 }
 
-#[cfg(not(unix))]
-fn send_segment(_: &Stream, segment: &Segment) -> io::Result<()> {
-    match *segment {}
+#[cfg(windows)]
+fn send_segment(mut stream: &Stream, segment: &Segment) -> io::Result<()> {
+    stream.write_all(&[SEGMENT_MARK])?;
+    stream.send_segment(segment)
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 fn receive_mark(mut stream: &Stream) -> io::Result<Option<Segment>> {
     let mut mark = [0];
     stream.read_exact(&mut mark)?;
-    (mark == [MESSAGE_MARK]).then_some(None).ok_or_else(garbled)
+    match mark {
+        [SEGMENT_MARK] => stream.receive_segment().map(Some),
+        [MESSAGE_MARK] => Ok(None),
+        _ => Err(garbled()),
+    }
 }

@@ -24,21 +24,23 @@ use crate::{
         protocol::{Event, Fill, Order, Overseer},
     },
     pipeline::{Input, Output, Supplied},
-    system::{self, Stream},
+    system::{self, Stream, exit_now},
 };
 
 /// Runs a script for the client that started this process, and ends the process when that has gone.
 /// Gives the reason if there is no such client.
 pub fn serve_as_worker() -> Error {
     let meet = || {
-        let mut stream = system::connect()?;
-        stream.write_all(greeting().as_bytes())?;
+        let stream = system::connect()?;
+        (&stream).write_all(greeting().as_bytes())?;
         wire::receive::<Setup>(&stream).map(|(setup, _)| (stream, setup))
     };
     let (stream, setup) = match meet() {
         Ok(met) => met,
         Err(cause) => return Error::new("only an isolated host can start a worker").with_cause(cause),
     };
+    #[cfg(windows)]
+    system::remove_when_console_closes(setup.folder.clone());
     let (sending, calls, pool) = Default::default();
     let (folder, orders_prints) = (setup.folder.clone(), setup.standard_streams);
     let client = Arc::new(Client { stream, sending, calls, pool, folder, orders_prints });
@@ -51,11 +53,6 @@ pub fn serve_as_worker() -> Error {
     }
     let Err(error) = client.listen(&mailbox);
     client.leave(&error)
-}
-
-/// Without exit handlers, which crash if a driver is compiling or running a kernel.
-fn exit_now(status: i32) -> ! {
-    signal_hook::low_level::exit(status)
 }
 
 struct Client {
