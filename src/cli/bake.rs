@@ -51,9 +51,17 @@ pub fn end_on_ctrl_c(first: impl Fn() + Send + 'static) -> anyhow::Result<()> {
 }
 
 /// Writes outputs into a folder, and gives the files' names.
-pub fn save(outputs: &[Arc<Output>], folder: &Path) -> clhost::Result<Vec<String>> {
+fn save(outputs: &[Arc<Output>], folder: &Path) -> clhost::Result<Vec<String>> {
+    refuse_clashes(outputs)?;
     let mut names = Vec::new();
-    // There one file would replace the other.
+    for output in outputs {
+        names.extend(output.save_in(folder)?.iter().filter_map(|path| Some(path.file_name()?.display().to_string())));
+    }
+    Ok(names)
+}
+
+/// Where letter case does not tell files apart, one output's file would replace another's.
+pub fn refuse_clashes(outputs: &[Arc<Output>]) -> clhost::Result<()> {
     if cfg!(any(windows, target_os = "macos")) {
         let mut seen = HashMap::new();
         for Output { name, .. } in outputs.iter().map(Arc::as_ref) {
@@ -62,8 +70,5 @@ pub fn save(outputs: &[Arc<Output>], folder: &Path) -> clhost::Result<Vec<String
             }
         }
     }
-    for output in outputs {
-        names.extend(output.save_in(folder)?.iter().filter_map(|path| Some(path.file_name()?.display().to_string())));
-    }
-    Ok(names)
+    Ok(())
 }

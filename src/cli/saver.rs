@@ -1,23 +1,35 @@
 //! `--out` for a live script: writes the outputs that are new, at the moments when files are wanted.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use clhost::{Activity, Host, Output};
 
-use super::bake;
+use super::{bake, screen};
+
+/// The least time before an output that could not be written is tried again.
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// Nothing else is served during a try, so the pause after one is also this many times as long as it took.
+const PAUSE_PER_TRY: u32 = 4;
 
 pub struct Saver {
     folder: Option<PathBuf>,
     /// Whether the outputs of every frame arrive, as for the preview. Files are not to be written that often.
     gets_every_frame: bool,
     has_loaded: bool,
-    /// The version of each output that was last written, or tried, and whether that worked.
-    tried: BTreeMap<String, (u64, bool)>,
+    /// The version of each output that was last written, or tried, and why that failed if it did.
+    tried: BTreeMap<String, (u64, Option<String>)>,
+    /// When to try the failures again, since another program may have had their files open.
+    retry_at: Instant,
 }
 
 impl Saver {
     pub fn new(folder: Option<PathBuf>, gets_every_frame: bool) -> Self {
-        Self { folder, gets_every_frame, has_loaded: false, tried: BTreeMap::new() }
+        Self { folder, gets_every_frame, has_loaded: false, tried: BTreeMap::new(), retry_at: Instant::now() }
     }
 
     pub fn note_loaded(&mut self) {
@@ -26,23 +38,61 @@ impl Saver {
 
     /// Whether some output's last version is not on disk.
     pub fn has_failed(&self) -> bool {
-        self.tried.values().any(|(_, is_written)| !is_written)
+        self.tried.values().any(|(_, failure)| failure.is_some())
     }
 
-    /// Gives a warning if it cannot.
-    pub fn save_if_due(&mut self, host: &Host, activity: &Activity) -> Option<String> {
+    /// Gives a warning for each new failure.
+    pub fn save_if_due(&mut self, host: &Host, activity: &Activity) -> Vec<String> {
         let is_still = matches!(activity, Activity::Paused | Activity::Stopped | Activity::Halted);
         let is_due = std::mem::take(&mut self.has_loaded) || !self.gets_every_frame || is_still;
-        let mut outputs = self.folder.as_ref().filter(|_| is_due).map(|_| host.outputs())?;
-        outputs.retain(|output| self.tried.get(&output.name).is_none_or(|(version, _)| *version != output.version));
-        self.save(outputs)
+        let is_retry_due = self.has_failed() && self.retry_at <= Instant::now();
+        if self.folder.is_none() || !(is_due || is_retry_due) {
+            return Vec::new();
+        }
+        let before = self.tried.clone();
+        let failed = self.write(&host.outputs(), |is_new, has_failed| is_new && is_due || has_failed && is_retry_due);
+        let is_news = |name: &String| {
+            let (now, then) = (&self.tried[name], before.get(name));
+            then.is_none_or(|then| then.1 != now.1 || is_due && then.0 != now.0)
+        };
+        self.warnings(failed.into_iter().filter(is_news))
     }
 
-    /// Writes those that are not on disk. Gives a warning if it cannot.
-    pub fn save(&mut self, mut outputs: Vec<Arc<Output>>) -> Option<String> {
-        outputs.retain(|output| self.tried.get(&output.name) != Some(&(output.version, true)));
-        let saved = bake::save(&outputs, self.folder.as_ref()?);
-        self.tried.extend(outputs.iter().map(|output| (output.name.clone(), (output.version, saved.is_ok()))));
-        saved.err().map(|error| format!("warning: {error:#}"))
+    /// Writes those that are not on disk. Gives a warning for each failure.
+    pub fn save(&mut self, outputs: &[Arc<Output>]) -> Vec<String> {
+        let failed = self.write(outputs, |is_new, has_failed| is_new || has_failed);
+        self.warnings(failed.into_iter())
+    }
+
+    /// Writes the outputs that `is_wanted`, which is told whether each is new and whether its last try failed.
+    /// Gives the names of those that fail.
+    fn write(&mut self, outputs: &[Arc<Output>], is_wanted: impl Fn(bool, bool) -> bool) -> Vec<String> {
+        let Some(folder) = &self.folder else { return Vec::new() };
+        let (started, clash, mut failed) = (Instant::now(), bake::refuse_clashes(outputs), Vec::new());
+        for output in outputs {
+            let last = self.tried.get(&output.name);
+            let has_failed = last.is_some_and(|(_, failure)| failure.is_some());
+            if !is_wanted(last.is_none_or(|(version, _)| *version != output.version), has_failed) {
+                continue;
+            }
+            let failure = clash.clone().and_then(|()| output.save_in(folder)).err().map(|error| format!("{error:#}"));
+            if failure.is_some() {
+                failed.push(output.name.clone());
+            } else if has_failed {
+                screen::say(&format!("wrote the output '{}' after all", output.name));
+            }
+            self.tried.insert(output.name.clone(), (output.version, failure));
+        }
+        if !failed.is_empty() {
+            self.retry_at = Instant::now() + RETRY_AFTER.max(started.elapsed() * PAUSE_PER_TRY);
+        }
+        failed
+    }
+
+    fn warnings(&self, names: impl Iterator<Item = String>) -> Vec<String> {
+        let failures = names.filter_map(|name| self.tried[&name].1.as_ref());
+        let mut warnings: Vec<_> = failures.map(|failure| format!("warning: {failure}")).collect();
+        warnings.dedup();
+        warnings
     }
 }

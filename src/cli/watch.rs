@@ -136,7 +136,7 @@ impl Watch {
             let activity = self.host.state().activity;
             self.tell_of_stall(&activity);
             self.preview.iter_mut().for_each(|preview| preview.refresh(&self.host));
-            if let Some(warning) = self.saver.save_if_due(&self.host, &activity) {
+            for warning in self.saver.save_if_due(&self.host, &activity) {
                 self.warn(&warning);
             }
         }
@@ -156,7 +156,9 @@ impl Watch {
         for event in inbox {
             match event {
                 Event::Ended(outputs) => {
-                    saver.save(outputs).inspect(|warning| screen::say(warning));
+                    for warning in saver.save(&outputs) {
+                        screen::say(&warning);
+                    }
                     break;
                 }
                 Event::Leave(now) => {

@@ -82,11 +82,56 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut Draft<'_>) -> Resul
     fill(file.as_file(), write)?;
     // Some file systems have no permissions to set.
     let _ = old.map(|old| file.as_file().set_permissions(old.permissions()));
-    let file = file.persist(&path).map_err(|failure| io_error(failure.error))?;
+    let (file, mut draft) = file.into_parts();
+    // Not by `persist`, which on Windows fails for a long path, and for a file that is open anywhere.
+    replace(&draft, &path).map_err(io_error)?;
+    draft.disable_cleanup(true);
     if file.metadata().is_ok_and(|new| new.len() >= LARGE) {
         sweep(folder);
     }
     Ok(())
+}
+
+#[cfg(not(windows))]
+fn replace(draft: &Path, path: &Path) -> io::Result<()> {
+    std::fs::rename(draft, path)
+}
+
+/// Windows lets a program that has a file open forbid its replacement.
+#[cfg(windows)]
+fn replace(draft: &Path, path: &Path) -> io::Result<()> {
+    use std::{fs, time::Instant};
+
+    use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION};
+
+    /// Virus scanners, indexers and engines that reload their assets all hold a new file for a moment.
+    const PATIENCE: Duration = Duration::from_secs(1);
+
+    let is = |error: &io::Error, code: u32| error.raw_os_error() == Some(code as i32);
+    let started = Instant::now();
+    let refusal = loop {
+        match fs::rename(draft, path) {
+            Err(error) if is(&error, ERROR_ACCESS_DENIED) || is(&error, ERROR_SHARING_VIOLATION) => {
+                if started.elapsed() > PATIENCE {
+                    break error;
+                }
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            result => return result,
+        }
+    };
+    // Some file systems never replace an open file, but will move it if its holder allows that.
+    let aside = draft.with_added_extension("old");
+    match fs::rename(path, &aside) {
+        Ok(()) => {}
+        Err(error) if is(&error, ERROR_SHARING_VIOLATION) => {
+            return Err(io::Error::other("another program has it open, and does not let it be replaced"));
+        }
+        Err(_) => return Err(refusal),
+    }
+    let replaced = fs::rename(draft, path);
+    let _ = if replaced.is_ok() { fs::remove_file(&aside) } else { fs::rename(&aside, path) };
+    replaced
 }
 
 pub fn folder_of(path: &Path) -> &Path {

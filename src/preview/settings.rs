@@ -125,6 +125,6 @@ fn write(path: &Path, stored: &Stored) -> io::Result<()> {
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(&serde_json::to_vec_pretty(stored)?)?;
-    file.persist(path)?;
-    Ok(())
+    // Not by `persist`, which on Windows fails for a long path, and for a file that is open anywhere.
+    std::fs::rename(file.path(), path)
 }

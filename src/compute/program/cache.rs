@@ -35,7 +35,8 @@ impl Cache {
         std::fs::create_dir_all(folder).ok()?;
         let mut file = tempfile::Builder::new().prefix(".clhost-").tempfile_in(folder).ok()?;
         file.write_all(&[HEADER, &digest(&[key, &payload]), &payload].concat()).ok()?;
-        file.persist(self.path(key)?).ok().map(drop)
+        // Not by `persist`, which on Windows fails for a long path.
+        std::fs::rename(file.path(), self.path(key)?).ok()
     }
 
     pub fn prune(&self) -> Option<()> {
