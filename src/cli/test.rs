@@ -72,10 +72,26 @@ fn is_same_file(a: &Path, b: &Path) -> bool {
     a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }
 
+/// Every case under a folder, which need not exist.
+fn cases_in(folder: &Path) -> walkdir::Result<Vec<PathBuf>> {
+    let mut cases = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        let path = match entry {
+            Ok(entry) => entry.into_path(),
+            // A link to nothing, or no folder at all.
+            Err(error) if error.path().is_some_and(|path| !path.exists()) => error.path().unwrap_or(folder).into(),
+            Err(error) => return Err(error),
+        };
+        if path != folder && path.extension() == Some("case".as_ref()) {
+            cases.push(path);
+        }
+    }
+    Ok(cases)
+}
+
 /// The cases of the scripts and name given, or all. One that cannot be read may be anyone's, so it is among them.
 fn chosen_cases(test: &Test) -> anyhow::Result<Vec<PathBuf>> {
-    let pattern = Path::new(&glob::Pattern::escape(&test.snapshots.to_string_lossy())).join("**/*.case");
-    let mut cases: Vec<PathBuf> = glob::glob(&pattern.to_string_lossy())?.collect::<Result<_, _>>()?;
+    let mut cases = cases_in(&test.snapshots)?;
     cases.retain(|path| test.name.as_ref().is_none_or(|name| *name == case_name(test, path)));
     let is_of =
         |path: &Path, script: &Path| Case::open(path).map_or(true, |case| is_same_file(&case.recipe().script, script));

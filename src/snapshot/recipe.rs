@@ -2,12 +2,15 @@
 
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Command, Host, HostBuilder, Input, ParamKind, Result, Setting, watch::normalize};
+use crate::{
+    Command, Host, HostBuilder, Input, ParamKind, Result, Setting,
+    watch::{as_on_disk, normalize},
+};
 
 /// A script, and all that is given to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -83,10 +86,13 @@ pub fn absolute(path: &Path) -> PathBuf {
     normalize(&std::path::absolute(path).unwrap_or_else(|_| path.into()))
 }
 
-/// The way from a folder to a path, with `/` on every system.
+/// The way from a folder to a path, with `/` on every system, and in the letter case that Linux will need.
 pub fn relative(path: &Path, folder: &Path) -> PathBuf {
-    let (path, folder) = (absolute(path), absolute(folder));
-    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    let (path, folder) = (as_on_disk(&absolute(path)), as_on_disk(&absolute(folder)));
+    let is_same = |(a, b): &(Component<'_>, Component<'_>)| {
+        a == b || matches!(a, Component::Prefix(_)) && a.as_os_str().eq_ignore_ascii_case(b)
+    };
+    let shared = path.components().zip(folder.components()).take_while(is_same).count();
     // On another drive there is no way.
     if shared == 0 {
         return path;

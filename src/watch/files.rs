@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     io,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::{
     Store,
+    paths::{normalize, plain},
     stamps::{FileStamps, MATCHING, Subject, list},
     stdlib,
 };
@@ -100,6 +101,7 @@ impl Files {
 
     /// The sorted paths that match a pattern, relative if the pattern is.
     pub fn glob(&self, pattern: &str) -> Result<Vec<PathBuf>> {
+        let pattern = &*plain(Path::new(pattern)).to_string_lossy().into_owned();
         let relative = Path::new(pattern).is_relative();
         let full = Path::new(&glob::Pattern::escape(&self.root.to_string_lossy())).join(pattern);
         let full = full.to_string_lossy().into_owned();
@@ -188,17 +190,4 @@ impl Files {
 
 fn from_working_directory(name: &str) -> PathBuf {
     normalize(&std::path::absolute(name).unwrap_or_default())
-}
-
-/// Removes `.`, and each `..` that does not step out of a symbolic link, so that a file has one name.
-pub fn normalize(path: &Path) -> PathBuf {
-    let mut clean = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if clean.file_name().is_some() && !clean.is_symlink() => drop(clean.pop()),
-            part => clean.push(part),
-        }
-    }
-    clean
 }

@@ -1,6 +1,8 @@
 //! What each watched file held when a script last saw it. Only a difference in contents is an edit.
 
 use std::{
+    borrow::Cow,
+    cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -8,7 +10,7 @@ use std::{
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::normalize;
+use super::paths::{folded, normalize};
 use crate::data::{Digest, digest};
 
 /// Larger files are told apart by size and time alone.
@@ -18,7 +20,8 @@ const LARGEST_HASHED_AT_EACH_WRITE: u64 = 16 << 10;
 /// Two saves this close can share a modification time.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Two spellings of one file are one subject.
+#[derive(Clone, Debug)]
 pub enum Subject {
     File(PathBuf),
     Listing { pattern: String, folder: PathBuf },
@@ -30,7 +33,32 @@ impl Subject {
             Self::File(path) | Self::Listing { folder: path, .. } => path,
         }
     }
+
+    fn key(&self) -> (Option<&str>, Cow<'_, Path>) {
+        let pattern = if let Self::Listing { pattern, .. } = self { Some(pattern.as_str()) } else { None };
+        (pattern, folded(self.path()))
+    }
 }
+
+impl Ord for Subject {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl PartialOrd for Subject {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Subject {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Subject {}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stamp {
@@ -53,7 +81,7 @@ struct Entry {
 #[derive(Default)]
 struct Book {
     entries: BTreeMap<Subject, Entry>,
-    /// Files that the script wrote, which listings leave out.
+    /// Files that the script wrote, which listings leave out. Here and in `disowned`, paths are [`folded`].
     written: BTreeSet<PathBuf>,
     /// Files that are not watched, each with the last version that wrote it afresh.
     disowned: BTreeMap<PathBuf, u64>,
@@ -73,7 +101,7 @@ impl FileStamps {
     /// Notes that `version` uses `subject`, and gives its present contents.
     pub fn track(&self, subject: Subject, version: u64) -> Option<Digest> {
         let mut book = self.book.lock();
-        if book.disowned.get(subject.path()).is_some_and(|&writer| writer >= version) {
+        if book.disowned.get(&*folded(subject.path())).is_some_and(|&writer| writer >= version) {
             return None;
         }
         let known = book.entries.get(&subject).map(|entry| (entry.stamp, entry.version));
@@ -81,6 +109,8 @@ impl FileStamps {
         // A running version that reads a file again must not hide an edit from the watcher.
         if known.is_none_or(|(_, last)| last < version) {
             let entry = Entry { stamp, version, largest_hashed: LARGEST_HASHED, is_changing: false };
+            // Inserting alone would keep an earlier version's spelling.
+            book.entries.remove(&subject);
             book.entries.insert(subject.clone(), entry);
         }
         drop(book);
@@ -98,7 +128,7 @@ impl FileStamps {
     pub fn writing<T>(&self, path: &Path, write: impl FnOnce() -> T) -> T {
         let mut book = self.book.lock();
         let result = write();
-        book.written.insert(path.into());
+        book.written.insert(folded(path).into());
         book.restamp_listings(path);
         book.restamp(&Subject::File(path.into()), LARGEST_HASHED);
         result
@@ -119,7 +149,7 @@ impl FileStamps {
         }
         // If the script has removed it, the next file of this name is someone else's.
         if !path.exists() {
-            book.written.remove(path);
+            book.written.remove(&*folded(path));
         }
         result
     }
@@ -130,7 +160,7 @@ impl FileStamps {
         let mut book = self.book.lock();
         let is_unread = !book.entries.contains_key(&Subject::File(path.into()));
         if is_unread {
-            book.disowned.insert(path.into(), version);
+            book.disowned.insert(folded(path).into(), version);
             book.leave_out_of_listings(path);
         }
         is_unread
@@ -172,15 +202,18 @@ impl Book {
     }
 
     fn restamp_listings(&mut self, written: &Path) {
-        let may_list_it =
-            |subject: &&Subject| matches!(subject, Subject::Listing { folder, .. } if written.starts_with(folder));
+        let written = folded(written);
+        let may_list_it = |subject: &&Subject| match subject {
+            Subject::Listing { folder, .. } => written.starts_with(folded(folder)),
+            Subject::File(_) => false,
+        };
         for listing in self.entries.keys().filter(may_list_it).cloned().collect::<Vec<_>>() {
             self.restamp(&listing, LARGEST_HASHED);
         }
     }
 
     fn leave_out_of_listings(&mut self, written: &Path) {
-        if self.written.insert(written.into()) {
+        if self.written.insert(folded(written).into()) {
             self.restamp_listings(written);
         }
     }
@@ -190,7 +223,7 @@ impl Book {
             Subject::File(path) => look_at_file(path, before, largest_hashed).unwrap_or_default(),
             Subject::Listing { pattern, .. } => {
                 let mut paths = list(pattern);
-                paths.retain(|path| !self.written.contains(&normalize(path)));
+                paths.retain(|path| !self.written.contains(&*folded(&normalize(path))));
                 let names: Vec<_> = paths.iter().map(|path| path.as_os_str().as_encoded_bytes()).collect();
                 Stamp { contents: Some(digest(&names)), ..Stamp::default() }
             }

@@ -98,6 +98,10 @@ fn watch(
             Some(interval) => inbox.recv_timeout(interval).unwrap_or(Message::Look),
             None => inbox.recv().unwrap_or(Message::Stop),
         };
+        // An editor may be about to rename its new file over the old, which on Windows fails while the old is open.
+        if cfg!(windows) {
+            std::thread::sleep(QUIET);
+        }
         for message in std::iter::once(first).chain(inbox.try_iter()) {
             match message {
                 Message::Look => {}
@@ -193,12 +197,16 @@ fn folders_to_watch(root: &Path, subjects: &[Subject]) -> BTreeSet<PathBuf> {
             innermost.extend(searched_folders(pattern));
         }
     }
+    // Windows has no real path for a folder on some virtual drives.
+    let real = |folder: &Path| folder.canonicalize().unwrap_or_else(|_| folder.into());
     let mut wanted = BTreeSet::new();
     for path in &innermost {
         // The nearest folder that exists, and in the project those above it, which may be replaced whole.
         for folder in path.ancestors().filter(|folder| folder.is_dir()) {
-            wanted.extend(folder.canonicalize());
+            wanted.insert(real(folder));
             if folder == root || !folder.starts_with(root) {
+                // On Windows a watch does not tell that its own folder has been renamed.
+                wanted.extend(folder.parent().filter(|_| cfg!(windows)).map(real));
                 break;
             }
         }
