@@ -8,6 +8,8 @@ mod call;
 mod inspect;
 mod state;
 mod view;
+#[cfg(windows)]
+pub mod windows;
 
 use std::ffi::c_int;
 

@@ -11,6 +11,8 @@ pub mod require;
 pub mod standard;
 mod state;
 pub mod view;
+#[cfg(windows)]
+mod windows;
 
 pub use effects::{Effects, Generator};
 pub use state::{Runtime, StateSettings};

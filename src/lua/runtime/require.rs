@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use mlua::{Function, Lua, Table, Value};
+use mlua::{Function, Lua, LuaString, Table, Value};
 
 use super::{
     Runtime,
@@ -161,10 +161,12 @@ impl Loader {
 
     /// Leaves a C module to Lua's own `require`, which looks in `package.cpath` and then where Lua files may be.
     fn load_c_module(&self, lua: &Lua, name: &str) -> mlua::Result<Option<Value>> {
-        let installed: String = self.package.get("cpath")?;
+        // It need not be UTF-8: on Windows it has the program's folder, in a legacy code page.
+        let installed: LuaString = self.package.get("cpath")?;
         let nearby = code_paths(lua, &self.files, Path::new(if cfg!(windows) { "?.dll" } else { "?.so" }));
-        let cpath = nearby.iter().fold(installed.clone(), |list, path| format!("{list};{}", path.display()));
-        let search = |name| self.package.get::<Function>("searchpath")?.call::<Option<String>>((name, &*cpath));
+        let nearby = nearby.iter().fold(String::new(), |list, path| format!("{list};{}", path.display()));
+        let cpath = lua.create_string([&installed.as_bytes(), nearby.as_bytes()].concat())?;
+        let search = |name| self.package.get::<Function>("searchpath")?.call::<Option<LuaString>>((name, &cpath));
         // The library of the module `a` may hold `a.b` too.
         if search(name)?.is_none() && search(name.split('.').next().unwrap_or(name))?.is_none() {
             return Ok(None);

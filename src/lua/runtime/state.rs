@@ -149,6 +149,8 @@ impl Runtime {
         host.set("changing", lua.create_function(changing)?)?;
         host.set("is_watching", self.files().is_watched())?;
         lua.set_named_registry_value("pcall", lua.globals().get::<Function>("pcall")?)?;
+        #[cfg(windows)]
+        super::windows::adapt_libraries(lua, &host)?;
         lua.load(include_str!("base.lua")).set_name("=clhost").call::<()>(&host)?;
         lua.set_named_registry_value("forward", host.get::<Function>("forward")?)?;
         if !self.settings.standard_streams {
