@@ -2,7 +2,7 @@
 
 use super::{Event, Queue, Scheduler, event::NO_QUEUE};
 use crate::{
-    driver::Status,
+    driver::{DeviceKind, Status},
     error::{Error, ErrorKind, code},
 };
 
@@ -112,8 +112,16 @@ impl Scheduler {
         let name = code::name(code).map_or_else(|| format!("error {code}"), String::from);
         let error = Error::coded(code, format!("{} reported a fault ({name})", queue.device().info().name))
             .with_kind(ErrorKind::DeviceLost)
-            .with_note(format!("in flight: {}", suspects.join(", ")))
-            .with_note("a kernel that reads or writes outside its buffers is the usual cause");
+            .with_note(format!("in flight: {}", suspects.join(", ")));
+        let notes: &[&str] = if cfg!(windows) && queue.device().info().kind == DeviceKind::Gpu {
+            &[
+                "Windows resets a GPU that one launch keeps busy for 2 s (TDR): split long work into several launches",
+                "the other usual cause is a kernel that reads or writes outside its buffers",
+            ]
+        } else {
+            &["a kernel that reads or writes outside its buffers is the usual cause"]
+        };
+        let error = notes.iter().copied().fold(error, Error::with_note);
         self.lost.get_or_init(|| error).clone()
     }
 }
