@@ -6,7 +6,7 @@ VENV := $(TARGET)/venv
 WINDOWS := x86_64-pc-windows-gnu
 PREFIX ?= /usr/local
 
-.PHONY: run install dist test test-sample browser package targets api memcheck soak bench lint
+.PHONY: run install dist test test-sample browser windows package targets api memcheck soak bench lint
 
 ## Bakes the terrain into out/.
 run:
@@ -41,6 +41,10 @@ test-sample:
 browser: node_modules/.package-lock.json
 	$(CARGO) build --locked
 	CLHOST_BIN=$(TARGET)/debug/clhost npm test
+
+## Cross-builds for Windows, and tests under Wine. TESTS=quick runs a sample, and TESTS="NAME..." the tests so named.
+windows:
+	CARGO="$(CARGO)" tools/windows $(TESTS)
 
 ## Installs from a git URL and from the packaged crate, and tries each.
 package:
@@ -87,8 +91,8 @@ lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	$(CARGO) clippy --locked --no-default-features -- --cfg fuzzing -D warnings
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) fmt --manifest-path tools/public-api/Cargo.toml --check
-	clang-format --dry-run --Werror benches/*.c examples/*.c examples/*.cs tests/c/*.[ch] tests/stand_in/*.[ch]
-	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -I include benches examples tests/c tests/stand_in
+	clang-format --dry-run --Werror benches/*.c examples/*.c examples/*.cs tests/c/*.[ch] tests/stand_in/*.[ch] tests/wine/*.c
+	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -I include benches examples tests/c tests/stand_in tests/wine
 	stylua --check benches examples scripts src stdlib tests
 	luacheck --quiet benches examples scripts src stdlib tests
 	lua-language-server --check . --checklevel Warning --logpath $(TARGET)/luals

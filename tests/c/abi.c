@@ -2,7 +2,6 @@
 #include "check.h"
 
 #include <math.h>
-#include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -44,7 +43,7 @@ static ears tick_until(clhost_host *host, uint32_t kind) {
   for (int tries = 0; !(heard.seen & 1u << kind); tries++) {
     CHECK(tries < 90000);
     OK(clhost_tick(host, 0.01, hear, &heard));
-    poll(NULL, 0, 1);
+    usleep(1000);
   }
   return heard;
 }
@@ -288,8 +287,8 @@ int main(void) {
   ticks_and_limits();
 
   for (int number = 1; number < 32; number++) {
-    struct sigaction action;
-    CHECK(sigaction(number, NULL, &action) || action.sa_handler == SIG_DFL);
+    void (*handler)(int) = signal(number, SIG_DFL);
+    CHECK(handler == SIG_DFL || handler == SIG_ERR);
   }
   CHECK(getcwd(after, sizeof after) && !strcmp(before, after));
   clhost_free(first);

@@ -216,13 +216,13 @@ static void found_on_path(const char *folder) {
 
 int main(int argc, char **argv) {
   CHECK(argc == 3);
-  worker = argv[1];
+  worker = argument(argv, 1);
   refusals();
   callbacks();
   updates();
   notices();
   freed_in_an_endless_kernel();
-  found_on_path(argv[2]);
+  found_on_path(argument(argv, 2));
   puts("done");
   return 0;
 }

@@ -1,7 +1,7 @@
 // What the tests of a ticking, isolated host share. Each has one host at a time.
 #include "check.h"
+#include "posix.h"
 #include <time.h>
-#include <unistd.h>
 
 #define PATIENCE 60
 

@@ -1,4 +1,4 @@
--- The argument is an empty folder to write in.
+-- The arguments are an empty folder to write in and, unless they are Unix's, the system's words for a missing file.
 local cl = require "cl"
 local check = require "check"
 local case, equal, raises = check.case, check.equal, check.raises
@@ -143,13 +143,13 @@ end)
 
 case("a file that cannot be loaded is named, with the cause", function()
   for name, cause in pairs {
-    [path "none.png"] = "No such file",
+    [path "none.png"] = arg[2] or "No such file",
     [put("empty.png", "")] = "empty",
     [put("junk.png", "junk")] = "no known format",
   } do
     raises(function()
       cl.load(name)
-    end, name, cause)
+    end, name:gsub("/", package.config:sub(1, 1)), cause)
   end
 end)
 

@@ -259,6 +259,7 @@ fn a_clean_build_prints_nothing_and_a_warning_shows_once() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn without_a_driver_it_says_what_to_install_and_help_still_works() {
     let project = Project::script("cl.buffer('int', 1)");

@@ -1,6 +1,6 @@
 //! The command line, without `--watch`.
 
-use crate::support::{Project, device, finish, lacks, lacks_native_cpu_kernels, snapshot};
+use crate::support::{Project, device, finish, lacks, no_such_file, snapshot};
 
 const DECLARES: &str = r##"
     print(cl.param("count", 3, { min = 1, max = 5000, help = "How many" }), cl.param("gain", 0.5, { live = true }))
@@ -70,7 +70,7 @@ fn inputs_are_converted_and_read_only() {
     project.run(&["s/main.lua"]).fails(1, &["--input heights=FILE"]);
     project
         .run(&["s/main.lua", "--input", "heights=none.png"])
-        .fails(1, &["input 'heights'", "none.png", "No such file"]);
+        .fails(1, &["input 'heights'", "none.png", &no_such_file()]);
 }
 
 #[test]
@@ -135,7 +135,9 @@ fn random_numbers_repeat_from_run_to_run() {
 
 #[test]
 fn kernel_printf_is_out_by_the_end_of_the_wait() {
-    if lacks(device().platform != "rusticl", "printf of numbers") {
+    if lacks(device().platform != "rusticl", "printf of numbers")
+        || lacks(!crate::support::is_wine(), "a C library that it shares with a program under Wine")
+    {
         return;
     }
     let project = Project::script(
@@ -168,7 +170,7 @@ fn ctrl_c_ends_a_loop_a_wait_and_a_build() {
 #[cfg(unix)]
 #[test]
 fn ctrl_c_ends_an_endless_kernel() {
-    if !lacks_native_cpu_kernels() {
+    if !crate::support::lacks_native_cpu_kernels() {
         interrupted(
             "cl.source('kernel void k(global volatile int *p) { while (!*p); }').k(1, cl.buffer('int', 1)) print 'ready'",
         );

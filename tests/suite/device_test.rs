@@ -76,7 +76,7 @@ fn a_routine_with_one_wrong_number_fails_its_check_and_a_crash_ends_no_other() {
     let run = finish(project.command(&["devices", "--test"]).env("CLHOST_STDLIB", "stdlib")).fails(1, &[]);
     assert_eq!(with_verdict(&run, "FAILED"), routines(), "{}", run.out);
     assert_eq!(run.out.matches(", and should be ").count(), routines().len() - 1, "{}", run.out);
-    assert!(run.out.contains("crashed"), "{}", run.out);
+    assert!(run.out.contains(crate::support::wild_write()), "{}", run.out);
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! The Lua API, tested in Lua through the real binary.
 
-use crate::support::{Project, device, finish, report, repository};
+use crate::support::{Project, device, finish, no_such_file, report, repository, with_slashes};
 
 fn run(name: &str, emulate: bool) {
     let project = Project::new(&[]);
     let script = repository(&format!("tests/lua/{name}.lua"));
     let mut command = project.command(&[script.to_str().unwrap()]);
     if name == "files" {
-        command.arg("--").arg(project.path("").canonicalize().unwrap());
+        let folder = project.path("").canonicalize().unwrap();
+        command.args(["--", with_slashes(folder.to_str().unwrap()).trim_start_matches("//?/"), &no_such_file()]);
     }
     // PoCL offers two devices when it is asked to.
     if name == "events" && device().platform.starts_with("Portable") {

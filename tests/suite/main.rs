@@ -10,6 +10,7 @@ mod generated;
 mod lua;
 mod memory;
 mod messages;
+mod platforms;
 mod preview;
 mod quirks;
 mod released;

@@ -197,7 +197,11 @@ fn a_folder_that_is_replaced_is_still_watched() {
     live.out.until("version 0");
     // As `git checkout` does it, and then as a tool that swaps the whole project does.
     std::fs::remove_dir_all(project.path("game/lib")).unwrap();
-    project.write("game/lib/a.lua", version(1));
+    // On Windows the old folder may linger until its watch has let go.
+    eventually("a new folder", || {
+        let made = std::fs::create_dir_all(project.path("game/lib"));
+        made.and_then(|()| std::fs::write(project.path("game/lib/a.lua"), version(1))).ok()
+    });
     live.out.until("version 1");
     project.write("next/main.lua", "require 'lib.a'");
     project.write("next/lib/a.lua", version(2));

@@ -40,7 +40,7 @@ fn life_follows_the_rule() {
         let wrap = |at: isize| at.rem_euclid(SIZE as isize) as usize;
         let alive = |cell| neighbours(cell).map(|(x, y, ..)| cells[wrap(y) * SIZE + wrap(x)]).sum::<u8>();
         cells =
-            (0..cells.len()).map(|cell| (alive(cell) == 3 || (alive(cell) == 2 && cells[cell] == 1)).into()).collect();
+            (0..cells.len()).map(|cell| u8::from(alive(cell) == 3 || (alive(cell) == 2 && cells[cell] == 1))).collect();
     }
     assert_eq!(after(8), cells);
     let rows = cells.chunks(SIZE).map(|row| row.iter().map(|&cell| ['.', '#'][usize::from(cell)]).chain(['\n']));

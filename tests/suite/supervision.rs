@@ -3,7 +3,7 @@
 use crate::{
     reload::{counter, next_count},
     support::{
-        Project, Running, descriptors, device, eventually, lacks_native_cpu_kernels, lacks_proc, report, status,
+        Project, Running, descriptors, device, lacks_native_cpu_kernels, lacks_proc, report, status, wild_write,
     },
 };
 
@@ -24,7 +24,7 @@ fn a_crash_brings_back_the_last_good_version_with_its_state() {
     }
     let (project, mut live, count) = running(&[]);
     project.save("main.lua", counter("bad", WILD));
-    live.err.until("crashed (SIGSEGV)");
+    live.err.until(wild_write());
     assert!(live.err.until("in flight").ends_with("in flight: kernel 'wild' (main.lua:8)"));
     live.err.until("restored the last good version");
     let restored = next_count(&mut live, "good");
@@ -130,7 +130,7 @@ fn no_child_outlives_its_parent() {
         let is_gone = || {
             std::fs::read_to_string(format!("/proc/{worker}/status")).ok().is_none_or(|text| text.contains("zombie"))
         };
-        eventually("the child to end", || is_gone().then_some(()));
+        crate::support::eventually("the child to end", || is_gone().then_some(()));
         let left: Vec<_> =
             std::fs::read_dir(project.path("")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
         assert!(!left.iter().any(|name| name.to_string_lossy().starts_with("clhost-")), "{left:?}");

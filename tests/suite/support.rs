@@ -54,6 +54,20 @@ pub fn lacks_native_cpu_kernels() -> bool {
     lacks(device().kind == DeviceKind::Cpu && is_compiled, "kernels that run as plain CPU code")
 }
 
+/// Whether the tests were built for Windows and are being run by `tools/wine`.
+pub fn is_wine() -> bool {
+    cfg!(windows) && std::env::var_os("WINEPREFIX").is_some()
+}
+
+/// How the end of a worker is told after a kernel's wild write. Wine misses a fault in the Linux driver's threads.
+pub fn wild_write() -> &'static str {
+    match cfg!(windows) {
+        true if is_wine() => "the script's process ended",
+        true => "crashed (access violation)",
+        false => "crashed (SIGSEGV)",
+    }
+}
+
 /// Oclgrind interprets kernels on the calling thread, and is not thread-safe.
 pub fn lacks_speed_and_threads() -> bool {
     lacks(device().platform != "Oclgrind", "speed and threads of its own")
@@ -132,16 +146,32 @@ impl Finished {
     }
 }
 
+/// A message with its paths as they are on Unix.
+pub fn with_slashes(message: &str) -> String {
+    message.replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// The system's words for a file that is not there.
+pub fn no_such_file() -> String {
+    std::io::Error::from_raw_os_error(2).to_string().split(" (os error").next().unwrap().into()
+}
+
 pub fn finish(command: &mut Command) -> Finished {
     let output = command.output().unwrap();
     let err = String::from_utf8_lossy(&output.stderr);
-    let err = err.split_inclusive('\n').filter(|line| !line.trim_end().ends_with(" generated.")).collect();
-    Finished { code: output.status.code(), out: String::from_utf8_lossy(&output.stdout).into(), err }
+    let err =
+        err.split_inclusive('\n').filter(|line| !line.trim_end().ends_with(" generated.")).map(with_slashes).collect();
+    let out = String::from_utf8_lossy(&output.stdout);
+    // There the C library ends its lines with two characters.
+    let out = if cfg!(windows) { out.replace("\r\n", "\n") } else { out.into() };
+    Finished { code: output.status.code(), out, err }
 }
 
 impl Project {
     pub fn new(files: &[(&str, &str)]) -> Self {
-        let project = Self { folder: tempfile::tempdir().unwrap() };
+        // Windows has more ways than other systems to get such a name wrong.
+        let prefix = if cfg!(windows) { "höhe 地形 " } else { ".tmp" };
+        let project = Self { folder: tempfile::TempDir::with_prefix(prefix).unwrap() };
         files.iter().for_each(|(name, text)| project.write(name, text));
         project
     }
@@ -164,7 +194,17 @@ impl Project {
     pub fn save(&self, name: &str, bytes: impl AsRef<[u8]>) {
         self.write(".saving", bytes);
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        std::fs::rename(self.path(".saving"), self.path(name)).unwrap();
+        let rename = || std::fs::rename(self.path(".saving"), self.path(name));
+        // Windows may refuse while the old one is open, so its editors move that aside first.
+        let move_aside = |error| {
+            let aside = self.path(&format!(".old-{}", fastrand::u64(..)));
+            if cfg!(windows) {
+                std::fs::rename(self.path(name), &aside).and_then(|()| std::fs::remove_file(&aside))
+            } else {
+                Err(error)
+            }
+        };
+        rename().or_else(|error| move_aside(error).and_then(|()| rename())).unwrap();
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -190,7 +230,8 @@ impl Project {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env("CLHOST_CACHE", self.path(".cache"));
         command.env("CLHOST_DEVICE", &device().name).envs(DRIVERS.iter().map(|list| ("OCL_ICD_FILENAMES", list)));
-        command.env("TMPDIR", self.folder.path()).env_remove("RUST_BACKTRACE").stdin(Stdio::null());
+        command.env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, self.folder.path());
+        command.env_remove("RUST_BACKTRACE").stdin(Stdio::null());
         command
     }
 
@@ -230,7 +271,7 @@ impl Lines {
     fn new(stream: impl Read + Send + 'static) -> Self {
         let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || {
-            BufReader::new(stream).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+            BufReader::new(stream).lines().map_while(Result::ok).try_for_each(|line| sender.send(with_slashes(&line)))
         });
         Self { lines, seen: Vec::new() }
     }
@@ -278,6 +319,7 @@ impl Running {
         self.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
     }
 
+    #[cfg(unix)]
     pub fn signal(&self, name: &str) {
         assert!(Command::new("kill").args(["-s", name, &self.child.id().to_string()]).status().unwrap().success());
     }
@@ -322,7 +364,7 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 
 /// Whether the test has to be skipped for want of Linux's `/proc`.
 pub fn lacks_proc() -> bool {
-    lacks(Path::new("/proc/self/status").exists(), "a system with /proc")
+    lacks(cfg!(unix) && Path::new("/proc/self/status").exists(), "a system with /proc")
 }
 
 /// A number from `/proc/PID/status`, such as `VmRSS` in KiB.

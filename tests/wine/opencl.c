@@ -2,14 +2,29 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <windows.h>
+
+// With MENDED_OPENCL_RESET set to gpu or cpu, the device is of that kind, and its launches fail as if it had been
+// reset.
+static const char *reset(void) { return getenv("MENDED_OPENCL_RESET"); }
+
+cl_int mended_clGetEventInfo(cl_event event, cl_event_info what, size_t room, void *value, size_t *size) {
+  cl_int result = clGetEventInfo(event, what, room, value, size);
+  if (reset() && what == CL_EVENT_COMMAND_EXECUTION_STATUS && value)
+    *(cl_int *)value = CL_OUT_OF_RESOURCES;
+  return result;
+}
 
 // Wine crashes if it is asked only for the size of the capabilities, as it takes native kernels out of them.
 cl_int mended_clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t room, void *value, size_t *size) {
   cl_device_exec_capabilities unwanted;
   if (what == CL_DEVICE_EXECUTION_CAPABILITIES && !value)
     return clGetDeviceInfo(device, what, sizeof unwanted, &unwanted, size);
-  return clGetDeviceInfo(device, what, room, value, size);
+  cl_int result = clGetDeviceInfo(device, what, room, value, size);
+  if (reset() && !strcmp(reset(), "gpu") && what == CL_DEVICE_TYPE && value)
+    *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+  return result;
 }
 
 // Wine has no callbacks, because a Linux driver's threads cannot run Windows code. Threads of ours make the calls.

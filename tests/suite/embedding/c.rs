@@ -34,6 +34,9 @@ fn prefix() -> &'static Path {
 /// A project in which a source of this repository is compiled to `tool`, as a user would, unless the machine lacks
 /// the means. `PKG` in the flags is pkg-config's answer.
 pub fn compile(compiler: &str, source: &str, flags: &str) -> Option<Project> {
+    if cfg!(windows) {
+        return cross_compiled(source);
+    }
     let project = Project::new(&[("probe.c", "int main(void) { return 0; }")]);
     let probe = finish(project.command_for("sh").arg("-c").arg(format!("{compiler} probe.c")));
     if lacks_proc()
@@ -50,8 +53,30 @@ pub fn compile(compiler: &str, source: &str, flags: &str) -> Option<Project> {
     Some(project)
 }
 
+/// A project with the library, and the `tool` that `tools/windows` has made of a source, if it has made one.
+fn cross_compiled(source: &str) -> Option<Project> {
+    let program = built().join("c").join(source).with_extension("exe");
+    if lacks(program.exists(), &format!("a build of {source} for Windows")) {
+        return None;
+    }
+    let project = Project::new(&[]);
+    std::fs::copy(program, project.path("tool.exe")).unwrap();
+    std::fs::copy(built().join("clhost.dll"), project.path("clhost.dll")).unwrap();
+    Some(project)
+}
+
+/// Puts the worker where the library looks for it. The installed library has one already.
+fn ship_worker(project: &Project) {
+    if cfg!(windows) {
+        std::fs::copy(binary(), project.path("clhost.exe")).unwrap();
+    }
+}
+
 pub fn command(project: &Project, program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = project.command_for(program);
+    if cfg!(windows) {
+        return command;
+    }
     let (ours, others) = (prefix().join("lib"), std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default());
     command.env(
         "LD_LIBRARY_PATH",
@@ -66,6 +91,7 @@ pub fn command(project: &Project, program: impl AsRef<std::ffi::OsStr>) -> Comma
     command
 }
 
+#[cfg(unix)]
 #[test]
 fn the_header_is_what_the_source_says() {
     let config = cbindgen::Config::from_file(repository("capi/cbindgen.toml")).unwrap();
@@ -94,6 +120,7 @@ fn an_engine_uses_its_own_memory_and_fills_its_panel() {
     assert_eq!(run.out, format!("{name}, {platform}, {kind}, {compute_units}\n"));
 }
 
+#[cfg(unix)]
 #[test]
 fn the_static_library_links_beside_a_tools_own_lua() {
     let flags = "$(pkg-config --static --cflags --libs clhost | sed s/-lclhost/-l:libclhost.a/) -Wl,--gc-sections,-s";
@@ -122,14 +149,32 @@ fn an_isolated_host_calls_back_and_outlives_its_worker() {
         return;
     }
     let Some(project) = compile("cc -fsanitize=address,undefined", "tests/c/isolated.c", "PKG") else { return };
-    // The installed library has a worker in ../bin, which would be found before the one on PATH.
-    std::fs::create_dir(project.path("lib")).unwrap();
-    finish(project.command_for("sh").args(["-c", "cp -P \"$0\"/lib/libclhost.so* lib"]).arg(prefix())).ok();
     let mut tool = command(&project, project.path("tool"));
-    let others = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let libraries = [project.path("lib")].into_iter().chain(std::env::split_paths(&others));
-    tool.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
+    // The installed library has a worker in ../bin, which would be found before the one on PATH.
+    if cfg!(unix) {
+        std::fs::create_dir(project.path("lib")).unwrap();
+        finish(project.command_for("sh").args(["-c", "cp -P \"$0\"/lib/libclhost.so* lib"]).arg(prefix())).ok();
+        let others = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let libraries = [project.path("lib")].into_iter().chain(std::env::split_paths(&others));
+        tool.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
+    }
     assert_eq!(finish(tool.arg(binary()).arg(built())).ok().out, "done\n");
+}
+
+#[cfg(windows)]
+#[test]
+fn an_isolated_host_shares_memory_and_leaves_no_handle() {
+    let Some(project) = cross_compiled("tests/c/windows.c") else { return };
+    ship_worker(&project);
+    assert_eq!(finish(&mut command(&project, project.path("tool"))).ok().out, "done\n");
+}
+
+#[cfg(windows)]
+#[test]
+fn the_dll_stays_loaded_once_it_has_built_a_host() {
+    let Some(project) = cross_compiled("tests/c/unload.c") else { return };
+    project.write("main.lua", "cl.buffer('int', 1):read()");
+    assert_eq!(finish(&mut command(&project, project.path("tool"))).ok().out, "done\n");
 }
 
 #[test]
@@ -202,6 +247,14 @@ fn the_c_example_does_so_under_sanitizers() {
     paint(&project, command(&project, project.path("tool")));
 }
 
+#[test]
+fn the_c_example_paints_isolated_too() {
+    let Some(project) = compile("cc", "tests/c/paint_isolated.c", "PKG") else { return };
+    ship_worker(&project);
+    paint(&project, command(&project, project.path("tool")));
+}
+
+#[cfg(unix)]
 #[test]
 fn the_c_example_is_cpp_too() {
     let Some(project) = compile("c++ -x c++ -std=c++11", "examples/paint.c", "PKG") else { return };

@@ -10,7 +10,7 @@ use std::{
 use clhost::{Arg, Array, Command, Error, EventHandle, Input, MemDestructor, NativeKernel, Notice, Value, View};
 
 use super::printed;
-use crate::support::{PATIENCE, Project, finish, lacks_speed_and_threads};
+use crate::support::{PATIENCE, Project, lacks_speed_and_threads};
 
 #[test]
 fn an_error_is_made_from_any_mix_of_parts() {
@@ -131,8 +131,10 @@ fn a_closures_error_or_panic_reaches_the_script_and_then_rust() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_c_library_is_a_step_and_a_destructor() {
+    use crate::support::finish;
     let project = Project::new(&[
         (
             "steps.c",

@@ -43,7 +43,10 @@ fn every_kind_of_file_comes_from_an_asset_store() {
     assert_eq!(change("fx/tables/data.csv", "10\n20\n").unwrap(), 430.into());
     assert_eq!(change("common/gain.h", "#define GAIN 3").unwrap(), 630.into());
     let error = change("fx/lib/offset.lua", "locked").unwrap_err();
-    assert_eq!(format!("{error:#}"), "main.lua:2: cannot read lib/offset.lua\ncaused by: checked out by someone else");
+    assert_eq!(
+        crate::support::with_slashes(&format!("{error:#}")),
+        "main.lua:2: cannot read lib/offset.lua\ncaused by: checked out by someone else"
+    );
     let error = change("fx/lib/offset.lua", "\nerror 'no'").unwrap_err();
     assert_eq!(error.location().unwrap().text.as_deref(), Some("error 'no'"));
 }

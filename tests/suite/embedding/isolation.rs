@@ -14,7 +14,7 @@ use super::{
     DT, edit, in_memory, printed, value,
     wanted::{frame, settle},
 };
-use crate::support::{Project, binary, eventually, lacks_native_cpu_kernels};
+use crate::support::{binary, eventually, lacks_native_cpu_kernels};
 
 const CRASH: &str = "cl.source('kernel void wild(ulong at) { *(volatile global int *)at = 1; }').wild(1, 8):wait()";
 
@@ -71,8 +71,10 @@ fn what_cannot_cross_a_process_is_refused_by_name() {
 #[test]
 fn a_worker_that_is_missing_or_of_another_build_is_named() {
     use std::os::unix::fs::PermissionsExt;
-    let project =
-        Project::new(&[("other", "#!/bin/sh\necho 'clhost 9.9.9 (protocol 0)' >&0"), ("old", "#!/bin/sh\nexit 2")]);
+    let project = crate::support::Project::new(&[
+        ("other", "#!/bin/sh\necho 'clhost 9.9.9 (protocol 0)' >&0"),
+        ("old", "#!/bin/sh\nexit 2"),
+    ]);
     for (name, part) in [("none", "there is no worker"), ("other", "is clhost 9.9.9"), ("old", "an older clhost")] {
         let _ = std::fs::set_permissions(project.path(name), PermissionsExt::from_mode(0o755));
         let error = isolated("").worker(project.path(name)).build().map(drop).unwrap_err();

@@ -169,6 +169,7 @@ fn restricted_mode_keeps_to_the_project() {
             "cl.save('../made/x.json', cl.load '../shared.csv') cl.output('files', cl.files '../*.csv')",
         ),
     ]);
+    #[cfg_attr(not(unix), allow(unused_mut, reason = "only Unix adds links"))]
     let mut faults = vec![
         "require '../../secret'",
         "cl.program '../../secret.h'",

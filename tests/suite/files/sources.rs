@@ -37,6 +37,8 @@ fn every_form_runs_as_the_clean_file_does_and_is_blamed_at_the_right_line() {
         write("sub ü/h.H", &format!("{HEADER}int f(void) {{ return nope; }}\n"));
         run().fails(1, &[&format!("h.H:{}:", 5 + added), "int f(void) { return nope; }"]);
         write("mod é.LUA", "-- café\nerror 'stop' -- here\n");
-        run().fails(1, &[&format!("mod é.LUA:{}", 2 + added), "error 'stop' -- here"]);
+        // On Windows the first spelling that is tried finds the file.
+        let extension = if cfg!(windows) { "lua" } else { "LUA" };
+        run().fails(1, &[&format!("mod é.{extension}:{}", 2 + added), "error 'stop' -- here"]);
     }
 }

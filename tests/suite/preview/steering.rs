@@ -134,7 +134,7 @@ fn settings_and_outputs_outlive_a_crash_and_the_setting_that_caused_it_is_marked
     page.set("n", "2");
     page.shows("2 1");
     page.set("n", "3");
-    page.until(has_error("crashed"));
+    page.until(has_error(crate::support::wild_write()));
     page.set("m", "7");
     page.shows("2 7");
     page.until(|news| news["params"][0]["value"] == "3" && news["activity"]["unused"] == json!(["n"]));
