@@ -1,34 +1,36 @@
 //! All that is needed to bring a running script back in another process.
-//!
-//! The bytes are a version line, a line of JSON, and then each allocation and each source in the order listed.
 
 use std::{
     collections::{BTreeMap, HashMap},
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kept, Pipeline, Portable, Setting};
+use super::{
+    Kept, Pipeline, Portable, Setting,
+    checkpoint_file::{Layout, VERSION_LINE},
+};
 use crate::{
     compute::{Memory, Sampler, Savepoint},
     data::{Array, Digest, Graph, Part, Shape, Type, zeroed},
     driver::{ImageFormat, SamplerOptions},
     error::{Error, Result},
-    formats::write_atomically,
     watch::Sources,
 };
 
-const HEADER: &str = "clhost checkpoint 2\n";
-/// Version 1 differs only in having no long strings apart from its tables, so it is read the same way.
-const OLDER_HEADER: &str = "clhost checkpoint 1\n";
+/// After these comes the index, and then each allocation and each source in the order listed. Version 1 differs from 2
+/// only in having no long strings apart from its tables, so it is read the same way.
+const OLDER_VERSION_LINES: [&str; 2] = ["clhost checkpoint 1\n", "clhost checkpoint 2\n"];
 
 /// The sources, params and kept state of a script that was running well.
 pub struct Checkpoint {
     index: Index,
     allocations: Vec<Array>,
     pub(crate) sources: Sources,
+    /// Of its file, unless that has an older format.
+    layout: Option<Layout>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +41,9 @@ struct Index {
     names: Vec<(String, Digest)>,
     graph: Graph<Stored>,
     allocations: Vec<Allocation>,
+    /// Where each of those is in the file. Older formats do not say.
+    #[serde(default)]
+    offsets: Vec<u64>,
     #[serde(with = "crate::any_path")]
     sources: Vec<(PathBuf, usize)>,
 }
@@ -93,32 +98,39 @@ impl Pipeline {
             ty: m.ty().clone(),
             shape: m.shape(),
         };
-        let index = Index {
+        let mut index = Index {
             settings: settings.clone(),
             clock,
             names: kept.names.clone(),
             graph,
             allocations: saved.allocations().map(describe).collect(),
+            offsets: Vec::new(),
             sources: sources.iter().map(|(path, text)| (path.clone(), text.len())).collect(),
         };
-        let index = serde_json::to_vec(&index).map_err(Error::from_cause)?;
-        write_atomically(path, |out| {
-            let mut put = |bytes: &[u8]| out.write_all(bytes).map_err(Error::from_cause);
-            [HEADER.as_bytes(), &index, b"\n"].into_iter().try_for_each(&mut put)?;
-            for memory in saved.allocations() {
-                if memory.format().is_some() {
-                    put(self.compute.work().read(memory, Part::Whole)?.bytes())?;
-                    continue;
-                }
-                self.compute.work().map(&memory.clone().read_only(), |view| put(view.bytes()))??;
+        let memories: Vec<_> = saved.allocations().collect();
+        let write_allocation = |place: usize, out: &mut dyn Write| {
+            let (memory, mut put) = (memories[place], |bytes: &[u8]| out.write_all(bytes).map_err(Error::from_cause));
+            match memory.format() {
+                Some(_) => put(self.compute.work().read(memory, Part::Whole)?.bytes()),
+                None => self.compute.work().map(&memory.clone().read_only(), |view| put(view.bytes()))?,
             }
-            sources.values().try_for_each(|text| put(text))
-        })
+        };
+        let index_and_sources = |offsets| {
+            index.offsets = offsets;
+            let mut bytes = serde_json::to_vec(&index).map_err(Error::from_cause)?;
+            bytes.push(b'\n');
+            bytes.extend(sources.values().flat_map(|text| text.iter()));
+            Ok(bytes)
+        };
+        let sizes: Vec<_> = memories.iter().map(|memory| (memory.version(), memory.bytes())).collect();
+        let layout = self.last_checkpoint.borrow().write_next(path, &sizes, &write_allocation, index_and_sources)?;
+        self.last_checkpoint.replace(layout);
+        Ok(())
     }
 
     /// Puts a checkpoint's state on the devices, and gives it with its frame clock.
     pub fn restore(&self, checkpoint: Checkpoint) -> Result<(Kept, (u64, f64))> {
-        let Checkpoint { index, allocations, .. } = checkpoint;
+        let Checkpoint { index, allocations, layout, .. } = checkpoint;
         let device = |index: usize| self.compute.devices().select(Some(&index.to_string()));
         let mut memories = Vec::new();
         for (allocation, array) in index.allocations.iter().zip(allocations) {
@@ -129,6 +141,12 @@ impl Pipeline {
             let memory = self.compute.work().upload(array, allocation.format);
             self.compute.scheduler().switch(before);
             memories.push(memory?);
+        }
+        if let Some(mut layout) = layout {
+            for (memory, &offset) in memories.iter().zip(&index.offsets) {
+                layout.add(memory.version(), offset..offset + memory.bytes() as u64);
+            }
+            self.last_checkpoint.replace(layout);
         }
         let graph = index.graph.with_objects(|stored| {
             Ok(match stored {
@@ -153,26 +171,50 @@ impl Checkpoint {
         &self.index.settings
     }
 
-    /// Reads what `write_checkpoint` wrote.
+    /// Reads what `write_checkpoint` wrote, in this release or an earlier one.
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
-            let mut reader = BufReader::new(std::fs::File::open(path)?);
-            let (mut header, mut index) = (String::new(), String::new());
-            reader.read_line(&mut header)?;
-            if header != HEADER && header != OLDER_HEADER {
-                return Err("it is not a checkpoint of this version of clhost".into());
-            }
-            reader.read_line(&mut index)?;
-            let index: Index = serde_json::from_str(&index)?;
-            let mut take = |size: usize| {
-                let mut bytes = zeroed(size)?;
-                std::io::Read::read_exact(&mut reader, &mut bytes).map_err(Error::from_cause).map(|()| bytes)
-            };
-            let array = |a: &Allocation| Array::from_bytes(a.ty.clone(), a.shape, take(a.shape.bytes(a.ty.size())?)?);
-            let allocations = index.allocations.iter().map(array).collect::<Result<_>>()?;
-            let sources = index.sources.iter().map(|(path, size)| Ok((path.clone(), take(*size)?.into())));
-            Ok(Self { sources: sources.collect::<Result<_>>()?, allocations, index })
-        };
-        read().map_err(|cause| Error::new(format!("cannot read the checkpoint {}", path.display())).with_cause(cause))
+        let unreadable = |cause| Error::new(format!("cannot read the checkpoint {}", path.display())).with_cause(cause);
+        Self::read_file(path).map_err(unreadable)
     }
+
+    fn read_file(path: &Path) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+        let mut reader = BufReader::new(std::fs::File::open(path)?);
+        let (mut head, mut index) = (String::new(), String::new());
+        reader.read_line(&mut head)?;
+        let is_older = OLDER_VERSION_LINES.contains(&head.as_str());
+        if head == VERSION_LINE {
+            reader.read_line(&mut head)?;
+            let offset = head[VERSION_LINE.len()..].split(' ').next().unwrap_or_default();
+            reader.seek(SeekFrom::Start(offset.parse().map_err(|_| "it is damaged")?))?;
+        } else if !is_older {
+            return Err("it is not a checkpoint of this version of clhost".into());
+        }
+        let index_start = reader.stream_position()?;
+        reader.read_line(&mut index)?;
+        let (index, sources_start): (Index, _) = (serde_json::from_str(&index)?, reader.stream_position()?);
+        if index.offsets.len() != if is_older { 0 } else { index.allocations.len() } {
+            return Err("it is damaged".into());
+        }
+
+        let mut allocations = Vec::new();
+        for (place, Allocation { ty, shape, .. }) in index.allocations.iter().enumerate() {
+            if let Some(&offset) = index.offsets.get(place) {
+                reader.seek(SeekFrom::Start(offset))?;
+            }
+            allocations.push(Array::from_bytes(ty.clone(), *shape, take(&mut reader, shape.bytes(ty.size())?)?)?);
+        }
+        if !is_older {
+            reader.seek(SeekFrom::Start(sources_start))?;
+        }
+        let sources = index.sources.iter().map(|(path, size)| Ok((path.clone(), take(&mut reader, *size)?.into())));
+        let (sources, sources_end) = (sources.collect::<Result<_>>()?, reader.stream_position()?);
+        let layout = (!is_older).then(|| Layout::new(head, index_start..sources_end));
+        Ok(Self { index, allocations, sources, layout })
+    }
+}
+
+fn take(reader: &mut impl Read, size: usize) -> Result<Vec<u8>> {
+    let mut bytes = zeroed(size)?;
+    reader.read_exact(&mut bytes).map_err(Error::from_cause)?;
+    Ok(bytes)
 }

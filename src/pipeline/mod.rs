@@ -1,6 +1,7 @@
 //! What a script declares and publishes, and what outlives its versions. Knows no Lua.
 
 mod checkpoint;
+mod checkpoint_file;
 mod choices;
 mod inputs;
 mod kept;
@@ -50,6 +51,7 @@ pub(crate) struct Pipeline {
     pub stages: StageCache,
     loads: RefCell<BTreeMap<PathBuf, Vec<inputs::Loaded>>>,
     collections_owed: Cell<u8>,
+    last_checkpoint: RefCell<checkpoint_file::Layout>,
     /// Whether the script may run again, so that results are worth keeping.
     pub is_live: Cell<bool>,
     pub compute: Compute,
@@ -57,8 +59,8 @@ pub(crate) struct Pipeline {
 
 impl Pipeline {
     pub fn new(compute: Compute) -> Self {
-        let (settings, inputs, stages, loads, collections_owed, is_live) = Default::default();
-        Self { settings, inputs, stages, loads, collections_owed, is_live, compute }
+        let (settings, inputs, stages, loads, collections_owed, last_checkpoint, is_live) = Default::default();
+        Self { settings, inputs, stages, loads, collections_owed, last_checkpoint, is_live, compute }
     }
 
     /// Lets go of what only versions before `version` used.

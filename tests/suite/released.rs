@@ -45,9 +45,17 @@ fn its_example_scripts_run() {
 
 #[test]
 fn its_checkpoint_brings_back_the_params_and_the_kept_state() {
+    // Version 2 is the same, for kept state that has no long string.
+    for version_line in ["clhost checkpoint 1", "clhost checkpoint 2"] {
+        recover_from_its_checkpoint(version_line);
+    }
+}
+
+fn recover_from_its_checkpoint(version_line: &str) {
     let project = Project::script("error 'the sources in the checkpoint are the ones to run'");
     let (path, stored) =
         (project.path("main.lua"), std::fs::read_to_string(released("checkpoint/main.checkpoint")).unwrap());
+    let stored = format!("{version_line}{}", stored.strip_prefix("clhost checkpoint 1").unwrap());
     project.write("checkpoint", stored.replace("\"/project/main.lua\"", &serde_json::to_string(&path).unwrap()));
     let recovery = Recovery::new(Vec::new(), SystemTime::now(), true);
     let mut host = project.host().checkpoints(project.path("checkpoint"), 1 << 20).recover(recovery).build().unwrap();

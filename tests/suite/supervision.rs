@@ -147,7 +147,8 @@ fn after_a_checkpoint_that_could_not_be_written_a_crash_says_how_old_the_state_i
     next_count(&mut live, "second");
     let folder = glob::glob(project.path("clhost-*").to_str().unwrap()).unwrap().next().unwrap().unwrap();
     let (away, saved) = (project.path("away"), std::fs::read(folder.join("checkpoint")).unwrap());
-    let index = saved.split(|&byte| byte == b'\n').nth(1).unwrap();
+    let offset: usize = String::from_utf8_lossy(&saved).split_whitespace().nth(3).unwrap().parse().unwrap();
+    let index = saved[offset..].split(|&byte| byte == b'\n').next().unwrap();
     let frame = serde_json::from_slice::<serde_json::Value>(index).unwrap()["clock"][0].as_u64().unwrap();
     // A file in the folder's place stops even root from writing there.
     std::fs::rename(&folder, &away).and_then(|()| std::fs::write(&folder, "")).unwrap();

@@ -120,6 +120,11 @@ impl Memory {
         Rc::as_ptr(&self.allocation).addr()
     }
 
+    /// Of its allocation. Within one host, allocations that have the same version have the same contents.
+    pub fn version(&self) -> u64 {
+        self.allocation.version()
+    }
+
     /// The size of its allocation, as the driver gives it.
     pub fn allocated(&self) -> usize {
         self.allocation.storage().mem().size()

@@ -2,6 +2,7 @@
 
 pub mod c;
 mod callbacks;
+mod checkpoints;
 mod files;
 mod isolation;
 mod layouts;
