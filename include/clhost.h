@@ -204,6 +204,9 @@ typedef struct clhost_builder clhost_builder;
 // Runs one script, on a thread or in a process of its own.
 typedef struct clhost_host clhost_host;
 
+// Parts of outputs that are being fetched.
+typedef struct clhost_readback clhost_readback;
+
 // Where a callback puts its answer. The last one stands.
 typedef struct clhost_reply clhost_reply;
 
@@ -302,6 +305,11 @@ typedef struct clhost_options {
   double hang_timeout_seconds;
   // The most bytes of kept state that an isolated host holds against a crash. The default is 1 GiB.
   size_t keep_limit;
+  // Whether outputs stay on the device until clhost_read_back fetches a part. Their arrays then have no `data`.
+  // It cannot be had with `outputs_on_device`.
+  int outputs_on_request;
+  // Zero.
+  int reserved;
 } clhost_options;
 
 // Called when memory has been let go of. `mem` is the cl_mem, if there was one.
@@ -465,6 +473,77 @@ typedef struct clhost_output {
   // The library's own.
   const void *internal;
 } clhost_output;
+
+// What to fetch of one output. Only `size` and `name` are needed. Of plain data, all is fetched.
+typedef struct clhost_selection {
+  // sizeof(clhost_selection).
+  size_t size;
+  // The output's name.
+  const char *name;
+  // Where a block of it begins.
+  size_t origin[3];
+  // The block's width, height and depth, less what lies outside the output. 0 is all the rest.
+  size_t extents[3];
+  // Every nth element is taken along all axes, with the least n that leaves no side longer than this. 0 is no limit.
+  // Values are not averaged, so each stays exact.
+  size_t fit[3];
+  // The readback waits until the output has this version or a later one. With 0 it takes the latest, and it is an
+  // error if there is none and no trial or action is left to publish it.
+  uint64_t least_version;
+  // If not 0, statistics are fetched in place of the elements, which are divided in their order into up to this many
+  // runs of one length: 1 for a picture's range, or one for each column of a plot.
+  size_t statistics_runs;
+} clhost_selection;
+
+// The values of one channel in one run of elements. 64-bit integers are rounded to doubles.
+typedef struct clhost_summary {
+  // The least finite value, or infinity if there is none.
+  double low;
+  // The greatest finite value, or minus infinity if there is none.
+  double high;
+  // How many are NaN.
+  uint64_t nans;
+  // How many are infinite.
+  uint64_t infinities;
+} clhost_summary;
+
+// What some elements hold.
+typedef struct clhost_statistics {
+  // How many elements each run has. The last may have fewer.
+  size_t run_length;
+  // How many runs there are.
+  size_t run_count;
+  // How many scalars an element has, in all its lanes and fields; or 0 if there are no runs.
+  size_t channel_count;
+  // That of a channel in a run is at run * channel_count + channel.
+  const struct clhost_summary *const *summaries;
+  // The flat indices in the whole output, ascending, of the elements that hold a NaN or an infinity.
+  const size_t *non_finite;
+  // How many there are. It is 0 if there are more than 100 such values.
+  size_t non_finite_count;
+} clhost_statistics;
+
+// What a selection has fetched.
+typedef struct clhost_excerpt {
+  // The output, whose array is the selected elements. With statistics, it is the whole and has no `data`.
+  const struct clhost_output *output;
+  // The width, height and depth of the whole output, or zeros for plain data.
+  size_t whole[3];
+  // Where the first element is in the whole.
+  size_t origin[3];
+  // How far apart the elements are in the whole, along every axis.
+  size_t step;
+  // NULL unless the selection asked for them.
+  const struct clhost_statistics *statistics;
+} clhost_excerpt;
+
+// What a readback has fetched, all from one run, frame or action.
+typedef struct clhost_excerpts {
+  // One for each selection, in their order. They are freed with the set.
+  const struct clhost_excerpt *const *excerpts;
+  // How many there are.
+  size_t excerpt_count;
+} clhost_excerpts;
 
 // A param, for your own controls.
 typedef struct clhost_param {
@@ -737,6 +816,26 @@ void clhost_error_free(struct clhost_error *error);
 struct clhost_error *clhost_copy_output(const struct clhost_output *output,
                                         const char *field,
                                         const struct clhost_array *to);
+
+// Begins to fetch parts of outputs, from a host that has `outputs_on_request`. Neither you nor the script waits for
+// that. All come from the last run, frame or action that had finished when the script's thread took the request,
+// which may be ahead of commands that were sent before it. Any time.
+struct clhost_error *clhost_read_back(struct clhost_host *host,
+                                      const struct clhost_selection *const *selections,
+                                      size_t count,
+                                      struct clhost_readback **readback);
+
+// Gives the excerpts, or NULL if they have not arrived within `seconds`. With 0 it never blocks. If the readback has
+// failed, that is this function's error. No array is copied.
+struct clhost_error *clhost_readback_wait(const struct clhost_readback *readback,
+                                          double seconds,
+                                          struct clhost_excerpts **excerpts);
+
+// Frees a readback, and withdraws it if it has not been answered.
+void clhost_readback_free(struct clhost_readback *readback);
+
+// Frees a set of excerpts.
+void clhost_excerpts_free(struct clhost_excerpts *excerpts);
 
 // Gives what the script declares, or NULL if it has not run yet.
 struct clhost_error *clhost_get_schema(struct clhost_host *host, struct clhost_schema **schema);

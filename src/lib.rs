@@ -48,7 +48,7 @@ struct Manual;
 struct EngineData;
 
 pub use compute::{Sample, SampleKind};
-pub use data::{Array, BorrowedArray, Element, Field, Scalar, Shape, Strides, Type, Value};
+pub use data::{Array, BorrowedArray, Element, Field, Scalar, Shape, Statistics, Strides, Summary, Type, Value};
 pub use driver::{
     Arg, DestructorFn, DeviceArray, DeviceInfo, DeviceKind, EventHandle, MemDestructor, NativeFn, NativeKernel,
     SharedContext, SharedEvent as Event, View,
@@ -56,10 +56,13 @@ pub use driver::{
 pub use error::{Diagnostic, Error, ErrorKind, Location, Result, Severity};
 pub use formats::Meaning;
 pub use host::{
-    Activity, Command, Delivery, Host, HostBuilder, Notice, OutputSet, Recovery, Remote, State, Status, Update,
-    default_device, devices,
+    Activity, Command, Delivery, Host, HostBuilder, Notice, OutputSet, Readback, Recovery, Remote, State, Status,
+    Update, default_device, devices,
 };
 #[doc(hidden)]
 pub use host::{WORKER_ARGUMENT, serve_as_worker};
 pub use lua::Mouse;
-pub use pipeline::{Input, InputInfo, Output, OutputData, OutputOptions, Param, ParamKind, Schema, Setting, Tolerance};
+pub use pipeline::{
+    Excerpt, Input, InputInfo, Output, OutputData, OutputOptions, Param, ParamKind, Schema, Selection, Setting,
+    Tolerance,
+};

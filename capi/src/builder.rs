@@ -69,6 +69,11 @@ pub struct clhost_options {
     pub hang_timeout_seconds: f64,
     /// The most bytes of kept state that an isolated host holds against a crash. The default is 1 GiB.
     pub keep_limit: usize,
+    /// Whether outputs stay on the device until clhost_read_back fetches a part. Their arrays then have no `data`.
+    /// It cannot be had with `outputs_on_device`.
+    pub outputs_on_request: c_int,
+    /// Zero.
+    pub reserved: c_int,
 }
 
 const ISOLATION_MEMBERS: std::ops::Range<usize> =
@@ -85,13 +90,19 @@ unsafe fn configure(options: &clhost_options) -> Result<HostBuilder> {
     }
     let seconds = |seconds: f64, name| (seconds != 0.0).then(|| given::seconds(seconds, name)).transpose();
     let count = |count: usize| (count != 0).then_some(count);
+    let delivery = match (options.outputs_on_device != 0, options.outputs_on_request != 0) {
+        (false, false) => Delivery::Always,
+        (true, false) => Delivery::OnDevice,
+        (false, true) => Delivery::OnRequest,
+        (true, true) => return Err(misuse("outputs_on_device and outputs_on_request cannot both be set")),
+    };
     // SAFETY: the caller's promise.
     unsafe {
         let mut host = Host::builder(given::text(options.script, "script")?)
             .args(given::texts(options.args, options.arg_count, "args")?)
             .watch(options.watch != 0)
             .isolated(options.isolated != 0)
-            .delivery(if options.outputs_on_device == 0 { Delivery::Always } else { Delivery::OnDevice });
+            .delivery(delivery);
         if !options.context.is_null() || !options.device_id.is_null() {
             // The builder would refuse this too, but only after the driver had been asked to retain the context.
             if options.isolated != 0 {

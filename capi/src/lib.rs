@@ -19,6 +19,7 @@ mod notice;
 /// cbindgen:ignore
 #[cfg(windows)]
 mod pin;
+mod readback;
 mod results;
 mod running;
 mod state;

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use host::{Array, DeviceArray, InputInfo, Output, OutputData, Param, Schema, Value};
+use host::{InputInfo, Output, OutputData, Param, Schema, Value};
 
 use crate::{
     error::{attempt, clhost_error, guard},
@@ -164,7 +164,7 @@ fn lend_schema(arena: &mut Arena, schema: &Schema) -> clhost_schema {
     }
 }
 
-fn lend_output(arena: &mut Arena, output: std::sync::Arc<Output>) -> clhost_output {
+pub(crate) fn lend_output(arena: &mut Arena, output: std::sync::Arc<Output>) -> clhost_output {
     let value = match &output.data {
         OutputData::Array(array) => value::lend_array(arena, (array.ty(), array.shape()), |lent| {
             lent.data = array.bytes().as_ptr().cast_mut().cast();
@@ -173,10 +173,10 @@ fn lend_output(arena: &mut Arena, output: std::sync::Arc<Output>) -> clhost_outp
             (lent.mem, lent.is_image) = (array.mem(), array.is_image().into());
             lent.event = array.event().map(host::Event::handle).unwrap_or_default().into();
         }),
+        OutputData::Held { ty, shape, .. } => value::lend_array(arena, (ty, *shape), |_| {}),
         _ => value::lend(arena, output.value().unwrap_or(&Value::Nil)),
     };
-    let (fields, field_count) =
-        lend_fields(arena, output.array().map(Array::ty).or(output.device_array().map(DeviceArray::ty)));
+    let (fields, field_count) = lend_fields(arena, output.layout().map(|(ty, _)| ty));
     let lent = clhost_output {
         name: arena.text(&output.name),
         version: output.version,

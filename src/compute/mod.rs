@@ -37,7 +37,7 @@ pub use program::{BuildRequest, Kernel, Origin, Program, Programs};
 pub use report::{Report, Reporter, Sample, SampleKind};
 pub use schedule::{Destructor, Event, Outcome, Queue, RunningScript, Scheduler};
 pub use settings::Settings;
-pub use work::Work;
+pub use work::{HostPool, Parcel, Readbacks, Summaries, Work};
 
 use self::{
     gate::{Gate, Observer},
@@ -90,6 +90,11 @@ impl Compute {
     /// From now on, reports which launches are in flight, and when nothing finishes.
     pub fn keep_journal(&self) {
         self.journal.open();
+    }
+
+    /// Queues launches of the host's own, which a crash or a hang is not to be blamed on.
+    pub fn unrecorded<T>(&self, run: impl FnOnce() -> T) -> T {
+        self.journal.closed_for(run)
     }
 
     pub fn devices(&self) -> &Devices {

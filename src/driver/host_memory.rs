@@ -7,7 +7,7 @@ use std::{
 
 use opencl3::{command_queue as cl, memory};
 
-use super::{Context, Event, Mem, Queue, Window, failed};
+use super::{Context, Event, Mem, Queue, Status, Window, failed};
 use crate::error::Result;
 
 /// One end of a transfer.
@@ -61,6 +61,28 @@ impl DerefMut for HostMemory {
                 &mut std::slice::from_raw_parts_mut(map.pointer.cast(), map.bytes)[..*used]
             },
         }
+    }
+}
+
+/// Host memory that is only read from now on, by any number of threads.
+pub struct FilledMemory(HostMemory);
+
+// SAFETY: a shared reference gives only the bytes, which nothing writes while this holds them.
+unsafe impl Sync for FilledMemory {}
+
+impl From<HostMemory> for FilledMemory {
+    fn from(memory: HostMemory) -> Self {
+        Self(memory)
+    }
+}
+
+impl FilledMemory {
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn into_inner(self) -> HostMemory {
+        self.0
     }
 }
 
@@ -137,6 +159,20 @@ impl Drop for Mapping {
 }
 
 impl Queue {
+    /// Reads from a buffer once `ready` is over, blocking in the driver until all of `room` is filled.
+    pub fn read_now(&self, mem: &Mem, offset: usize, room: &mut [u8], ready: &Event) -> Result<()> {
+        // Not in a wait list, where a failed event keeps some drivers waiting for ever.
+        ready.block();
+        if let Status::Failed(code) = ready.status() {
+            return Err(failed("finish its work")(code));
+        }
+        let (bytes, host) = (room.len(), room.as_mut_ptr().cast());
+        // SAFETY: the read blocks, so `room` outlives it, and the driver checks the range.
+        let read =
+            unsafe { cl::enqueue_read_buffer(self.0, mem.0, true.into(), offset, bytes, host, 0, std::ptr::null()) };
+        read.map(|event| drop(Event(event))).map_err(failed("read memory"))
+    }
+
     /// Maps, blocking in the driver: call it when the queue has nothing left to do.
     pub fn map_now(&self, mem: &Mem, offset: usize, bytes: usize, writable: bool) -> Result<Mapping> {
         Ok(self.map(mem, offset..offset + bytes, writable, true, &[])?.0)

@@ -30,7 +30,7 @@ pub use device::{DeviceInfo, DeviceKind};
 pub(crate) use emulate::Emulator;
 pub use event::EventHandle;
 pub(crate) use event::{Clock, Event, Signal, Status, UserEvent};
-pub(crate) use host_memory::{HostMemory, Mapping, Transfer};
+pub(crate) use host_memory::{FilledMemory, HostMemory, Mapping, Transfer};
 pub(crate) use image_format::ImageFormat;
 pub(crate) use memory::{Mem, Sampler, SamplerOptions, SubBuffer};
 pub(crate) use program::{ArgInfo, Kernel, KernelLimits, Program, Space};

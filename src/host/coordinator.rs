@@ -12,14 +12,16 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 
 use super::{
-    Command, Notice, OutputSet, Update,
+    Command, Delivery, HostBuilder, Notice, OutputSet, Readback, Update,
     mailbox::{Letter, Mailbox},
     model::{Change, Death, Model},
     protocol::{Event, Order, Overseer},
+    readback::Answer,
+    requests::{Outputs, Requests},
 };
 use crate::{
     error::{Error, ErrorKind, Result},
-    pipeline::{Output, Supplied},
+    pipeline::{Output, Selection, Supplied},
     watch::Store,
 };
 
@@ -37,6 +39,8 @@ pub struct Coordinator {
     is_isolated: bool,
     /// Whether the client has its own supervisor, and is told which files are used and which launches are in flight.
     is_supervised: bool,
+    /// Whether outputs are delivered on request.
+    takes_requests: bool,
 }
 
 #[derive(Default)]
@@ -44,8 +48,8 @@ struct Books {
     model: Model,
     inputs: BTreeMap<u64, Arc<Supplied>>,
     last_revision: u64,
-    /// Each with the number of the trial or run that published it.
-    outputs: BTreeMap<String, (Arc<Output>, u64)>,
+    outputs: Outputs,
+    requests: Requests,
     outputs_frame: u64,
     /// Outputs of an earlier trial or run than this are stale.
     current_number: u64,
@@ -56,9 +60,18 @@ struct Books {
 }
 
 impl Coordinator {
-    pub fn new(store: Store, listener: Listener, is_isolated: bool, is_supervised: bool) -> Self {
-        let books = Mutex::new(Books { model: Model::new(is_isolated), ..Books::default() });
-        Self { books, settled: Condvar::new(), mailbox: Arc::default(), store, listener, is_isolated, is_supervised }
+    pub fn new(config: &HostBuilder, listener: Listener) -> Self {
+        let is_isolated = config.isolation.is_on;
+        Self {
+            books: Mutex::new(Books { model: Model::new(is_isolated), ..Books::default() }),
+            settled: Condvar::new(),
+            mailbox: Arc::default(),
+            store: Store::from_parts(config.store.parts()),
+            listener,
+            is_isolated,
+            is_supervised: config.checkpoints.is_some(),
+            takes_requests: config.delivery == Delivery::OnRequest,
+        }
     }
 
     pub fn mailbox(&self) -> &Arc<Mailbox> {
@@ -86,7 +99,7 @@ impl Coordinator {
         let (mut guard, now) = (self.books.lock(), Instant::now());
         let books = &mut *guard;
         let result = change(books, now);
-        let mut outdated = Vec::new();
+        let (mut outdated, replies) = (Vec::new(), books.requests.review(&books.outputs, &mut books.model));
         while let Some(orders) = Some(books.model.take_orders()).filter(|orders| !orders.is_empty()) {
             let letters = orders.into_iter().map(|(serial, order)| {
                 let revisions = order.given().into_iter().flat_map(|given| given.inputs.values());
@@ -102,6 +115,9 @@ impl Coordinator {
         let unneeded: Vec<_> = books.inputs.extract_if(.., |revision, _| !books.model.needs_input(*revision)).collect();
         drop(guard);
         drop((outdated, unneeded));
+        for reply in replies {
+            reply.send();
+        }
         result
     }
 
@@ -201,11 +217,31 @@ impl Coordinator {
         }
     }
 
+    pub fn read_back(self: &Arc<Self>, selections: Vec<Selection>) -> Readback {
+        let answer = Arc::<Answer>::default();
+        let number = self.with_books(|books, _| {
+            let number = books.requests.add(selections, answer.clone());
+            if !self.takes_requests {
+                let error = Error::new("the host was not built to deliver its outputs on request");
+                books.requests.refuse_all(&error.with_kind(ErrorKind::Usage));
+            } else if books.is_closed {
+                books.requests.refuse_all(&Readback::ended());
+            }
+            number
+        });
+        Readback { number, answer, coordinator: Arc::downgrade(self) }
+    }
+
+    pub fn withdraw(&self, number: u64) {
+        drop(self.with_books(|books, _| books.requests.withdraw(number, &mut books.model)));
+    }
+
     /// Takes in the end of a worker. The mailbox then holds what the next one has to do.
     pub fn lose_worker(&self, death: Death) {
         let (notices, unsent) = self.with_books(|books, now| {
             let unsent: Vec<_> = std::iter::from_fn(|| Some(self.mailbox.take()).filter(|it| !it.is_empty())).collect();
             let (error, notices) = books.model.lose_worker(death, now);
+            books.requests.lose_worker(&books.outputs);
             books.reply.take().map(|reply| reply.send(Err(error)));
             (notices, unsent)
         });
@@ -222,11 +258,15 @@ impl Coordinator {
         drop(books);
         self.settled.notify_all();
         drop((inputs, unsent));
+        self.with_books(|books, _| books.requests.refuse_all(&Readback::ended()));
     }
 }
 
 impl Overseer for Coordinator {
     fn hear(&self, event: Event) {
+        if let Event::ReadBack { number, excerpts } = event {
+            return self.with_books(|books, _| books.requests.hear(number, excerpts, self.is_isolated));
+        }
         let is_for_model = match &event {
             Event::Notice(notice) => matches!(notice, Notice::InFlight(_) | Notice::Stalled(_) | Notice::Acted { .. }),
             _ => true,

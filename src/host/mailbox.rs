@@ -57,6 +57,8 @@ pub struct Mailbox {
     is_idle: AtomicBool,
     /// Whether letters that are no work, such as ticks, wait without waking the reader.
     is_holding: AtomicBool,
+    /// Whether a letter about a readback may be waiting. It is set under their lock.
+    has_readbacks: AtomicBool,
     /// Prints that the client has had no chance to take.
     unread: AtomicUsize,
     /// Whether the client has been in `wait` since its last tick. It cannot take prints there.
@@ -73,7 +75,9 @@ impl Mailbox {
     /// tool's code. Interrupts are raised and cleared under the lock, so that none outlives its order.
     pub fn post(&self, letters: impl IntoIterator<Item = Letter>) -> Vec<Letter> {
         let (mut waiting, mut outdated, mut is_due) = (self.letters.lock(), Vec::new(), false);
+        let mut has_readback = false;
         for letter in letters {
+            has_readback |= letter.order.is_about_readback();
             is_due |= !self.is_holding.load(SeqCst) || letter.order.is_work() || matches!(letter.order, Order::Await);
             match &letter.order {
                 Order::Try(trial) if !trial.is_urgent => self.interrupt.request_patiently(),
@@ -87,8 +91,9 @@ impl Mailbox {
             }
             outdated.extend(letter.supersede(&mut waiting));
         }
+        self.has_readbacks.fetch_or(has_readback, SeqCst);
         // Waking a thread that is only waiting for the device can cost the caller its turn on a busy processor.
-        let needs_waking = is_due && self.is_idle.load(SeqCst);
+        let needs_waking = has_readback || (is_due && self.is_idle.load(SeqCst));
         drop(waiting);
         if needs_waking {
             self.interrupt.signal().raise();
@@ -127,6 +132,18 @@ impl Mailbox {
         if letters.is_empty() {
             self.interrupt.clear();
         }
+        taken
+    }
+
+    /// The waiting letters that are about readbacks, ahead of any others.
+    pub fn take_readbacks(&self) -> Vec<Letter> {
+        if !self.has_readbacks.load(SeqCst) {
+            return Vec::new();
+        }
+        let mut letters = self.letters.lock();
+        self.has_readbacks.store(false, SeqCst);
+        let (taken, others): (Vec<_>, Vec<_>) = letters.drain(..).partition(|letter| letter.order.is_about_readback());
+        letters.extend(others);
         taken
     }
 

@@ -139,6 +139,9 @@ pub enum Delivery {
     Never,
     /// As `Always`, but buffers and images are not read: each is given as an [`OutputData::Device`](crate::OutputData).
     OnDevice,
+    /// As `Always`, but buffers and images are not read: each is given as an [`OutputData::Held`](crate::OutputData),
+    /// and [`Host::read_back`](super::Host::read_back) fetches what is wanted of it while the script runs on.
+    OnRequest,
 }
 
 /// How a host takes over from one that crashed or hung; see [`HostBuilder::recover`](super::HostBuilder::recover).

@@ -11,7 +11,9 @@ mod mailbox;
 mod messages;
 mod model;
 mod protocol;
+mod readback;
 mod remote;
+mod requests;
 mod state;
 mod update;
 
@@ -30,6 +32,7 @@ use mailbox::MOST_UNREAD;
 pub use messages::{Command, Delivery, Notice, Recovery, Status};
 use model::Model;
 use protocol::Order;
+pub use readback::Readback;
 pub use remote::Remote;
 pub use state::{Activity, OutputSet, State};
 pub use update::Update;
@@ -38,8 +41,7 @@ use crate::{
     compute::choose_device,
     driver::{DeviceInfo, list_devices},
     error::{Error, Result},
-    pipeline::{Input, Output, Schema, Setting},
-    watch::Store,
+    pipeline::{Input, Output, Schema, Selection, Setting},
 };
 
 /// How often a blocking run passes its notices on.
@@ -81,9 +83,7 @@ impl Host {
         let listener = config.listener.take();
         let role = executor::Role { queues_notices: listener.is_none(), ..executor::Role::default() };
         let listener = listener.unwrap_or_else(|| Arc::new(move |notice| drop(sender.send(notice))));
-        let (store, recovery) = (Store::from_parts(config.store.parts()), config.recovery.take());
-        let coordinator =
-            Arc::new(Coordinator::new(store, listener, config.isolation.is_on, config.checkpoints.is_some()));
+        let (coordinator, recovery) = (Arc::new(Coordinator::new(&config, listener)), config.recovery.take());
         let runner = if config.isolation.is_on {
             Runner::Worker(Isolation::start(config, role, coordinator.clone())?)
         } else {
@@ -209,7 +209,17 @@ impl Host {
         self.coordinator.output_set()
     }
 
+    /// Under [`Delivery::OnRequest`], begins to fetch parts of outputs. Neither the caller nor the script waits.
+    ///
+    /// All come from one moment: the last run, frame or action that had finished when the script's thread took the
+    /// request, which may be ahead of commands that were sent before it. An output that the script does not have is an
+    /// error once no trial or action is left to publish it, unless the selection [waits](Selection::after).
+    pub fn read_back(&self, selections: impl IntoIterator<Item = Selection>) -> Readback {
+        self.coordinator.read_back(selections.into_iter().collect())
+    }
+
     /// Ends the host, and gives its outputs as they finally were. An isolated script has five seconds to end in order.
+    /// The readbacks that were waiting for no later version are answered first.
     pub fn finish(mut self) -> Vec<Arc<Output>> {
         self.end(isolation::TIME_TO_LEAVE);
         self.outputs()

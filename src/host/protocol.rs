@@ -13,7 +13,7 @@ use crate::{
     data::Bytes,
     error::{Error, Result},
     lua::Mouse,
-    pipeline::{Output, Param, Schema, Setting},
+    pipeline::{Excerpt, Output, Param, Schema, Selection, Setting},
     watch::Sources,
 };
 
@@ -90,13 +90,22 @@ pub enum Order {
     Refuse(Error),
     /// The client has begun to wait, and takes no prints meanwhile.
     Await,
+    /// Answer the readback that has this number, once all its outputs are late enough.
+    ReadBack(u64, Vec<Selection>),
+    /// The client has no more use for that readback.
+    Withdraw(u64),
     Quit,
 }
 
 impl Order {
     /// Whether the host is busy until it is done.
     pub fn is_work(&self) -> bool {
-        !matches!(self, Self::Tick(_) | Self::Mouse(_) | Self::Keys(_) | Self::Await)
+        !matches!(self, Self::Tick(_) | Self::Mouse(_) | Self::Keys(_) | Self::Await) && !self.is_about_readback()
+    }
+
+    /// Whether it may be taken in the middle of other work, and ahead of other orders.
+    pub fn is_about_readback(&self) -> bool {
+        matches!(self, Self::ReadBack(..) | Self::Withdraw(_))
     }
 
     pub fn given(&self) -> Option<&Given> {
@@ -180,6 +189,11 @@ pub enum Event {
     Outputs {
         frame: u64,
         outputs: Vec<(Arc<Output>, u64)>,
+    },
+    /// The answer to a readback.
+    ReadBack {
+        number: u64,
+        excerpts: Result<Vec<Excerpt>>,
     },
 }
 

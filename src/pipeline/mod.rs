@@ -8,6 +8,7 @@ mod kept;
 mod meaning;
 mod outputs;
 mod params;
+mod selection;
 mod stages;
 
 use std::{
@@ -25,6 +26,7 @@ pub use outputs::{Output, OutputData, OutputOptions, Tolerance};
 pub(crate) use outputs::{Pending, Published};
 pub(crate) use params::ParamOptions;
 pub use params::{Param, ParamKind, Setting};
+pub use selection::{Excerpt, Selection};
 use serde::{Deserialize, Serialize};
 pub(crate) use stages::{Dependency, Lookup, Product, Stage, StageCache};
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     compute::{Compute, Savepoint},
-    data::{Array, Element, Part, Scalar, Type, Value},
+    data::{Array, Element, Part, Scalar, Shape, Type, Value},
     driver::DeviceArray,
     error::{Error, ErrorKind, Result},
     formats::{self, SaveOptions},
@@ -49,6 +49,15 @@ pub enum OutputData {
     /// From a buffer or an image, under [`Delivery::OnDevice`](crate::Delivery::OnDevice).
     #[serde(skip)]
     Device(DeviceArray),
+    /// From a buffer or an image, under [`Delivery::OnRequest`](crate::Delivery::OnRequest). The host holds its
+    /// elements, for [`Host::read_back`](crate::Host::read_back).
+    #[non_exhaustive]
+    Held {
+        /// The type of the elements.
+        ty: Type,
+        /// The shape.
+        shape: Shape,
+    },
 }
 
 /// What a script published with `cl.output`, in a run or frame that succeeded.
@@ -100,6 +109,21 @@ impl Output {
         if let OutputData::Device(array) = &self.data { Some(array) } else { None }
     }
 
+    /// The type and shape of its elements, wherever they are, unless this is plain data.
+    pub fn layout(&self) -> Option<(&Type, Shape)> {
+        match &self.data {
+            OutputData::Array(array) => Some((array.ty(), array.shape())),
+            OutputData::Device(array) => Some((array.ty(), array.shape())),
+            OutputData::Held { ty, shape } => Some((ty, *shape)),
+            OutputData::Value(_) => None,
+        }
+    }
+
+    /// The same version, with its contents in another form.
+    pub(crate) fn with_data(&self, data: OutputData) -> Self {
+        Self { name: self.name.clone(), version: self.version, data, options: self.options.clone() }
+    }
+
     /// Copies the array into `elements`, which must have its size. Vectors can be read as their scalars;
     /// 3 lanes take the room of 4.
     pub fn read_into<T: Element>(&self, elements: &mut [T]) -> Result<()> {
@@ -118,7 +142,7 @@ impl Output {
         self.refusal("it was left on the device")
     }
 
-    fn refusal(&self, why: &str) -> Error {
+    pub(super) fn refusal(&self, why: &str) -> Error {
         Error::invalid(format!("output '{}': {why}", self.name)).with_kind(ErrorKind::Usage)
     }
 
@@ -150,7 +174,7 @@ impl Output {
             Ok::<(), Error>(())
         };
         match &self.data {
-            OutputData::Device(_) => return Err(self.left_on_device()),
+            OutputData::Device(_) | OutputData::Held { .. } => return Err(self.left_on_device()),
             OutputData::Value(value) => write("json", &|path| formats::save_value(path, value))?,
             OutputData::Array(array) => {
                 write("npy", &|path| formats::save(path, array, SaveOptions::default()))?;

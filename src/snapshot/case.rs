@@ -142,7 +142,7 @@ impl Case {
         };
         for output in host.outputs() {
             let recorded = match &output.data {
-                OutputData::Device(_) => return Err(output.left_on_device()),
+                OutputData::Device(_) | OutputData::Held { .. } => return Err(output.left_on_device()),
                 OutputData::Value(value) => Recorded::Value(PlainData::new(value)),
                 OutputData::Array(array) => {
                     let mut bytes = Vec::new();
@@ -196,7 +196,7 @@ impl Case {
             if let Some(folder) = evidence {
                 let path = |suffix: &str| folder.join(format!("{}.{suffix}", Output::file_stem(&output.name)));
                 match &output.data {
-                    OutputData::Device(_) => Ok(()),
+                    OutputData::Device(_) | OutputData::Held { .. } => Ok(()),
                     OutputData::Array(array) => {
                         formats::save(files.push_mut(path("actual.npy")), array, SaveOptions::default())
                     }

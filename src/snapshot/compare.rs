@@ -49,7 +49,7 @@ pub fn compare(expected: &OutputData, actual: &OutputData, tolerance: Option<Tol
     let form = |data: &OutputData| match data {
         OutputData::Array(array) => format!("{} of {:#}", array.shape(), array.ty()),
         OutputData::Value(_) => "plain data".into(),
-        OutputData::Device(_) => "memory that was left on the device".into(),
+        OutputData::Device(_) | OutputData::Held { .. } => "memory that was left on the device".into(),
     };
     match (expected, actual) {
         (OutputData::Array(a), OutputData::Array(b)) if (a.ty(), a.shape()) == (b.ty(), b.shape()) => {

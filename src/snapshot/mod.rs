@@ -24,7 +24,7 @@ pub use case::{Case, Failure};
 pub use compare::{Difference, compare};
 pub use recipe::Recipe;
 
-use crate::{Output, OutputData, Result, formats};
+use crate::{Output, Result, formats};
 
 /// For the binary's reports, and no part of the API. It makes the folder, and replaces the file whole or not at all.
 #[doc(hidden)]
@@ -35,10 +35,9 @@ pub fn write_report(path: &Path, text: &str) -> Result<()> {
 
 /// Each output's name, type and shape, a line each. It is the same on every device.
 pub fn outline(outputs: &[Arc<Output>]) -> String {
-    let line = |output: &Arc<Output>| match &output.data {
-        OutputData::Array(array) => format!("{}: {} of {}\n", output.name, array.shape(), array.ty()),
-        OutputData::Device(array) => format!("{}: {} of {}\n", output.name, array.shape(), array.ty()),
-        OutputData::Value(_) => format!("{}: plain data\n", output.name),
+    let line = |output: &Arc<Output>| match output.layout() {
+        Some((ty, shape)) => format!("{}: {shape} of {ty}\n", output.name),
+        None => format!("{}: plain data\n", output.name),
     };
     outputs.iter().map(line).collect()
 }

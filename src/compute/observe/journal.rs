@@ -34,6 +34,14 @@ impl Journal {
         self.is_open.set(true);
     }
 
+    /// Leaves out the launches that `run` queues.
+    pub fn closed_for<T>(&self, run: impl FnOnce() -> T) -> T {
+        let was_open = self.is_open.replace(false);
+        let result = run();
+        self.is_open.set(was_open);
+        result
+    }
+
     fn report(&self, entries: &[Entry]) {
         self.reporter.tell(Report::InFlight(entries.iter().map(|entry| entry.text.clone()).collect()));
     }

@@ -2,7 +2,7 @@
 
 use std::{
     any::Any,
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::VecDeque,
     ffi::c_void,
     rc::{Rc, Weak},
@@ -81,7 +81,11 @@ pub(super) struct Callbacks {
     /// The number of `on_complete` callbacks whose events are not yet over.
     waiting: Cell<usize>,
     is_dispatching: Cell<bool>,
+    errand: OnceCell<Errand>,
 }
+
+/// Work of the host's own, for the time that the script's thread spends waiting for the event that it is given.
+type Errand = Box<dyn Fn(&Event)>;
 
 impl Callbacks {
     fn script(&self) -> Option<Rc<dyn RunningScript>> {
@@ -132,6 +136,18 @@ impl Scheduler {
     pub fn collect_garbage(&self) {
         if let Some(script) = self.callbacks.script() {
             script.collect();
+        }
+    }
+
+    /// Has `errand` called again and again during every wait that can be interrupted. It may queue commands, but must
+    /// write to none of the script's memory. A host has only one.
+    pub fn while_waiting(&self, errand: impl Fn(&Event) + 'static) {
+        self.callbacks.errand.get_or_init(|| Box::new(errand));
+    }
+
+    pub(super) fn run_errand(&self, awaited: &Event) {
+        if let Some(errand) = self.callbacks.errand.get() {
+            errand(awaited);
         }
     }
 

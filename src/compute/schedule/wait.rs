@@ -169,6 +169,7 @@ impl Scheduler {
         loop {
             if manner != Manner::Draining {
                 self.interrupt.check()?;
+                self.run_errand(event);
             }
             let called = matches!(manner, Manner::Asked(_)) && self.dispatch()?;
             self.queues.flush();

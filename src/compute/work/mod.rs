@@ -1,15 +1,19 @@
 //! What a script asks for, carried out as one command or several.
 
+mod host_pool;
 mod identity;
 mod launch;
 mod map;
+mod readback;
 mod savepoints;
 mod sharing;
 mod staging;
 mod step;
 mod transfer;
 
+pub use host_pool::HostPool;
 pub use launch::Inspector;
+pub use readback::{Parcel, Readbacks, Summaries};
 
 use super::{
     command::Command,

@@ -21,7 +21,7 @@ const PIECES_IN_FLIGHT: usize = 2;
 const MOST_THREADS: usize = 8;
 
 /// One thread cannot keep up with the bus.
-fn copy_in_parallel(from: &[u8], to: &mut [u8]) {
+pub(super) fn copy_in_parallel(from: &[u8], to: &mut [u8]) {
     let threads = std::thread::available_parallelism().map_or(1, |threads| threads.get().min(MOST_THREADS));
     let share = from.len().div_ceil(threads).max(1 << 20);
     std::thread::scope(|scope| {

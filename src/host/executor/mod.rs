@@ -1,6 +1,8 @@
 //! The script's thread. It carries out the model's orders, and decides nothing about what is wanted.
 
 mod batch;
+mod courier;
+mod held;
 mod live;
 mod outputs;
 
@@ -15,17 +17,19 @@ use std::{
     time::{Duration, Instant},
 };
 
+use courier::Courier;
+use held::Held;
 use live::Live;
 use outputs::Undelivered;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    HostBuilder, Notice, Status,
+    Delivery, HostBuilder, Notice, Status,
     mailbox::{Letter, Mailbox},
     protocol::{Event, Given, Order, Overseer, Params, Standing},
 };
 use crate::{
-    compute::{Compute, Interrupt, Report, Reporter, Scheduler, Work},
+    compute::{Compute, HostPool, Interrupt, Report, Reporter, Scheduler, Work},
     error::{Error, ErrorKind, Result},
     lua::{Script, Services, StateSettings},
     pipeline::{Kept, Param, Pipeline, Supplied},
@@ -63,6 +67,10 @@ impl Provisions {
 
 struct Executor {
     undelivered: BTreeMap<String, Undelivered>,
+    /// The outputs that have been announced, where they are delivered on request.
+    held: Option<Rc<Held>>,
+    /// For the outputs that are read back whole. A single run would only pay for filling it, so it has none.
+    host_pool: Option<Arc<HostPool>>,
     /// The number of the trial or run whose outputs are being taken.
     publisher: u64,
     versions: u64,
@@ -132,8 +140,14 @@ impl Executor {
         }
         let (undelivered, publisher, versions, actions, taken, is_ticked) = Default::default();
         let (store, epoch) = (Arc::new(std::mem::take(&mut config.store)), Instant::now());
+        let held = (config.delivery == Delivery::OnRequest).then(|| {
+            let courier = Courier::new(mailbox.clone(), overseer.clone(), config.compute.profile.then_some(epoch));
+            Held::new(pipeline.clone(), mailbox.clone(), courier)
+        });
         Self {
             undelivered,
+            held,
+            host_pool: None,
             publisher,
             versions,
             epoch,
@@ -153,6 +167,7 @@ impl Executor {
         loop {
             let mut letters = self.mailbox.take().into_iter();
             if letters.len() == 0 {
+                self.serve_readbacks();
                 self.mailbox.idle(Duration::from_secs(3600));
             }
             while let Some(Letter { serial, order, inputs }) = letters.next() {
@@ -162,16 +177,20 @@ impl Executor {
                         self.publisher = number;
                         self.provide(&Provisions::new(given, inputs));
                         self.run(describing);
+                        if !describing {
+                            self.host_pool.get_or_insert_default();
+                        }
                     }
                     Order::Start { ticked, recovery } => {
                         self.is_ticked = ticked;
+                        self.host_pool.get_or_insert_default();
                         return Live::serve(self, recovery, letters.collect());
                     }
                     Order::Action(name) => self.actions.push_back(name),
                     Order::File(name, contents) => drop(self.store.set(&name, contents)),
                     Order::Refuse(error) => self.refuse(error),
-                    Order::Quit => return,
-                    _ => {}
+                    Order::Quit => return self.finish_readbacks(),
+                    order => self.take_readback_order(order),
                 }
             }
         }

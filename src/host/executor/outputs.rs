@@ -6,7 +6,10 @@ use super::Executor;
 use crate::{
     data::Array,
     error::Result,
-    host::{Delivery, protocol::Event},
+    host::{
+        Delivery,
+        protocol::{Event, Order},
+    },
     lua::Script,
     pipeline::{Output, OutputData, OutputOptions, Published},
 };
@@ -31,7 +34,8 @@ impl Executor {
         }
     }
 
-    /// Reads the outputs back, and shows them to the client together, as those of the frames before `frame`.
+    /// Reads the outputs back, unless they are to be held, and shows them to the client together,
+    /// as those of the frames before `frame`.
     pub(super) fn deliver(&mut self, frame: u64) -> Result<()> {
         if self.undelivered.is_empty() || self.scheduler().is_at_risk() {
             return Ok(());
@@ -41,17 +45,47 @@ impl Executor {
             let (name, version, options) = (name.clone(), *version, options.clone());
             outputs.push((Arc::new(Output { name, version, data: self.fetch(published)?, options }), *publisher));
         }
-        self.undelivered.clear();
+        for (undelivered, (output, _)) in std::mem::take(&mut self.undelivered).into_values().zip(&outputs) {
+            if let Some(held) = &self.held {
+                held.hold(output.clone(), undelivered.published);
+            }
+        }
         self.tell(Event::Outputs { frame, outputs });
+        self.serve_readbacks();
         Ok(())
+    }
+
+    /// Begins the readbacks that can be answered now.
+    pub(super) fn serve_readbacks(&self) {
+        if let Some(held) = &self.held {
+            held.serve();
+        }
+    }
+
+    pub(super) fn take_readback_order(&self, order: Order) {
+        if let Some(held) = &self.held {
+            held.obey(order);
+        }
+    }
+
+    pub(super) fn finish_readbacks(&self) {
+        if let Some(held) = &self.held {
+            held.finish();
+        }
     }
 
     fn fetch(&self, published: &Published) -> Result<OutputData> {
         if let Published::Memory(saved) = published {
             let memory = &saved.views()[0];
+            if self.held.is_some() {
+                return Ok(OutputData::Held { ty: memory.ty().clone(), shape: memory.shape() });
+            }
             let fill = &mut |room: &mut [u8]| self.work().read_into(memory, room);
             if let Some(bytes) = self.overseer.make_room(memory.bytes(), fill) {
                 return Array::over(memory.ty().clone(), memory.shape(), bytes?).map(OutputData::Array);
+            }
+            if let Some(pool) = self.host_pool.as_ref().filter(|_| self.config.delivery != Delivery::OnDevice) {
+                return self.work().read_pooled(memory, pool).map(OutputData::Array);
             }
         }
         published.fetch(self.compute(), self.config.delivery == Delivery::OnDevice)

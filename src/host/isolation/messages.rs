@@ -20,7 +20,7 @@ use crate::{
         executor::Role,
         protocol::{Event, Order},
     },
-    pipeline::{InputForm, Output},
+    pipeline::{Excerpt, InputForm, Output},
     watch::{Sources, Store},
 };
 
@@ -72,6 +72,12 @@ pub enum ToClient {
     Outputs {
         frame: u64,
         outputs: Vec<(Output, u64, Option<Contents>)>,
+        freed: Vec<u64>,
+    },
+    /// The same for an [`Event::ReadBack`] that has succeeded.
+    Excerpts {
+        number: u64,
+        excerpts: Vec<(Excerpt, Option<Contents>)>,
         freed: Vec<u64>,
     },
     Call(u64, Call),

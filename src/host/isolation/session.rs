@@ -163,6 +163,18 @@ impl Session<'_> {
                     }
                     Event::Outputs { frame, outputs: whole }
                 }
+                ToClient::Excerpts { number, excerpts, freed } => {
+                    segments.retain(|number, _| !freed.contains(number));
+                    let mut whole = Vec::new();
+                    for (mut excerpt, contents) in excerpts {
+                        if let Some(contents) = contents {
+                            let elements = self.unpack(contents, &attachments, &mut segments)?;
+                            Arc::make_mut(&mut excerpt.output).data = OutputData::Array(elements);
+                        }
+                        whole.push(excerpt);
+                    }
+                    Event::ReadBack { number, excerpts: Ok(whole) }
+                }
                 ToClient::Call(number, call) => {
                     self.take_call(scope, number, call, attachments)?;
                     continue;

@@ -19,11 +19,11 @@ use crate::{
     data::Bytes,
     error::{Error, ErrorKind, Result},
     host::{
-        Notice, executor,
+        Delivery, Notice, executor,
         mailbox::{Letter, Mailbox},
         protocol::{Event, Fill, Order, Overseer},
     },
-    pipeline::{Input, Output, Supplied},
+    pipeline::{Excerpt, Input, Output, Supplied},
     system::{self, Stream, exit_now},
 };
 
@@ -43,8 +43,10 @@ pub fn serve_as_worker() -> Error {
     system::remove_when_console_closes(setup.folder.clone());
     let (sending, calls, pool) = Default::default();
     let (folder, orders_prints) = (setup.folder.clone(), setup.standard_streams);
-    let client = Arc::new(Client { stream, sending, calls, pool, folder, orders_prints });
-    let (mut config, mailbox, called) = (setup.to_config(), Arc::new(Mailbox::default()), client.clone());
+    let mut config = setup.to_config();
+    let holds_outputs = config.delivery == Delivery::OnRequest;
+    let client = Arc::new(Client { stream, sending, calls, pool, folder, orders_prints, holds_outputs });
+    let (mailbox, called) = (Arc::new(Mailbox::default()), client.clone());
     let caller: Caller = Arc::new(move |call, attachments| called.call(call, &attachments));
     calls::add_stand_ins(&mut config, &setup, &caller);
     match executor::spawn(config, setup.role, mailbox.clone(), client.clone()) {
@@ -64,6 +66,8 @@ struct Client {
     folder: PathBuf,
     /// Whether the script shares the client's stdout, so that a print has to be out before it goes on.
     orders_prints: bool,
+    /// Whether arrays go only in answer to readbacks, which then have the pool to themselves.
+    holds_outputs: bool,
 }
 
 #[derive(Default)]
@@ -149,6 +153,20 @@ impl Client {
         drop(pool);
         self.send(&ToClient::Outputs { frame, outputs, freed }, &attachments);
     }
+
+    fn send_excerpts(&self, number: u64, excerpts: Vec<Excerpt>) {
+        let (mut pool, mut attachments) = (self.pool.lock(), Attachments::default());
+        // Many small answers between two large ones must not cost those their segments.
+        let is_large = excerpts.iter().filter_map(|it| it.output.array()).any(|it| it.bytes().len() >= LEAST_SHARED);
+        let hollow = |mut excerpt: Excerpt| {
+            let contents = pool.hand_over(Arc::make_mut(&mut excerpt.output), &mut attachments);
+            (excerpt, contents)
+        };
+        let excerpts = excerpts.into_iter().map(hollow).collect();
+        let freed = if is_large { pool.age() } else { Vec::new() };
+        drop(pool);
+        self.send(&ToClient::Excerpts { number, excerpts, freed }, &attachments);
+    }
 }
 
 impl Overseer for Client {
@@ -161,7 +179,8 @@ impl Overseer for Client {
             _ => false,
         };
         match event {
-            Event::Outputs { frame, outputs } => self.send_outputs(frame, outputs),
+            Event::Outputs { frame, outputs } if !self.holds_outputs => self.send_outputs(frame, outputs),
+            Event::ReadBack { number, excerpts: Ok(excerpts) } => self.send_excerpts(number, excerpts),
             Event::Notice(Notice::Printed(text)) if self.orders_prints => {
                 self.call(Call::Print(text), &Attachments::default());
             }

@@ -23,7 +23,7 @@ impl Model {
                 return self.executor.stall = Some((since.unwrap_or(now), now));
             }
             Event::Notice(Notice::Acted { .. }) => return self.executor.action = None,
-            Event::Notice(_) => return,
+            Event::Notice(_) | Event::ReadBack { .. } => return,
             Event::Acting => return self.executor.action = self.actions.pop_front(),
             Event::Outputs { frame, .. } => return self.executor.standing.status.frame = *frame,
             Event::Declared(param) => return self.hear_declared(param),

@@ -29,11 +29,16 @@ impl Model {
         Status { busy: self.is_live() && (status.busy || has_work), ..status }
     }
 
+    /// Whether a run, a trial, an action or another command is under way or waiting.
+    pub fn is_at_work(&self) -> bool {
+        self.is_in_run || self.status().busy
+    }
+
     /// Whether all that the client has asked for is done, the frame of its last tick included.
     pub fn is_settled(&self) -> bool {
         let standing = &self.executor.standing;
         let owes_frame = self.ticked == Some(true) && (standing.taken < self.last_tick || standing.is_in_frame);
-        !self.is_in_run && !self.status().busy && !owes_frame
+        !self.is_at_work() && !owes_frame
     }
 
     /// The number of the trial or run whose outputs are not stale.

@@ -122,6 +122,16 @@ fn an_engine_uses_its_own_memory_and_fills_its_panel() {
 
 #[cfg(unix)]
 #[test]
+fn a_c_program_reads_back_what_it_selects() {
+    let Some(project) = compile("cc -std=c99 -fsanitize=address,undefined", "tests/c/readback.c", "PKG") else {
+        return;
+    };
+    for worker in [None, Some(binary())] {
+        assert_eq!(finish(command(&project, project.path("tool")).args(worker)).ok().out, "done\n");
+    }
+}
+
+#[test]
 fn the_static_library_links_beside_a_tools_own_lua() {
     let flags = "$(pkg-config --static --cflags --libs clhost | sed s/-lclhost/-l:libclhost.a/) -Wl,--gc-sections,-s";
     let Some(project) = compile("cc", "tests/c/abi.c", flags) else { return };

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::support::{binary, eventually, lacks_native_cpu_kernels};
 
-const CRASH: &str = "cl.source('kernel void wild(ulong at) { *(volatile global int *)at = 1; }').wild(1, 8):wait()";
+pub const CRASH: &str = "cl.source('kernel void wild(ulong at) { *(volatile global int *)at = 1; }').wild(1, 8):wait()";
 
 fn isolated(script: &str) -> HostBuilder {
     in_memory(script).isolated(true).worker(binary())

@@ -8,6 +8,7 @@ mod isolation;
 mod layouts;
 mod limits;
 mod panels;
+mod readbacks;
 mod sharing;
 mod ticks;
 mod tiles;

@@ -161,6 +161,7 @@ impl Live {
                 self.frame.keys = keys;
             }
             Order::Refuse(error) => self.executor.refuse(error),
+            Order::ReadBack(..) | Order::Withdraw(_) => self.executor.take_readback_order(order),
             Order::Run { .. } | Order::Start { .. } | Order::Await | Order::Quit => {}
         }
     }
@@ -200,6 +201,7 @@ impl Live {
     /// Does the next thing that there is to do, or sleeps until there is one.
     fn advance(&mut self) {
         self.executor.pipeline.return_loans();
+        self.executor.serve_readbacks();
         if let Some((trial, provisions)) = self.ordered.take() {
             self.tell_standing(true, false);
             return self.run_trial(trial, provisions);
@@ -329,6 +331,7 @@ impl Live {
         self.executor.interrupt().set_grace(FRAME_GRACE);
         self.executor.interrupt().request();
         self.deliver();
+        self.executor.finish_readbacks();
         self.executor.compute().programs().forget_drafts();
         if let Some(version) = self.running.take() {
             self.dismiss(&version.script);

@@ -1,0 +1,133 @@
+//! A part of an output: as a client asks for it, and as it arrives.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Output, OutputData};
+use crate::{
+    data::{Array, Lattice, Shape, Statistics, Type},
+    error::Result,
+};
+
+/// The most summaries that one selection may ask for.
+const MOST_SUMMARIES: usize = 1 << 20;
+
+/// What [`Host::read_back`](crate::Host::read_back) is to fetch of one output. Of plain data it always fetches all.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[must_use]
+pub struct Selection {
+    pub(crate) name: String,
+    origin: [usize; 3],
+    size: [usize; 3],
+    most: [usize; 3],
+    pub(crate) after: Option<u64>,
+    pub(crate) runs: Option<usize>,
+}
+
+/// What a [`Selection`] has fetched.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Excerpt {
+    /// The output, whose array is the selected elements and has as many dimensions as the whole.
+    /// With statistics its data stays [`OutputData::Held`].
+    pub output: Arc<Output>,
+    /// The shape of the whole output, unless that is plain data.
+    pub whole: Option<Shape>,
+    /// Where the first element is in the whole.
+    pub origin: [usize; 3],
+    /// How far apart the elements are in the whole, along every axis.
+    pub step: usize,
+    /// If the selection asked for them.
+    pub statistics: Option<Statistics>,
+}
+
+impl Selection {
+    /// All of the latest version of the output that has this name.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            origin: [0; 3],
+            size: [usize::MAX; 3],
+            most: [usize::MAX; 3],
+            after: None,
+            runs: None,
+        }
+    }
+
+    /// Only a block, less what of it lies outside the output. An axis that the output lacks has a size of 1,
+    /// and one slice of a volume is a block with a side of 1.
+    pub fn part(self, origin: [usize; 3], size: [usize; 3]) -> Self {
+        Self { origin, size, ..self }
+    }
+
+    /// Takes every nth element along all axes, with the least n that leaves no side longer than this.
+    /// Values are not averaged, so each stays exact.
+    pub fn fit(self, most: [usize; 3]) -> Self {
+        Self { most, ..self }
+    }
+
+    /// Waits for a version later than this one, or with 0 for the first.
+    pub fn after(self, version: u64) -> Self {
+        Self { after: Some(version), ..self }
+    }
+
+    /// Fetches [`Statistics`] of the elements in place of them. The elements are divided, in their order,
+    /// into up to this many runs of one length: 1 for a picture's range, or one for each column of a plot.
+    pub fn statistics(self, runs: usize) -> Self {
+        Self { runs: Some(runs), ..self }
+    }
+
+    /// Whether this version of its output is late enough.
+    pub(crate) fn admits(&self, output: &Output) -> bool {
+        self.after.is_none_or(|version| output.version > version)
+    }
+
+    /// The elements that it selects of an array output.
+    pub(crate) fn lattice(&self, output: &Output, (ty, shape): (&Type, Shape)) -> Result<Lattice> {
+        if self.most.contains(&0) {
+            return Err(output.refusal(&format!("it cannot be made to fit {:?}; each side needs 1 or more", self.most)));
+        }
+        let lattice = Lattice::new(shape, self.origin, self.size, self.most);
+        let most_runs = || (MOST_SUMMARIES / ty.leaves().len().max(1)).max(1);
+        match self.runs {
+            Some(runs) if runs == 0 || runs.min(lattice.count()) > most_runs() => {
+                Err(output.refusal(&format!("statistics of {ty} can have 1 to {} runs, not {runs}", most_runs())))
+            }
+            _ => Ok(lattice),
+        }
+    }
+
+    /// Cuts the excerpt out of an output that is in host memory.
+    pub(crate) fn cut(&self, output: &Arc<Output>) -> Result<Excerpt> {
+        let Some(whole) = output.array() else {
+            return Ok(Excerpt { output: output.clone(), whole: None, origin: [0; 3], step: 1, statistics: None });
+        };
+        let lattice = self.lattice(output, (whole.ty(), whole.shape()))?;
+        Ok(match self.runs {
+            Some(runs) => Excerpt::of_statistics(output, whole.ty(), &lattice, Statistics::of(whole, &lattice, runs)),
+            None if lattice.size == whole.shape().padded() => Excerpt::new(output.clone(), &lattice),
+            None => Excerpt::of_elements(output, &lattice, lattice.gather(whole)?),
+        })
+    }
+}
+
+impl Excerpt {
+    fn new(output: Arc<Output>, lattice: &Lattice) -> Self {
+        Self { output, whole: Some(lattice.whole), origin: lattice.origin, step: lattice.step, statistics: None }
+    }
+
+    pub(crate) fn of_elements(output: &Output, lattice: &Lattice, elements: Array) -> Self {
+        Self::new(output.with_data(OutputData::Array(elements)).into(), lattice)
+    }
+
+    pub(crate) fn of_statistics(output: &Output, ty: &Type, lattice: &Lattice, statistics: Statistics) -> Self {
+        let output = output.with_data(OutputData::Held { ty: ty.clone(), shape: lattice.whole });
+        Self { statistics: Some(statistics), ..Self::new(output.into(), lattice) }
+    }
+
+    /// Whether it has every element of an array.
+    pub(crate) fn is_whole_array(&self) -> bool {
+        self.output.array().is_some_and(|array| Some(array.shape()) == self.whole)
+    }
+}
