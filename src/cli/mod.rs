@@ -4,6 +4,7 @@ mod args;
 mod bake;
 mod browser;
 mod device_test;
+mod fetcher;
 mod init;
 mod junit;
 mod keys;

@@ -9,27 +9,43 @@ use std::{
 
 use clhost::{Activity, Host, Output};
 
-use super::{bake, screen};
+use super::{
+    bake,
+    fetcher::{self, Fetcher},
+    screen,
+};
 
 /// The least time before an output that could not be written is tried again.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// Nothing else is served during a try, so the pause after one is also this many times as long as it took.
 const PAUSE_PER_TRY: u32 = 4;
 
+/// The version of each output that was last written, or tried, and why that failed if it did.
+type Tried = BTreeMap<String, (u64, Option<String>)>;
+
+/// Asks `is_wanted`, which is told whether the output is new and whether its last try failed.
+fn choose(tried: &Tried, output: &Output, is_wanted: impl Fn(bool, bool) -> bool) -> bool {
+    let last = tried.get(&output.name);
+    is_wanted(last.is_none_or(|(version, _)| *version != output.version), last.is_some_and(|(_, why)| why.is_some()))
+}
+
 pub struct Saver {
     folder: Option<PathBuf>,
     /// Whether the outputs of every frame arrive, as for the preview. Files are not to be written that often.
     gets_every_frame: bool,
     has_loaded: bool,
-    /// The version of each output that was last written, or tried, and why that failed if it did.
-    tried: BTreeMap<String, (u64, Option<String>)>,
+    tried: Tried,
     /// When to try the failures again, since another program may have had their files open.
     retry_at: Instant,
+    fetcher: Fetcher,
+    /// While that is waiting for outputs: whether it is for the new ones, and whether for those that failed.
+    fetching: Option<(bool, bool)>,
 }
 
 impl Saver {
     pub fn new(folder: Option<PathBuf>, gets_every_frame: bool) -> Self {
-        Self { folder, gets_every_frame, has_loaded: false, tried: BTreeMap::new(), retry_at: Instant::now() }
+        let (has_loaded, tried, fetcher, fetching) = Default::default();
+        Self { folder, gets_every_frame, has_loaded, tried, retry_at: Instant::now(), fetcher, fetching }
     }
 
     pub fn note_loaded(&mut self) {
@@ -43,19 +59,38 @@ impl Saver {
 
     /// Gives a warning for each new failure.
     pub fn save_if_due(&mut self, host: &Host, activity: &Activity) -> Vec<String> {
-        let is_still = matches!(activity, Activity::Paused | Activity::Stopped | Activity::Halted);
-        let is_due = std::mem::take(&mut self.has_loaded) || !self.gets_every_frame || is_still;
-        let is_retry_due = self.has_failed() && self.retry_at <= Instant::now();
+        let is_still =
+            matches!(activity, Activity::Paused | Activity::Stopped | Activity::Halted) && !host.status().busy;
+        let (is_due, is_retry_due) = self.fetching.take().unwrap_or_else(|| {
+            let is_due = std::mem::take(&mut self.has_loaded) || !self.gets_every_frame || is_still;
+            (is_due, self.has_failed() && self.retry_at <= Instant::now())
+        });
         if self.folder.is_none() || !(is_due || is_retry_due) {
             return Vec::new();
         }
+        let is_wanted = |is_new, has_failed| is_new && is_due || has_failed && is_retry_due;
+        let Some(outputs) = self.fetcher.poll(host, |output| choose(&self.tried, output, is_wanted)) else {
+            self.fetching = Some((is_due, is_retry_due));
+            return Vec::new();
+        };
         let before = self.tried.clone();
-        let failed = self.write(&host.outputs(), |is_new, has_failed| is_new && is_due || has_failed && is_retry_due);
+        let failed = self.write(&outputs, is_wanted);
         let is_news = |name: &String| {
             let (now, then) = (&self.tried[name], before.get(name));
             then.is_none_or(|then| then.1 != now.1 || is_due && then.0 != now.0)
         };
         self.warnings(failed.into_iter().filter(is_news))
+    }
+
+    /// What ends the host, and gives its last outputs for [`save`](Self::save).
+    pub fn finisher(&self) -> impl FnOnce(Host) -> Vec<Arc<Output>> + use<> {
+        let tried = self.folder.is_some().then(|| self.tried.clone());
+        move |host| match tried {
+            Some(tried) => {
+                fetcher::finish(host, |output| choose(&tried, output, |is_new, has_failed| is_new || has_failed))
+            }
+            None => host.finish(),
+        }
     }
 
     /// Writes those that are not on disk. Gives a warning for each failure.
@@ -70,9 +105,8 @@ impl Saver {
         let Some(folder) = &self.folder else { return Vec::new() };
         let (started, clash, mut failed) = (Instant::now(), bake::refuse_clashes(outputs), Vec::new());
         for output in outputs {
-            let last = self.tried.get(&output.name);
-            let has_failed = last.is_some_and(|(_, failure)| failure.is_some());
-            if !is_wanted(last.is_none_or(|(version, _)| *version != output.version), has_failed) {
+            let has_failed = choose(&self.tried, output, |_, has_failed| has_failed);
+            if !choose(&self.tried, output, &is_wanted) {
                 continue;
             }
             let failure = clash.clone().and_then(|()| output.save_in(folder)).err().map(|error| format!("{error:#}"));

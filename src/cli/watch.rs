@@ -54,7 +54,8 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
         let events = events.clone();
         move |request| drop(events.send(Event::Page(request)))
     };
-    let start = || Preview::start(run.port, run.given.recipe(run.script()), run.device.clone(), on_request);
+    let start =
+        || Preview::start(run.port, host.remote(), run.given.recipe(run.script()), run.device.clone(), on_request);
     let preview = run.preview.then(start).transpose()?;
     let keys = Keys::listen({
         let events = events.clone();
@@ -101,7 +102,7 @@ fn build_host(run: &Run, events: mpsc::Sender<Event>, profile: Arc<Profile>) -> 
         let builder = run.adjust(builder).watch(true).frame_time(run.fps).on_notice(on_notice);
         let builder = builder.isolated(true).worker(worker).hang_timeout(run.hang_timeout);
         let builder = builder.keep_limit(run.keep_limit.saturating_mul(1 << 20));
-        let builder = if run.preview { builder.delivery(Delivery::Always).time_stages(true) } else { builder };
+        let builder = if run.preview { builder.delivery(Delivery::OnRequest).time_stages(true) } else { builder };
         if run.poll { builder.poll(POLL) } else { builder }
     })?)
 }
@@ -146,7 +147,8 @@ impl Watch {
     fn end(self, asked: u8, events: mpsc::Sender<Event>, inbox: &mpsc::Receiver<Event>) -> u8 {
         let (Self { host, mut saver, .. }, mut status) = (self, asked);
         let ended = events.clone();
-        std::thread::spawn(move || drop(ended.send(Event::Ended(host.finish()))));
+        let finish = saver.finisher();
+        std::thread::spawn(move || drop(ended.send(Event::Ended(finish(host)))));
         if asked != 0 {
             std::thread::spawn(move || {
                 std::thread::sleep(INTERRUPT_PATIENCE);

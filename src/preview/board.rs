@@ -26,7 +26,9 @@ pub struct Posts {
     pub topics: BTreeMap<&'static str, Dated<Json>>,
     pub log: VecDeque<Dated<Json>>,
     /// In the order that they first came. None is ever removed, so an index names one for good.
-    pub outputs: Vec<Dated<Arc<Output>>>,
+    pub outputs: Vec<Arc<Output>>,
+    /// How many pages are open.
+    pub pages: usize,
 }
 
 #[derive(Default)]
@@ -77,26 +79,27 @@ impl Board {
         self.changed.notify_all();
     }
 
-    /// Posts those of a set of outputs that are new, together.
+    /// Notes the latest versions of the outputs. Only a change of their names, types, shapes or options is news.
     pub fn publish(&self, outputs: &[Arc<Output>]) {
         let mut posts = self.posts.lock();
-        let revision = posts.revision;
+        let mut is_news = false;
         for output in outputs {
-            match posts.outputs.iter().position(|old| old.item.name == output.name) {
-                Some(at) if posts.outputs[at].item.version == output.version => {}
-                Some(at) => posts.outputs[at] = posts.date(output.clone()),
+            match posts.outputs.iter_mut().find(|old| old.name == output.name) {
+                Some(old) => {
+                    is_news |= (old.layout(), &old.options) != (output.layout(), &output.options);
+                    *old = output.clone();
+                }
                 None => {
-                    let dated = posts.date(output.clone());
-                    posts.outputs.push(dated);
+                    is_news = true;
+                    posts.outputs.push(output.clone());
                 }
             }
         }
-        if posts.revision == revision {
-            return;
+        let describe = |output: &Arc<Output>| super::packet::describe(output, output.layout().map(|(_, shape)| shape));
+        if let Some(list) = is_news.then(|| posts.outputs.iter().map(describe).collect()) {
+            posts.post("outputs", list);
+            self.changed.notify_all();
         }
-        let list = posts.outputs.iter().map(|output| super::packet::describe(&output.item)).collect();
-        posts.post("outputs", list);
-        self.changed.notify_all();
     }
 
     /// Wakes the readers for something that is not on the board. The lock keeps one from missing it.

@@ -2,14 +2,17 @@
 //!
 //! It shows the host's own state, and keeps none of its own about the script. Nothing here waits for a browser:
 //! news is posted on a [`board::Board`], and each page takes the latest when it is ready for more.
+//! Outputs stay on the device, and a page [orders](order) the part that it shows.
 
 mod board;
 mod clock;
 mod command_line;
 mod http;
+mod order;
 mod packet;
 mod params;
 mod request;
+mod reserve;
 mod server;
 mod settings;
 mod socket;
@@ -17,10 +20,11 @@ mod socket;
 use std::sync::Arc;
 
 use board::Board;
-use clhost::{Activity, Command, Host, Notice, Schema, Setting, State, Update, snapshot::Recipe};
+use clhost::{Activity, Command, Host, Notice, Remote, Schema, Setting, State, Update, snapshot::Recipe};
 use clock::Clock;
 use params::Params;
 pub use request::Request;
+use reserve::Reserve;
 use serde::Serialize;
 use serde_json::json;
 use server::Server;
@@ -39,6 +43,7 @@ pub struct Preview {
     /// A param, and why the last thing typed for it was refused.
     refused: Option<(String, String)>,
     clock: Clock,
+    reserve: Reserve,
     stages: Vec<Stage>,
     recipe: Recipe,
     device: Option<String>,
@@ -49,16 +54,18 @@ impl Preview {
     /// Listens on `port`, or any free one. `on_request` is called on the server's threads.
     pub fn start(
         port: Option<u16>,
+        host: Remote,
         recipe: Recipe,
         device: Option<String>,
         on_request: impl Fn(Request) + Send + Sync + 'static,
     ) -> anyhow::Result<Self> {
         let board = Arc::new(Board::default());
-        let server = Server::start(port.unwrap_or(0), board.clone(), Box::new(on_request))?;
+        let server = Server::start(port.unwrap_or(0), board.clone(), host, Box::new(on_request))?;
         board.post("script", &recipe.script.display().to_string());
         let log = board.clone();
         let saved = settings::Saved::load(&recipe.script, move |text| log.log("warning", text));
-        Ok(Self { board, server, refused: None, clock: Clock::default(), stages: vec![], recipe, device, saved })
+        let (clock, reserve) = Default::default();
+        Ok(Self { board, server, refused: None, clock, reserve, stages: vec![], recipe, device, saved })
     }
 
     pub fn url(&self) -> String {
@@ -106,6 +113,9 @@ impl Preview {
         let (state, schema, outputs) = (host.state(), host.schema().unwrap_or_default(), host.output_set());
         let current = outputs.outputs.iter().map(|output| &output.name).filter(|name| !outputs.stale.contains(name));
         self.board.publish(&outputs.outputs);
+        let is_still = matches!(state.activity, Activity::Paused | Activity::Stopped | Activity::Halted);
+        let has_page = self.board.read().pages > 0;
+        self.reserve.renew(host, &outputs.outputs, is_still && has_page);
         self.board.post("current", &current.collect::<Vec<_>>());
         if let Some(reading) = self.clock.read(state.frame, state.activity == Activity::Running) {
             self.board.post("clock", &reading);

@@ -1,110 +1,113 @@
-//! An output as a page gets it: the length of a JSON header as 4 bytes, the header, then the elements' bytes.
+//! A part of an output as a page gets it: the length of a JSON header as 4 bytes, the header, then the elements' bytes.
 
 use std::fmt::Write;
 
-use clhost::{Array, Output, Value};
-use serde::Deserialize;
+use clhost::{Error, Excerpt, Output, Shape, Statistics, Summary, Value};
 use serde_json::{Value as Json, json};
 
-/// The most elements along each side of a thumbnail, by its dimensions.
-const THUMBNAIL: [usize; 2] = [4096, 256];
+use super::order::{Order, Plane};
+
 /// Plain data is cut off after about this much text.
 const TEXT_BYTES: usize = 1 << 18;
-/// The header is padded to this, so that the page can read any scalar in place.
+/// The header and the elements are padded to this, so that the page can read any scalar in place.
 const ALIGNMENT: usize = 8;
+/// The page shows no more of a struct's scalars than this.
+const MOST_CHANNELS: usize = 256;
 
-/// A page's order for one output, to be filled once that is newer than revision `after`.
-#[derive(Clone, Deserialize)]
-pub struct Order {
-    pub index: usize,
-    pub after: u64,
-    /// Comes back in the header.
-    #[serde(default)]
-    ticket: u64,
-    /// For 3D data, an axis and a place along it. The default is the middle along z.
-    slice: Option<(usize, usize)>,
-    #[serde(default)]
-    pub thumbnail: bool,
+/// What has been read back for an order.
+pub struct Contents<'a> {
+    pub part: &'a Excerpt,
+    pub backdrop: Option<&'a Excerpt>,
+    /// Of the whole plane.
+    pub statistics: Option<&'a Statistics>,
 }
 
-/// All but the contents.
-pub fn describe(output: &Output) -> Json {
-    let array = output.array();
+/// All but the contents of an output that has this shape as a whole.
+pub fn describe(output: &Output, whole: Option<Shape>) -> Json {
+    let ty = output.layout().map(|(ty, _)| ty);
     json!({
         "name": output.name,
-        "type": array.map(|array| array.ty().to_string()),
-        "layout": array.map(Array::ty),
-        "stride": array.map(|array| array.ty().size()),
-        "shape": array.map(|array| array.shape().extents().to_vec()),
+        "type": ty.map(ToString::to_string),
+        "layout": ty,
+        "stride": ty.map(|ty| ty.size()),
+        "shape": whole.as_ref().map(Shape::extents),
         "range": output.options.range.filter(|range| range.iter().all(|end| end.is_finite())),
         "view": output.options.view,
     })
 }
 
-pub fn pack(output: &Output, revision: u64, order: &Order) -> Vec<u8> {
-    let grid = output.array().map(|array| (array, Grid::of(array, order)));
-    let mut text = String::new();
-    output.value().inspect(|value| write_value(&mut text, value, 0));
-    let header = json!({
+fn header(order: &Order, output: &Output, whole: Option<Shape>) -> Json {
+    json!({
         "index": order.index,
-        "revision": revision,
+        "revision": output.version,
         "ticket": order.ticket,
+        "view": order.view,
         "thumbnail": order.thumbnail,
-        "output": describe(output),
-        "size": grid.as_ref().map(|(_, grid)| grid.size),
-        "slice": grid.as_ref().and_then(|(_, grid)| grid.slice),
-        "text": &text[..text.floor_char_boundary(if order.thumbnail { 200 } else { usize::MAX })],
-    });
+        "probe": order.probe,
+        "output": describe(output, whole),
+    })
+}
+
+fn join(header: &Json, pieces: &[&[u8]]) -> Vec<u8> {
     let mut packet = [&[0; 4], header.to_string().as_bytes()].concat();
     packet.resize(packet.len().next_multiple_of(ALIGNMENT), b' ');
     let length = (packet.len() - 4) as u32;
     packet[..4].copy_from_slice(&length.to_le_bytes());
-    grid.inspect(|(array, grid)| grid.gather(array, &mut packet));
+    packet.reserve_exact(pieces.iter().map(|piece| piece.len() + ALIGNMENT).sum());
+    for piece in pieces {
+        packet.resize(packet.len().next_multiple_of(ALIGNMENT), 0);
+        packet.extend_from_slice(piece);
+    }
     packet
 }
 
-/// The rows and columns of an array that are sent. All is in elements.
-struct Grid {
-    start: usize,
-    size: [usize; 2],
-    steps: [usize; 2],
-    slice: Option<(usize, usize)>,
+/// In place of an output that cannot be read back.
+pub fn pack_failure(order: &Order, output: &Output, whole: Option<Shape>, error: &Error) -> Vec<u8> {
+    let mut header = header(order, output, whole);
+    header["failure"] = format!("{error:#}").into();
+    join(&header, &[])
 }
 
-impl Grid {
-    fn of(array: &Array, order: &Order) -> Self {
-        let shape = array.shape();
-        let mut grid = match *shape.extents() {
-            _ if shape.count() == 0 => Self { start: 0, size: [0, 0], steps: [1, 1], slice: None },
-            [w, h] => Self { start: 0, size: [w, h], steps: [1, w], slice: None },
-            [w, h, d] => {
-                let (extents, strides) = ([w, h, d], [1, w, w * h]);
-                let (axis, at) = order.slice.filter(|(axis, _)| *axis < 3).unwrap_or((2, d / 2));
-                let (at, others) = (at.min(extents[axis] - 1), [[1, 2], [0, 2], [0, 1]][axis]);
-                let (size, steps) = (others.map(|other| extents[other]), others.map(|other| strides[other]));
-                Self { start: at * strides[axis], size, steps, slice: Some((axis, at)) }
-            }
-            _ => Self { start: 0, size: [shape.count(), 1], steps: [1, 0], slice: None },
-        };
-        if order.thumbnail {
-            let most = THUMBNAIL[usize::from(shape.extents().len() > 1)];
-            let every = grid.size[0].max(grid.size[1]).div_ceil(most).max(1);
-            (grid.size, grid.steps) = (grid.size.map(|n| n.div_ceil(every)), grid.steps.map(|step| step * every));
-        }
-        grid
-    }
+/// The least and greatest finite value of each channel, and how many are not finite.
+fn numbers(summaries: &[Summary]) -> impl Iterator<Item = [f64; 3]> {
+    summaries.iter().take(MOST_CHANNELS).map(|it| [it.low, it.high, (it.nans + it.infinities) as f64])
+}
 
-    fn gather(&self, array: &Array, out: &mut Vec<u8>) {
-        let ([width, height], [across, down], stride) = (self.size, self.steps, array.ty().size());
-        let run = |first: usize, count: usize| &array.bytes()[first * stride..][..count * stride];
-        out.reserve_exact(width * height * stride);
-        for row in (0..height).map(|y| self.start + y * down) {
-            match across {
-                1 => out.extend_from_slice(run(row, width)),
-                _ => (0..width).for_each(|x| out.extend_from_slice(run(row + x * across, 1))),
-            }
+/// `plane` is `None` for plain data.
+pub fn pack(order: &Order, plane: Option<Plane>, &Contents { part, backdrop, statistics }: &Contents<'_>) -> Vec<u8> {
+    let mut header = header(order, &part.output, part.whole);
+    let Some(plane) = plane else {
+        let mut text = String::new();
+        if let Some(value) = part.output.value() {
+            write_value(&mut text, value, 0);
         }
+        header["text"] = text[..text.floor_char_boundary(if order.thumbnail { 200 } else { usize::MAX })].into();
+        return join(&header, &[]);
+    };
+    let size = |excerpt: &Excerpt| match excerpt.output.array().filter(|array| array.shape().count() > 0) {
+        Some(array) => plane.project(array.shape().extents(), 1),
+        None => [0, 0],
+    };
+    header["plane"] = json!(plane.size);
+    header["slice"] = json!(plane.slice);
+    header["origin"] = json!(plane.project(&part.origin, 0));
+    header["size"] = json!(size(part));
+    header["step"] = part.step.into();
+    if let Some(backdrop) = backdrop {
+        header["backdrop"] = json!({ "size": size(backdrop), "step": backdrop.step });
     }
+    if let Some(Statistics { runs, non_finite, .. }) = statistics {
+        let channels: Vec<_> = runs.iter().flat_map(|run| numbers(run)).collect();
+        let places: Vec<_> = non_finite.iter().map(|&index| plane.flat_index(index)).collect();
+        header["statistics"] = json!({ "channels": channels, "places": places });
+    }
+    if let Some(Statistics { runs, run_length, .. }) = &part.statistics {
+        (header["runs"], header["step"]) = (runs.len().into(), (*run_length).into());
+        let bounds: Vec<_> = runs.iter().flat_map(|run| numbers(run)).collect();
+        return join(&header, &[bytemuck::cast_slice(&bounds)]);
+    }
+    let arrays = [Some(part), backdrop].into_iter().flatten().filter_map(|excerpt| excerpt.output.array());
+    join(&header, &arrays.map(|array| array.bytes()).collect::<Vec<_>>())
 }
 
 /// As Lua would have it, but a lone string is shown as it is.

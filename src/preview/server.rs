@@ -14,6 +14,7 @@ use std::{
 };
 
 use anyhow::Context;
+use clhost::{Remote, Selection};
 
 use super::{
     Request,
@@ -23,6 +24,8 @@ use super::{
 };
 
 const MOST_CONNECTIONS: usize = 128;
+/// How long a download waits for a script that is stuck.
+const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(60);
 
 macro_rules! page {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("page/", $name)))),*] };
@@ -48,6 +51,7 @@ const PAGE: &[(&str, &str)] = page![
     "picture.js",
     "plot.js",
     "points.js",
+    "readout.js",
     "saved.js",
     "status.js",
     "strip.js",
@@ -58,8 +62,8 @@ const PAGE: &[(&str, &str)] = page![
 pub struct Server {
     pub port: u16,
     token: String,
-    /// The script's process has a token of its own, so that no page can pose as it.
     board: Arc<Board>,
+    host: Remote,
     connections: AtomicUsize,
     on_request: Box<dyn Fn(Request) + Send + Sync>,
 }
@@ -112,12 +116,13 @@ impl Server {
     pub fn start(
         port: u16,
         board: Arc<Board>,
+        host: Remote,
         on_request: Box<dyn Fn(Request) + Send + Sync>,
     ) -> anyhow::Result<Arc<Self>> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("the preview cannot listen on port {port} (--port chooses another)"))?;
         let port = listener.local_addr()?.port();
-        let server = Arc::new(Self { port, token: secret()?, board, connections: 0.into(), on_request });
+        let server = Arc::new(Self { port, token: secret()?, board, host, connections: 0.into(), on_request });
         let shared = server.clone();
         std::thread::spawn(move || shared.accept(&listener));
         Ok(server)
@@ -150,7 +155,7 @@ impl Server {
                 let accept = tungstenite::handshake::derive_accept_key(key.as_bytes());
                 let upgrade = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket";
                 stream.write_all(format!("{upgrade}\r\nSec-WebSocket-Accept: {accept}\r\n\r\n").as_bytes())?;
-                socket::serve(&stream, &self.board, &self.on_request)
+                socket::serve(&stream, &self.board, &self.host, &self.on_request)
             }
         }
     }
@@ -192,12 +197,14 @@ impl Server {
     /// `INDEX.EXTENSION`: one of the files that `--out` writes for an output.
     fn save(&self, file: &str) -> Result<Route, Refusal> {
         let (index, extension) = file.split_once('.').unwrap_or_default();
-        let output =
-            index.parse().ok().and_then(|index: usize| Some(self.board.read().outputs.get(index)?.item.clone()));
+        let output = index.parse().ok().and_then(|index: usize| Some(self.board.read().outputs.get(index)?.clone()));
         let output = output.ok_or_else(|| Refusal::missing("output"))?;
         let write = || {
-            let folder = tempfile::tempdir()?;
-            let mut paths = output.save_in(folder.path())?.into_iter();
+            let readback = self.host.read_back([Selection::new(&output.name)]);
+            let excerpts =
+                readback.wait(DOWNLOAD_PATIENCE).context("the script has been too busy to hand it over")??;
+            let (folder, whole) = (tempfile::tempdir()?, excerpts.first().context("it has not been read back")?);
+            let mut paths = whole.output.save_in(folder.path())?.into_iter();
             anyhow::Ok(paths.find(|path| path.extension() == Some(extension.as_ref())).map(std::fs::read).transpose()?)
         };
         match write() {

@@ -5,9 +5,15 @@ use std::{
     collections::BTreeMap,
     io::{self, Read, Write},
     net::{Shutdown, TcpStream},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    task::{Context, Wake, Waker},
     time::{Duration, Instant},
 };
 
+use clhost::Remote;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
@@ -19,7 +25,7 @@ use tungstenite::{
 use super::{
     Request,
     board::{Board, Posts},
-    packet::{self, Order},
+    order::{Fetch, Order},
 };
 
 const MOST_BYTES: usize = 64 << 10;
@@ -34,11 +40,31 @@ enum Incoming {
     Request(Request),
 }
 
+/// What an order is for. A page has at most one order for each.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Purpose {
+    OnShow,
+    Probe,
+    Thumbnail(usize),
+}
+
+/// Wakes the thread that writes, when a readback has been answered.
+struct Bell {
+    has_rung: AtomicBool,
+    board: Arc<Board>,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.has_rung.store(true, SeqCst);
+        self.board.nudge();
+    }
+}
+
 /// From the thread that reads to the one that writes.
 #[derive(Default)]
 struct Tray {
-    /// One for each thumbnail, and one for the output on show.
-    orders: BTreeMap<Option<usize>, Order>,
+    orders: BTreeMap<Purpose, Order>,
     /// A pong, or the close after which nothing is written.
     reply: Option<Message>,
 }
@@ -62,11 +88,13 @@ impl Write for ReadOnly<'_> {
     }
 }
 
-pub fn serve(stream: &TcpStream, board: &Board, on_request: &dyn Fn(Request)) -> io::Result<()> {
+pub fn serve(stream: &TcpStream, board: &Arc<Board>, host: &Remote, on_request: &dyn Fn(Request)) -> io::Result<()> {
     let tray = Mutex::new(Tray::default());
     std::thread::scope(|scope| {
         std::thread::Builder::new().spawn_scoped(scope, || {
-            let _ = write(stream, board, &tray);
+            board.read().pages += 1;
+            let _ = write(stream, board, host, &tray);
+            board.read().pages -= 1;
             let _ = stream.shutdown(Shutdown::Write);
         })?;
         let close = read(stream, board, &tray, on_request);
@@ -103,7 +131,12 @@ fn read(stream: &TcpStream, board: &Board, tray: &Mutex<Tray>, on_request: &dyn 
                 if order.thumbnail && order.index >= board.read().outputs.len() {
                     break Some((CloseCode::Policy, "there is no such output"));
                 }
-                tray.lock().orders.insert(order.thumbnail.then_some(order.index), order);
+                let purpose = match (order.thumbnail, order.probe) {
+                    (true, _) => Purpose::Thumbnail(order.index),
+                    (_, true) => Purpose::Probe,
+                    _ => Purpose::OnShow,
+                };
+                tray.lock().orders.insert(purpose, order);
                 board.nudge();
             }
             Some(Incoming::Request(request)) => {
@@ -136,21 +169,22 @@ fn news(posts: &Posts, since: u64) -> Map<String, Json> {
     news
 }
 
-fn write(stream: &TcpStream, board: &Board, tray: &Mutex<Tray>) -> tungstenite::Result<()> {
+fn write(stream: &TcpStream, board: &Arc<Board>, host: &Remote, tray: &Mutex<Tray>) -> tungstenite::Result<()> {
     let mut socket = WebSocket::from_raw_socket(stream, Role::Server, None);
     let (mut told, mut next_news) = (0, Instant::now());
+    let bell = Arc::new(Bell { has_rung: false.into(), board: board.clone() });
+    let (waker, mut fetches) = (Waker::from(bell.clone()), BTreeMap::new());
     loop {
         let mut posts = board.read();
-        let (reply, news, due) = loop {
+        let (reply, news, orders) = loop {
             let mut tray = tray.lock();
             let is_time = Instant::now() >= next_news;
             let news = if is_time { news(&posts, std::mem::replace(&mut told, posts.revision)) } else { Map::new() };
-            let newer = |order: &Order| posts.outputs.get(order.index).filter(|output| output.revision > order.after);
-            let due: Vec<_> = (tray.orders.extract_if(.., |_, order| newer(order).is_some()))
-                .filter_map(|(_, order)| newer(&order).map(|output| (output.item.clone(), output.revision, order)))
-                .collect();
-            if tray.reply.is_some() || !news.is_empty() || !due.is_empty() {
-                break (tray.reply.take(), news, due);
+            let known = tray.orders.extract_if(.., |_, order| order.index < posts.outputs.len());
+            let orders: Vec<_> =
+                known.map(|(purpose, order)| (purpose, posts.outputs[order.index].clone(), order)).collect();
+            if bell.has_rung.swap(false, SeqCst) || tray.reply.is_some() || !news.is_empty() || !orders.is_empty() {
+                break (tray.reply.take(), news, orders);
             }
             drop(tray);
             match is_time {
@@ -168,8 +202,16 @@ fn write(stream: &TcpStream, board: &Board, tray: &Mutex<Tray>) -> tungstenite::
             socket.send(Message::text(Json::Object(news).to_string()))?;
             next_news = Instant::now() + NEWS_INTERVAL;
         }
-        for (output, revision, order) in due {
-            socket.send(Message::binary(packet::pack(&output, revision, &order)))?;
+        // Not under the board's lock: a call to the host may answer any page's readback, and so ring its bell.
+        for (purpose, output, order) in orders {
+            fetches.insert(purpose, Fetch::begin(order, output, host));
+        }
+        for purpose in fetches.keys().copied().collect::<Vec<_>>() {
+            let poll = |fetch: &mut Fetch| fetch.poll(&mut Context::from_waker(&waker), host);
+            if let Some(packet) = fetches.get_mut(&purpose).and_then(poll) {
+                fetches.remove(&purpose);
+                socket.send(Message::binary(packet))?;
+            }
         }
     }
 }

@@ -44,6 +44,16 @@ export async function eventually(look, expected = Boolean) {
   }
 }
 
+/** Whether any pixel of the canvas has a colour. */
+export const hasColor = (page, [r, g, b]) =>
+  page.locator("#canvas").evaluate(
+    (canvas, word) => {
+      const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+      return new Int32Array(data.buffer).includes(word);
+    },
+    r | (g << 8) | (b << 16) | (255 << 24),
+  );
+
 /**
  * Previews `main.lua` of `files` until the test ends. An error in the page, or a request to elsewhere, fails it.
  * `folder` is a folder of the caller's to run in, `variables` are added to the environment, and `prepare` gets the

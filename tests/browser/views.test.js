@@ -4,17 +4,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { binary, eventually, preview } from "./support.js";
-
-/** Whether any pixel of the canvas has a colour. */
-const hasColor = (page, [r, g, b]) =>
-  page.locator("#canvas").evaluate(
-    (canvas, word) => {
-      const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-      return new Int32Array(data.buffer).includes(word);
-    },
-    r | (g << 8) | (b << 16) | (255 << 24),
-  );
+import { binary, eventually, hasColor, preview } from "./support.js";
 
 test("a picture has a range, colour maps, channels, marked NaNs and exact values", async (t) => {
   const script = `

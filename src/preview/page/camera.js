@@ -55,10 +55,18 @@ export function inset({ width, height }, [left, top, right, bottom]) {
  * One way of drawing an output.
  * @typedef {object} Painter
  * @property {number[]} margins
- * @property {(sheet: import("./data.js").Sheet) => number | null} aspect
+ * @property {(plane: import("./data.js").Pair) => number | null} aspect
+ * @property {(view: View) => object} want What to order of a large plane: see the server's `Order`.
  * @property {(scene: Scene, surface: import("./dom.js").Surface) => void} paint
  * @property {(scene: Scene, u: number, v: number) => {x: number, y: number, element: number}} probe
- *   What `frame.mouse` gets for a point of the unit square, and the element there or -1.
+ *   What `frame.mouse` gets for a point of the unit square, and the element of the plane there or -1.
+ *
+ * @typedef {object} View
+ * @property {import("./data.js").Pair} plane
+ * @property {import("./look.js").Look} look
+ * @property {{width: number, height: number, density: number}} surface
+ * @property {Rect} room
+ * @property {Rect} rect
  *
  * @typedef {object} Scene
  * @property {import("./data.js").Sheet} sheet

@@ -7,6 +7,7 @@
  * @typedef {{name: string, scalar: Scalar, offset: number}} Channel One number of each element.
  * @typedef {{values: ArrayLike<number>, first: number, step: number}} Lane Element i is at first + i * step.
  * @typedef {{low: number, high: number, flaws: number, places: number[]}} Extent Flaws are NaNs and infinities.
+ * @typedef {[number, number]} Pair
  *
  * @typedef {object} Output All but the name is null for plain data.
  * @property {string} name
@@ -16,10 +17,33 @@
  * @property {number[] | null} shape
  * @property {[number, number] | null} range
  * @property {string | null} view
+ *
+ * @typedef {object} Header Every array is seen as a plane: a picture, one slice of a volume, or a single row.
+ * @property {number} index
+ * @property {number} revision
+ * @property {number} ticket
+ * @property {string} view
+ * @property {boolean} thumbnail
+ * @property {boolean} probe
+ * @property {Output} output
+ * @property {string} [text] Of plain data.
+ * @property {string} [failure] Why there is nothing else.
+ * @property {Pair} [plane] Its size.
+ * @property {Pair | null} [slice]
+ * @property {Pair} [origin] Where in the plane the first sample is.
+ * @property {Pair} [size] The columns and rows of samples.
+ * @property {number} [step] How far apart they are, or how long each run is.
+ * @property {number} [runs] If there are these in place of samples: each channel's least, greatest and flaws in each.
+ * @property {{size: Pair, step: number}} [backdrop] A thumbnail, whose samples follow.
+ * @property {{channels: [number | null, number | null, number][], places: number[]}} [statistics] Of the whole plane.
  */
 
 const MOST_CHANNELS = 256;
-const MOST_PLACES = 100;
+export const MOST_PLACES = 100;
+/** Each piece of a packet begins at a multiple of this. */
+const ALIGNMENT = 8;
+/** A plane of up to this many elements is always sent whole. */
+export const SMALL_PLANE = 1 << 16;
 
 /** @param {number} bits */
 function fromHalf(bits) {
@@ -106,7 +130,18 @@ function exactly(value, kind) {
   return `${value}`;
 }
 
-/** One version of an output: all of it, a slice of it, or a thumbnail's sample. */
+/**
+ * The size of the plane of an array.
+ * @param {number[]} shape
+ * @param {Pair | null} slice
+ * @returns {Pair}
+ */
+export function planeOf(shape, slice) {
+  const [width, height = 1] = shape.filter((_, axis) => axis !== slice?.[0]);
+  return [width, height];
+}
+
+/** Evenly spaced samples of one version of an output: all of its plane, or the part that is in view. */
 export class Sheet {
   /** @type {Map<number, Lane>} */
   #lanes = new Map();
@@ -114,21 +149,36 @@ export class Sheet {
   #extents = new Map();
 
   /** @param {ArrayBuffer} packet */
-  constructor(packet) {
+  static read(packet) {
     const length = new DataView(packet).getUint32(0, true);
-    /**
-     * @type {{index: number, revision: number, ticket: number, thumbnail: boolean, output: Output,
-     *   size: [number, number] | null, slice: [number, number] | null, text: string}}
-     */
-    const header = JSON.parse(new TextDecoder().decode(new Uint8Array(packet, 4, length)));
+    return new Sheet(JSON.parse(new TextDecoder().decode(new Uint8Array(packet, 4, length))), packet, 4 + length);
+  }
+
+  /**
+   * @param {Header} header
+   * @param {ArrayBuffer} packet
+   * @param {number} start Where its samples are in the packet.
+   */
+  constructor(header, packet, start) {
     this.header = header;
     this.output = header.output;
-    this.bytes = new DataView(packet, 4 + length);
     this.stride = this.output.stride ?? 0;
+    this.channels = channelsOf(this.output.layout);
+    this.plane = header.plane ?? [0, 0];
+    this.origin = header.origin ?? [0, 0];
+    this.step = header.step ?? 1;
+    /** These three count samples, and `total` the elements of the plane. */
     this.width = header.size?.[0] ?? 0;
     this.height = header.size?.[1] ?? 0;
     this.count = this.width * this.height;
-    this.channels = channelsOf(this.output.layout);
+    this.total = this.plane[0] * this.plane[1];
+    this.bytes = new DataView(packet, start, header.runs ? undefined : this.count * this.stride);
+    /** @type {Sheet | null} All of the plane, coarsely, to show where a pan or a zoom has outrun the samples. */
+    this.backdrop = null;
+    if (header.backdrop) {
+      const own = { ...header, origin: undefined, backdrop: undefined, statistics: undefined, ...header.backdrop };
+      this.backdrop = new Sheet(own, packet, start + Math.ceil(this.bytes.byteLength / ALIGNMENT) * ALIGNMENT);
+    }
   }
 
   /**
@@ -166,10 +216,31 @@ export class Sheet {
   }
 
   /**
-   * The least and greatest finite values of some channels, and what is not finite in them.
+   * The least value, the greatest and the number of flaws in each run of one channel.
+   * @param {number} index
+   * @returns {Lane[]}
+   */
+  bounds(index) {
+    const values = new Float64Array(this.bytes.buffer, this.bytes.byteOffset, this.bytes.byteLength / 8);
+    return [0, 1, 2].map((which) => ({ values, first: 3 * index + which, step: 3 * this.channels.length }));
+  }
+
+  /**
+   * The least and greatest finite values of some channels in the plane, and what is not finite in them.
+   * Those of a vector's length are only of samples, unless the sheet is whole.
    * @param {number[]} indices
+   * @returns {Extent}
    */
   extent(indices) {
+    const { statistics } = this.header;
+    if (statistics && indices.every((index) => index < statistics.channels.length)) {
+      const chosen = indices.map((index) => statistics.channels[index]);
+      const low = Math.min(...chosen.map(([least]) => least ?? Infinity));
+      const high = Math.max(...chosen.map(([, most]) => most ?? -Infinity));
+      const flaws = chosen.reduce((sum, [, , count]) => sum + count, 0);
+      return { ...(low > high ? { low: 0, high: 0 } : { low, high }), flaws, places: statistics.places };
+    }
+    if (this.backdrop) return this.backdrop.extent(indices);
     const known = this.#extents.get(`${indices}`);
     if (known) return known;
     let [low, high, flaws] = [Infinity, -Infinity, 0];
@@ -212,12 +283,24 @@ export class Sheet {
   }
 
   /**
-   * Where an element is in the whole output.
+   * The sample that stands for an element of the plane, or -1.
+   * @param {number} x
+   * @param {number} y
+   */
+  sampleAt(x, y) {
+    const [column, row] = [x, y].map((at, axis) => Math.floor((at - this.origin[axis]) / this.step));
+    return column >= 0 && column < this.width && row >= 0 && row < this.height ? row * this.width + column : -1;
+  }
+
+  /**
+   * Where a sample is in the whole output.
    * @param {number} element
    */
   coordinates(element) {
-    if (this.output.shape?.length === 1) return [element];
-    const place = [element % this.width, Math.floor(element / this.width)];
+    const place = [element % this.width, Math.floor(element / this.width)].map(
+      (at, axis) => this.origin[axis] + at * this.step,
+    );
+    if (this.output.shape?.length === 1) return [place[0]];
     if (this.header.slice) place.splice(this.header.slice[0], 0, this.header.slice[1]);
     return place;
   }

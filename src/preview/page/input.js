@@ -1,8 +1,9 @@
 // The mouse and the keys. A script with frames gets both buttons, and the keys once its picture has been clicked.
 import { byId } from "./dom.js";
 import { on, send } from "./link.js";
+import { hover } from "./readout.js";
 import { pick } from "./strip.js";
-import { camera, canvas, hover, probe, redraw } from "./viewer.js";
+import { camera, canvas, probe, redraw } from "./viewer.js";
 
 const [LEFT, RIGHT, MIDDLE] = [1, 2, 4];
 /** The wheel's pixels that double the zoom; a pinch comes as a wheel with Ctrl, in smaller ones. */

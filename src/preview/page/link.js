@@ -68,7 +68,7 @@ export function connect() {
     setTimeout(connect, RETRY_MS);
   };
   socket.onmessage = ({ data }) => {
-    if (typeof data !== "string") return announce("sheet", new Sheet(data));
+    if (typeof data !== "string") return announce("sheet", Sheet.read(data));
     for (const [topic, item] of Object.entries(JSON.parse(data))) announce(topic, item);
   };
 }

@@ -59,6 +59,15 @@ export class Look {
   }
 
   /**
+   * Whether a sheet has to come with the range and the flaws of all its plane. Bytes in their usual range have no need.
+   * @param {Output} output
+   */
+  needsStatistics({ layout }) {
+    const isBytes = channelsOf(layout).every(({ scalar }) => scalar === "UChar" || scalar === "UShort");
+    return !(isBytes && this.mode === "picture" && this.range !== "data");
+  }
+
+  /**
    * The values at the two ends of the scale. For a picture the default is that of `--out`'s PNG.
    * @param {Sheet} sheet
    * @returns {[number, number]}

@@ -45,6 +45,8 @@ function palette({ sheet, look }) {
 export const points = {
   margins: [56, 20, 24, 36],
   aspect: () => 1,
+  // Any point may be in view.
+  want: () => ({}),
 
   paint(scene, surface) {
     const [{ sheet, look, rect, room, scale }, { pen, density }] = [scene, surface];

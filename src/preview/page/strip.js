@@ -61,7 +61,7 @@ function draw(index) {
       .forEach((line, row) => surface.pen.fillText(line, 5, 13 + 11 * row));
   }
   const [painter, room] = [PAINTERS[look.mode], inset(surface, Array(4).fill(look.mode === "picture" ? 0 : 6))];
-  const rect = new Camera().place(room, painter.aspect(sheet));
+  const rect = new Camera().place(room, painter.aspect(sheet.plane));
   painter.paint({ sheet, look, room, rect, scale: look.scale(sheet) }, surface);
 }
 
@@ -87,7 +87,7 @@ on("outputs", (/** @type {Output[]} */ outputs) => {
 on("sheet", (/** @type {Sheet} */ sheet) => {
   const { index, revision, thumbnail } = sheet.header;
   if (!thumbnail) return;
-  tiles[index].sheet = sheet;
+  if (!sheet.header.failure) tiles[index].sheet = sheet;
   // A hidden tab gets no animation frames, and so orders nothing.
   requestAnimationFrame(() => {
     draw(index);

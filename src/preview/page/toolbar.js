@@ -4,7 +4,7 @@ import { box, brief, byId, make, menu, setText, slider } from "./dom.js";
 import { announce, on } from "./link.js";
 import { lookOf } from "./look.js";
 import { readNumber } from "./numbers.js";
-import { camera, redraw, reslice } from "./viewer.js";
+import { camera, redraw } from "./viewer.js";
 
 /** @import { Scene } from "./camera.js" */
 /** @import { Sheet } from "./data.js" */
@@ -102,7 +102,7 @@ function slices(look, shape, [axis, at]) {
   /** @param {[number, number]} slice */
   const cut = (slice) => {
     look.slice = slice;
-    reslice();
+    redraw();
   };
   const axes = menu("Axis", ["x", "y", "z"], "xyz"[axis], (_, chosen) => cut([chosen, shape[chosen] >> 1]));
   const depth = slider("Slice", { min: 0, max: shape[axis] - 1, step: 1 }, (value) => cut([axis, value]));
@@ -119,7 +119,7 @@ function zoom() {
     redraw();
   };
   updates.push(({ sheet, look, rect }) => {
-    const times = look.mode === "picture" ? (rect.width * devicePixelRatio) / sheet.width : camera().zoom;
+    const times = look.mode === "picture" ? (rect.width * devicePixelRatio) / sheet.plane[0] : camera().zoom;
     setText(actual, times < 100 ? `${Math.round(100 * times)}%` : `${brief(times, 2)}×`);
     actual.title = "Zoom to 100%. The wheel zooms, and the middle button or Alt and a drag pans.";
     actual.onclick = () => {
@@ -131,8 +131,8 @@ function zoom() {
 }
 
 /** @param {Sheet} sheet */
-function saving({ header, output: { name, shape, layout }, channels: { length }, count }) {
-  const isPicture = shape?.length === 2 && layout && "Vector" in layout && length <= 4 && count > 0;
+function saving({ header, output: { name, shape, layout }, channels: { length }, total }) {
+  const isPicture = shape?.length === 2 && layout && "Vector" in layout && length <= 4 && total > 0;
   const links = (isPicture ? ["png", "npy"] : [shape ? "npy" : "json"]).map((kind) => {
     const [href, download] = [`save/${header.index}.${kind}`, `${name}.${kind}`];
     return make(
@@ -151,7 +151,7 @@ function saving({ header, output: { name, shape, layout }, channels: { length },
 function build(sheet, look) {
   const { shape } = sheet.output;
   const modes = menu("View", look.modes, look.mode, (_, i) => restyle(look, { mode: look.modes[i], range: null }));
-  const isDrawn = look.mode !== "text" && sheet.count > 0;
+  const isDrawn = look.mode !== "text" && sheet.total > 0;
   updates = [];
   byId("toolbar").replaceChildren(
     ...(look.modes.length > 1 ? [group("", modes)] : []),
@@ -167,7 +167,7 @@ on("drawn", (/** @type {{sheet: Sheet, scene: Scene | null}} */ { sheet, scene }
   const needs = [
     look,
     look.mode,
-    sheet.count > 0,
+    sheet.total > 0,
     sheet.header.slice && `${sheet.header.slice[0]} ${sheet.output.shape}`,
   ];
   if (needs.some((need, i) => need !== madeFor[i])) build(sheet, look);

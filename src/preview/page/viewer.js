@@ -1,5 +1,7 @@
-// The output on show. The next version is ordered only as this one is drawn, so a slow page skips frames.
+// The output on show. Only the part that is in view is ordered, and the next version only as this one is drawn,
+// so a slow page skips frames.
 import { Camera, inset } from "./camera.js";
+import { SMALL_PLANE, planeOf } from "./data.js";
 import { byId, prepare, setText } from "./dom.js";
 import { announce, on, send } from "./link.js";
 import { lookOf } from "./look.js";
@@ -22,24 +24,50 @@ let outputs = [];
 let sheet = null;
 /** @type {Scene | null} What is on the canvas. */
 let scene = null;
-/** @type {number[] | null} */
-let cursor = null;
-let [index, ticket, isDue, isOwed] = [-1, 0, false, false];
+let [index, ticket, isDue, hasFailed] = [-1, 0, false, false];
+/** @type {Sheet | null} The answer to the last order, until the next order is sent. */
+let answer = null;
+/** What the last order was for, and whether it is to be answered at once, and not with the next version. */
+let [ordered, isPrompt] = ["", false];
 
-/** @param {number} after A revision. */
-function order(after) {
-  if (outputs[index]) send({ order: { index, after, ticket, slice: lookOf(outputs[index]).slice } });
+/**
+ * What to order of an output, as the page now shows it.
+ * @param {Output} output
+ */
+function want(output) {
+  const look = lookOf(output);
+  const [{ mode, slice }, plane] = [look, planeOf(output.shape ?? [0], look.slice)];
+  if (plane[0] * plane[1] <= SMALL_PLANE) return { slice };
+  const basics = { mode, slice, statistics: look.needsStatistics(output) };
+  if (mode === "text") {
+    return { ...basics, window: [0, 0, Math.min(plane[0], MOST_LINES), Math.ceil(MOST_LINES / plane[0])] };
+  }
+  const [{ clientWidth: width, clientHeight: height }, painter] = [byId("stage"), PAINTERS[mode]];
+  const surface = { width, height, density: devicePixelRatio };
+  const room = inset(surface, painter.margins);
+  return {
+    ...basics,
+    ...painter.want({ plane, look, surface, room, rect: cameras[mode].place(room, painter.aspect(plane)) }),
+  };
+}
+
+/** Orders the next version once this one has come, and this one again if the user now wants another part of it. */
+function order() {
+  const output = sheet?.header.ticket === ticket ? sheet.output : outputs[index];
+  if (!output) return;
+  const wanted = want(output);
+  const view = JSON.stringify(wanted);
+  // During a drag, what is on its way is still worth showing.
+  if (!answer && (view === ordered || isPrompt)) return;
+  const after = answer?.header.view === view ? answer.header.revision : 0;
+  [answer, ordered, isPrompt] = [null, view, after === 0];
+  send({ order: { index, after, ticket, view, ...wanted } });
 }
 
 /** Asks for the output afresh, and ignores what is on its way. */
-export function refetch() {
-  [ticket, isOwed] = [ticket + 1, false];
-  order(0);
-}
-
-/** After a change of slice. While a slider is dragged, what is on its way is still worth showing. */
-export function reslice() {
-  order(0);
+function refetch() {
+  [ticket, answer, ordered, isPrompt] = [ticket + 1, null, "", false];
+  order();
 }
 
 /** @param {number} chosen */
@@ -59,35 +87,28 @@ export function redraw() {
 
 /** @param {Sheet} shown */
 export function textOf(shown, most = MOST_LINES) {
-  if (!shown.output.shape) return shown.header.text;
+  const { failure, text = "" } = shown.header;
+  if (failure || !shown.output.shape) return failure ?? text;
   const lines = Array.from({ length: Math.min(shown.count, most) }, (_, element) => shown.readout(element));
-  if (shown.count > most) lines.push(`… and ${shown.count - most} more`);
-  return shown.count ? lines.join("\n") : "(empty)";
-}
-
-/**
- * Whether a sheet is the slice that the user now wants.
- * @param {Sheet} shown
- */
-function isRightSlice({ header, output }) {
-  const [wanted, shape] = [lookOf(output).slice, output.shape ?? []];
-  return !wanted || !header.slice || `${header.slice}` === `${[wanted[0], Math.min(wanted[1], shape[wanted[0]] - 1)]}`;
+  if (shown.total > lines.length) lines.push(`… and ${shown.total - lines.length} more`);
+  return shown.total ? lines.join("\n") : "(empty)";
 }
 
 function draw() {
   isDue = false;
+  order();
   if (!sheet) return;
-  if (isOwed) order(isRightSlice(sheet) ? sheet.header.revision : 0);
-  isOwed = false;
-
   const look = lookOf(sheet.output);
-  const painter = look.mode === "text" || sheet.count === 0 ? null : PAINTERS[look.mode];
+  // The part that was ordered for one way of drawing is of no use to another.
+  if (sheet.count < sheet.total && JSON.parse(sheet.header.view).mode !== look.mode && !hasFailed) return;
+
+  const painter = look.mode === "text" || sheet.total === 0 ? null : PAINTERS[look.mode];
   [byId("text").hidden, canvas.hidden, scene] = [!!painter, !painter, null];
   if (!painter) setText(byId("text"), textOf(sheet));
   else if (canvas.clientWidth > 0 && canvas.clientHeight > 0) {
     const surface = prepare(canvas);
     const room = inset(surface, painter.margins);
-    scene = { sheet, look, room, rect: camera().place(room, painter.aspect(sheet)), scale: look.scale(sheet) };
+    scene = { sheet, look, room, rect: camera().place(room, painter.aspect(sheet.plane)), scale: look.scale(sheet) };
     painter.paint(scene, surface);
   }
   const { name, type, shape } = sheet.output;
@@ -95,7 +116,6 @@ function draw() {
   canvas.ariaLabel = name;
   setText(byId("about"), shape ? `${type}  ${shape.join(" × ")}` : "plain data");
   setText(byId("flaws"), flaws ? `${flaws} NaN or infinite` : "");
-  readOut();
   announce("drawn", { sheet, scene });
 }
 
@@ -110,22 +130,16 @@ export function probe([across, down]) {
   return { u, v, rect, ...PAINTERS[scene.look.mode].probe(scene, u, v) };
 }
 
-function readOut() {
-  const element = (cursor && probe(cursor)?.element) ?? -1;
-  setText(byId("readout"), scene && element >= 0 ? scene.sheet.readout(element) : "");
-}
-
-/** @param {number[] | null} place */
-export function hover(place) {
-  cursor = place;
-  readOut();
-}
-
 on("outputs", (list) => (outputs = list));
 on("connected", (isConnected) => isConnected && refetch());
 on("sheet", (/** @type {Sheet} */ arrived) => {
-  if (arrived.header.thumbnail || arrived.header.ticket !== ticket) return;
-  [sheet, isOwed] = [arrived, true];
+  const { thumbnail, probe: isProbe, failure, view } = arrived.header;
+  if (thumbnail || isProbe || arrived.header.ticket !== ticket) return;
+  // An order that another has replaced may have been answered first.
+  if (view === ordered) answer = arrived;
+  hasFailed = !!failure;
+  // What the page has of an output stays on show, if the output has gone with its process.
+  if (!failure || sheet?.header.index !== arrived.header.index) sheet = arrived;
   redraw();
 });
 new ResizeObserver(redraw).observe(byId("stage"));

@@ -4,5 +4,6 @@ mod annotations;
 mod client;
 mod docs;
 mod guards;
+mod parts;
 mod project;
 mod steering;
