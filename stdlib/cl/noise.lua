@@ -21,7 +21,7 @@ local FURTHEST = 1 << 23
 local function generate(kind, shape, options)
   local who = "noise." .. kind
   options = expect.options(who, options, { "seed", "frequency", "octaves", "offset", "tile", "into" })
-  local extents, count = expect.shape(who, shape)
+  local extents = expect.shape(who, shape)
   if #extents == 1 then
     expect.fail("%s takes {width, height} or {width, height, depth} as its shape", who)
   end
@@ -52,9 +52,11 @@ local function generate(kind, shape, options)
     end
   end
   local result = expect.result(who, options.into, "float", extents)
-  local text = ("#define NOISE clhost_%s%d\n#define AXES %s"):format(kind, #extents, ("xyz"):sub(1, #extents))
-  local program = target.build("private/noise.cl", text)
-  program.generate(target.items(count), result, size, offset, scale, period, octaves, seed)
+  local run = target.side_by_side()
+  local text = "#define NOISE clhost_%s%d\n#define AXES %s\n#define TILES %d\n#define RUN %d"
+  text = text:format(kind, #extents, ("xyz"):sub(1, #extents), tile and 1 or 0, run)
+  local range = target.items(target.tiles(size[1], run) * size[2] * size[3])
+  target.build("private/noise.cl", text).generate(range, result, size, offset, scale, period, octaves, seed)
   return result
 end
 

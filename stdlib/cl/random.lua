@@ -21,9 +21,11 @@ local function generate(kind, name, shape, options)
   end
   local result = expect.result(who, options.into, element.name, shape)
   local scalar = types.of(kind == "bits" and "uchar" or element.scalar --[[@as string]])
-  local text = ("%s#define %s\n#define SIZE %d"):format(types.declare("T", scalar), kind:upper(), scalar.size)
+  local run, text = target.side_by_side(), "%s#define %s\n#define SIZE %d\n#define RUN %d"
+  text = text:format(types.declare("T", scalar), kind:upper(), scalar.size, run)
   local count, per_counter = result.bytes // scalar.size, scalar.size == 2 and 4 or 16 // scalar.size
-  target.build("private/random.cl", text).generate(target.items(target.tiles(count, per_counter)), result, count, seed)
+  local range = target.items(target.tiles(count, per_counter * run))
+  target.build("private/random.cl", text).generate(range, result, count, seed)
   return result
 end
 

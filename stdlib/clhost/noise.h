@@ -1,14 +1,15 @@
 // Noise with features one unit apart. Perlin and simplex noise lie in -1..1, and Worley noise in 0..1.
 // Along an axis whose `period` is not 0, the noise repeats after that many units.
 #pragma once
+#include <clhost/private/inline.h>
 
-uint clhost_noise_mix(uint x) {
+CLHOST_INLINE uint clhost_noise_mix(uint x) {
   x = (x ^ x >> 16) * 0x9e3779b1u;
   x = (x ^ x >> 15) * 0x85ebca77u;
   return x ^ x >> 14;
 }
 
-uint clhost_noise_step(uint hash, int at, int period) {
+CLHOST_INLINE uint clhost_noise_step(uint hash, int at, int period) {
   if (period > 0) {
     at %= period;
     at += at < 0 ? period : 0;
@@ -17,10 +18,10 @@ uint clhost_noise_step(uint hash, int at, int period) {
 }
 
 // A lattice point's own place in the unit square or cube.
-float2 clhost_noise_point2(int2 at, uint seed, int2 period) {
+CLHOST_INLINE float2 clhost_noise_point2(int2 at, uint seed, int2 period) {
   uint hash = clhost_noise_step(clhost_noise_mix(seed + 0x632be5abu), at.x, period.x);
   hash = clhost_noise_step(hash, at.y, period.y);
-  return (convert_float2((uint2)(hash >> 16, hash & 0xffff)) + 0.5f) / 65536.0f;
+  return (float2)(((int)(hash >> 16) + 0.5f) * 0x1p-16f, ((int)(hash & 0xffff) + 0.5f) * 0x1p-16f);
 }
 
 float3 clhost_noise_point3(int3 at, uint seed, int3 period) {
@@ -30,9 +31,10 @@ float3 clhost_noise_point3(int3 at, uint seed, int3 period) {
 }
 
 // The height, `offset` away, of a unit slope through a lattice point. No point is at the very centre of its cell.
-float clhost_noise_slope2(int2 at, float2 offset, uint seed, int2 period) {
-  float2 direction = clhost_noise_point2(at, seed, period) - 0.5f;
-  return dot(direction, offset) * rsqrt(dot(direction, direction));
+CLHOST_INLINE float clhost_noise_slope2(int2 at, float2 offset, uint seed, int2 period) {
+  float2 point = clhost_noise_point2(at, seed, period);
+  float x = point.x - 0.5f, y = point.y - 0.5f;
+  return (x * offset.x + y * offset.y) * rsqrt(x * x + y * y);
 }
 
 float clhost_noise_slope3(int3 at, float3 offset, uint seed, int3 period) {
@@ -40,17 +42,19 @@ float clhost_noise_slope3(int3 at, float3 offset, uint seed, int3 period) {
   return dot(direction, offset) * rsqrt(dot(direction, direction));
 }
 
-float clhost_perlin2(float2 p, uint seed, int2 period) {
-  float2 f = p - floor(p), t = f * f * f * (f * (f * 6.0f - 15.0f) + 10.0f);
-  float sum = 0.0f;
+CLHOST_INLINE float clhost_noise_fade(float f) { return f * f * f * (f * (f * 6.0f - 15.0f) + 10.0f); }
+
+CLHOST_INLINE float clhost_perlin2(float2 p, uint seed, int2 period) {
+  float left = floor(p.x), top = floor(p.y), fx = p.x - left, fy = p.y - top;
+  float tx = clhost_noise_fade(fx), ty = clhost_noise_fade(fy), sum = 0.0f;
 #pragma unroll
   for (int k = 0; k < 4; k++) {
-    int2 corner = (int2)(k & 1, k >> 1);
-    float2 weight = mix(1.0f - t, t, convert_float2(corner));
-    int2 at = convert_int2(floor(p)) + corner;
-    sum += weight.x * weight.y * clhost_noise_slope2(at, f - convert_float2(corner), seed, period);
+    int x = k & 1, y = k >> 1;
+    float slope = clhost_noise_slope2((int2)((int)left + x, (int)top + y), (float2)(fx - x, fy - y), seed, period);
+    sum += (x ? tx : 1.0f - tx) * (y ? ty : 1.0f - ty) * slope;
   }
-  return clamp(sum * 1.4142135f, -1.0f, 1.0f);
+  sum *= 1.4142135f;
+  return sum < -1.0f ? -1.0f : sum > 1.0f ? 1.0f : sum;
 }
 
 float clhost_perlin3(float3 p, uint seed, int3 period) {

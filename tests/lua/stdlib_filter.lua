@@ -245,6 +245,33 @@ support.case("distance_field is exact", function()
   end
 end)
 
+support.case("distance_field is exact across words of bits and bands of a column", function()
+  local shapes = support.simulated and { { 35, 19 } } or { { 70, 41 }, { 3, 530 }, { 33, 9, 17 } }
+  for _, shape in ipairs(shapes) do
+    for _, count in ipairs(support.simulated and { 6 } or { 1, 6, 40 }) do
+      local w, h, d = extents(shape)
+      local mask, points = cl.buffer("float", shape), {}
+      for k = 1, count do
+        points[k] = { math.random(w) - 1, math.random(h) - 1, math.random(d) - 1 }
+        mask:set((points[k][3] * h + points[k][2]) * w + points[k][1], 1)
+      end
+      for _, edge in ipairs { "clamp", "wrap" } do
+        local function squared(gap, extent)
+          return math.min(math.abs(gap), edge == "wrap" and extent - math.abs(gap) or extent) ^ 2
+        end
+        local expected = grid(shape, function(x, y, z)
+          local nearest = math.huge
+          for _, at in ipairs(points) do
+            nearest = math.min(nearest, squared(x - at[1], w) + squared(y - at[2], h) + squared(z - at[3], d))
+          end
+          return math.sqrt(nearest)
+        end)
+        near(filter.distance_field(mask, { edge = edge }):read(), expected, 1e-4, edge)
+      end
+    end
+  end
+end)
+
 case("colormap blends between stops", function()
   local values = cl.upload("float", { -5, 2.5, 10, 99, 0 / 0 })
   local colors = filter.colormap(values, { colors = { { 1, 0, 0 }, { 0, 0.4, 1, 0 } }, range = { 0, 10 } })

@@ -1,4 +1,5 @@
 -- One fused kernel for an expression over buffers and constants.
+local again = require "cl.array.map_again"
 local exact = require "cl.private.exact"
 local expect = require "cl.private.expect"
 local target = require "cl.private.target"
@@ -159,6 +160,10 @@ end
 ---@return cl.Buffer
 function M.map(expression, operands, options, ...)
   expect.no_more("array.map", 3, ...)
+  local repeated = again.attempt(expression, operands, options)
+  if repeated then
+    return repeated
+  end
   expect.expression("array.map", expression)
   options = expect.options("array.map", options, { "type", "into", "operand_types" })
   local names, elements, first, common, fractional = names_of(operands), {}, nil, nil, nil
@@ -210,7 +215,10 @@ function M.map(expression, operands, options, ...)
     return { file = "array/map.cl", text = text, options = types.literals(text), run = items }
   end)
   local count = #result
-  tiled.program.map(target.groups(tiled, target.tiles(count, tiled.tile)), result, count, table.unpack(arguments))
+  tiled.program.map(target.tiles(count, tiled.tile) * tiled.group, result, count, table.unpack(arguments))
+  if options.operand_types == nil and not element.struct then
+    again.remember(expression, operands, { names = names, asked = named, result = element.name, tiled = tiled })
+  end
   return result
 end
 

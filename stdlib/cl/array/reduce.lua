@@ -10,29 +10,40 @@ local FLOAT_BITS = {
   double = "#define BITS as_long",
 }
 
---- Reduces to one accumulator, and reads it.
+--- A program that reduces.
+---@param key string stands for the text
+---@param write fun(): string defines what reduce.cl needs
+---@return cl.private.Tiled
+local function build(key, write)
+  return target.tiled("reduce " .. key, function(group)
+    local each = group == 1 and 4096 or 64
+    return { file = "array/reduce.cl", text = write() .. "\n#define TILE " .. each * group, run = each }
+  end)
+end
+
+--- Reduces `count` elements to one accumulator, and reads it.
+---@param tiled cl.private.Tiled
+---@param accumulator cl.TypeName
+---@param kernel cl.Kernel
+---@param count integer
+---@param ... cl.Buffer what the kernel reads
+---@return any
+local function fold(tiled, accumulator, kernel, count, ...)
+  local tiles = target.tiles(count, tiled.tile)
+  local totals <close> = target.scratch(accumulator, tiles)
+  kernel(tiles * tiled.group, totals, count, ...)
+  return tiles == 1 and totals:get(0) or fold(tiled, accumulator, tiled.program.merge, tiles, totals)
+end
+
 ---@param text string defines what reduce.cl needs
 ---@param accumulator cl.TypeName
----@param x cl.Buffer
----@param y? cl.Buffer
+---@param x cl.Buffer not empty
 ---@return any
-local function run(text, accumulator, x, y)
-  if #x == 0 then
-    local zero <close> = cl.buffer(accumulator, 1)
-    return zero:get(0)
-  end
-  local tiled = target.tiled("reduce" .. text, function(group)
-    local each = group == 1 and 4096 or 64
-    return { file = "array/reduce.cl", text = text .. "\n#define TILE " .. each * group, run = each }
+local function run(text, accumulator, x)
+  local tiled = build(text, function()
+    return text
   end)
-  local program = tiled.program
-  local function level(kernel, count, ...)
-    local tiles = target.tiles(count, tiled.tile)
-    local totals <close> = target.scratch(accumulator, tiles)
-    kernel(target.groups(tiled, tiles), totals, count, ...)
-    return tiles == 1 and totals:get(0) or level(program.merge, tiles, totals)
-  end
-  return level(program.reduce, #x, x, y or x)
+  return fold(tiled, accumulator, tiled.program.reduce, #x, x, x)
 end
 
 ---@param element cl.private.Element
@@ -41,11 +52,19 @@ end
 ---@param y? cl.Buffer
 ---@return any
 local function add_up(element, term, x, y)
+  local count = #x
   local wide = element.kind == "float" and element.value
     or (element.kind == "signed" and "long" or "ulong") .. element.suffix
-  local text = "%s#define A %s\n#define WIDE(p, i) convert_%s(T_LOAD(p, i))\n#define FETCH(i) (%s)\n"
-    .. "#define NEUTRAL (A)(0)\n#define COMBINE(a, b) ((a) + (b))"
-  return run(text:format(types.declare("T", element), wide, wide, term), wide, x, y)
+  if count == 0 then
+    local zero <close> = cl.buffer(wide, 1)
+    return zero:get(0)
+  end
+  local tiled = build(element.name .. term, function()
+    local text = "%s#define A %s\n#define WIDE(p, i) convert_%s(T_LOAD(p, i))\n#define FETCH(i) (%s)\n"
+      .. "#define NEUTRAL (A)(0)\n#define COMBINE(a, b) ((a) + (b))"
+    return text:format(types.declare("T", element), wide, wide, term)
+  end)
+  return fold(tiled, wide, tiled.program.reduce, count, x, y or x)
 end
 
 --- As `add_up`, but always a list, of one for scalars.

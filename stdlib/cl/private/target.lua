@@ -5,7 +5,13 @@ local target = {}
 -- The items in a team of <clhost/private/warp.h>, and so the smallest group that has more than one.
 local WARP = 32
 
----@type table<integer, cl.private.Path>, table<string, any>
+-- A kernel that states its group can be launched on a plain count, which is the host's quickest call.
+local IN_GROUPS = "#define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))\n"
+
+local UNFILLED = { zero = false }
+
+--- By device: its path, and what has been made for it on each path.
+---@type table<cl.Device, cl.private.Path>, table<cl.Device, table<cl.private.Path, table<string, any>>>
 local chosen, made = {}, {}
 
 ---@class cl.private.Path
@@ -49,11 +55,14 @@ local function choose(device)
   return target.paths.grouped
 end
 
+---@param device? cl.Device the current one by default
 ---@return cl.private.Path
-function target.path()
-  local device = cl.device()
-  chosen[device.index] = chosen[device.index] or choose(device)
-  return target.forced or chosen[device.index]
+function target.path(device)
+  device = device or cl.device()
+  if not chosen[device] then
+    chosen[device], made[device] = choose(device), {}
+  end
+  return target.forced or chosen[device]
 end
 
 --- What `make` returns, made once for each key, device and path.
@@ -66,9 +75,12 @@ function target.once(key, make)
   if key:find('"', 1, true) and key:find '#%s*include%s*"' then
     return make()
   end
-  key = cl.device().index .. target.path().name .. key
-  made[key] = made[key] or make()
-  return made[key]
+  local device = cl.device()
+  local path = target.path(device)
+  local known = made[device][path] or {}
+  made[device][path] = known
+  known[key] = known[key] or make()
+  return known[key]
 end
 
 ---@param file string
@@ -77,7 +89,7 @@ end
 ---@param group integer
 ---@return cl.Program
 local function compile(file, text, options, group)
-  local source = "%s\n#define GROUP %d\n#define PTX %d\n#include <clhost/%s>\n"
+  local source = "%s\n#define GROUP %d\n#define PTX %d\n" .. IN_GROUPS .. "#include <clhost/%s>\n"
   local ptx = target.path().ptx and group >= WARP
   return cl.source(source:format(text, group, ptx and 1 or 0, file), { options = options })
 end
@@ -146,6 +158,12 @@ function target.groups(tiled, tiles)
   return { tiles * tiled.group, group = { tiled.group } }
 end
 
+--- How many independent elements one work item should make. A CPU computes them side by side, in vector registers.
+---@return integer
+function target.side_by_side()
+  return target.path().group == 1 and 64 or 1
+end
+
 --- A range of at least `count` independent items, in groups as large as the kernel allows. Left to the driver, the
 --- group would vary with the count, and PoCL compiles again for each new one.
 ---@param count integer
@@ -158,7 +176,7 @@ end
 ---@param shape cl.Shape
 ---@return cl.Buffer buffer with undefined contents
 function target.scratch(element, shape)
-  return cl.buffer(element, shape, { zero = false })
+  return cl.buffer(element, shape, UNFILLED)
 end
 
 return target

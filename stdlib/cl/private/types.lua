@@ -1,6 +1,7 @@
 -- Element types, and the OpenCL C that loads and stores them. Kernels take `void *`, so one text serves every type.
 local cl = require "cl"
 local expect = require "cl.private.expect"
+local facts = require "cl.private.facts"
 local types = {}
 
 ---@type table<any, cl.private.Element>, table<any, string>
@@ -58,8 +59,12 @@ end
 ---@param needs? "numbers"|"scalars"|"integers" Numbers may be vectors; integers may not.
 ---@return cl.private.Element
 function types.inside(who, what, buffer, needs)
-  expect.buffer(who, what, buffer)
-  local element = types.of(buffer.type)
+  local known = facts.of(buffer)
+  if not known then
+    expect.buffer(who, what, buffer)
+  end
+  ---@cast known cl.private.Facts
+  local element = types.of(known.type)
   local unfit = element.struct or (needs ~= "numbers" and element.lanes > 1)
   if needs and (unfit or (needs == "integers" and element.kind == "float")) then
     expect.fail("%s takes a buffer of %s as %s, not of %s", who, needs, what, element.name)

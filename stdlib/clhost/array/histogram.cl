@@ -5,10 +5,11 @@
 uint bin_between(T x, T low, T high, uint bins) {
   // A GPU's division may be off by a place or two, which would put a value on an edge into the bin below.
   T scaled = (x - low) * bins, span = high - low;
-  uint bin = convert_uint_sat(scaled / span);
-  if (scaled >= (bin + 1) * span) bin++;
-  else if (scaled < bin * span) bin--;
-  return min(bin, bins - 1);
+  T guess = scaled / span;
+  // Plain operators with no branch, which a CPU's compiler can run on several values at once.
+  int bin = guess > 0 ? (int)(guess < bins ? guess : bins) : 0;
+  bin += scaled >= (bin + 1) * span ? 1 : scaled < bin * span ? -1 : 0;
+  return (uint)bin < bins ? bin : bins - 1;
 }
 #endif
 
@@ -72,17 +73,25 @@ kernel void histogram(global const void *source, long count, uint bins, global u
   for (uint bin = get_local_id(0); bin < bins; bin += GROUP) seen[bin] = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
 #endif
-  for (long i = start + get_local_id(0); i < end; i += GROUP) {
-    T value = T_LOAD(source, i);
-    uint bin = BIN_OF(value);
-    if (bin == bins) continue;
+  // A CPU finds the bins of a run together, and then counts them.
+#define RUN (GROUP == 1 ? 256 : 1)
+  for (long first = start + get_local_id(0); first < end; first += GROUP * RUN) {
+    uint found[RUN];
+    int length = RUN == 1 ? 1 : min(end - first, (long)RUN);
+    for (int k = 0; k < length; k++) {
+      T value = T_LOAD(source, first + k);
+      found[k] = BIN_OF(value);
+    }
+    for (int k = 0; k < length; k++) {
+      if (found[k] == bins) continue;
 #if !LOCAL_BINS
-    atomic_inc(&counts[bin]);
+      atomic_inc(&counts[found[k]]);
 #elif GROUP == 1
-    seen[bin]++;
+      seen[found[k]]++;
 #else
-    atomic_inc(&seen[bin]);
+      atomic_inc(&seen[found[k]]);
 #endif
+    }
   }
 #if LOCAL_BINS
   barrier(CLK_LOCAL_MEM_FENCE);

@@ -1,6 +1,6 @@
 // Needs MAP_RESULT, ITEMS, PARAMETERS and EVALUATE(i).
 
-kernel void map(global void *result, long count PARAMETERS) {
+kernel IN_GROUPS void map(global void *result, long count PARAMETERS) {
 #if GROUP == 1
   long first = (long)get_global_id(0) * ITEMS, end = min(first + ITEMS, count);
   for (long i = first; i < end; i++) MAP_RESULT_STORE(result, i, EVALUATE(i));

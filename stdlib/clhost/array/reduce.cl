@@ -30,8 +30,10 @@
   }                                                                                            \
   if (item == 0) ((global A *)totals)[get_group_id(0)] = shared[0];
 
-kernel void reduce(global void *totals, long count, global const void *x, global const void *y) { FOLD_TILE(FETCH) }
+kernel IN_GROUPS void reduce(global void *totals, long count, global const void *x, global const void *y) {
+  FOLD_TILE(FETCH)
+}
 
 #define PARTIAL(i) ((global const A *)partials)[i]
 
-kernel void merge(global void *totals, long count, global const void *partials) { FOLD_TILE(PARTIAL) }
+kernel IN_GROUPS void merge(global void *totals, long count, global const void *partials) { FOLD_TILE(PARTIAL) }

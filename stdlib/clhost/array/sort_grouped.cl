@@ -25,10 +25,13 @@ kernel void count_digits(global const void *from_keys, long count, uint4 which, 
   EACH_OWNED(digit) counts[digit * get_num_groups(0) + get_group_id(0)] = seen[digit];
 }
 
-kernel void move(global const void *from_keys, long count, uint4 which, global const uint *starts,
-                 global void *to_keys, global const void *from_values, global void *to_values) {
+kernel IN_GROUPS void move(global const void *from_keys, long count, uint4 which, global const uint *starts,
+                           global void *to_keys, global const void *from_values, global void *to_values) {
   local WORD staged[TILE];
-  local uint seen[WARPS][256], voters[WARPS][256], shift[256], exchange[GROUP];
+  local ushort seen[WARPS][256];
+  local uint shift[256], exchange[GROUP];
+  // The larger a tile, the longer its runs. So the votes, which are over before any key is staged, take no room.
+  local uint *votes = (local uint *)staged, *voters = votes + WARP * 256;
   uint item = get_local_id(0), first = WARP * (32 * ITEMS) + LANE;
   long start = (long)get_group_id(0) * TILE;
   uint length = min((long)TILE, count - start);
@@ -37,7 +40,7 @@ kernel void move(global const void *from_keys, long count, uint4 which, global c
   EACH(k) keys[k] = ((global const KEY *)from_keys + start)[min(first + 32 * k, length - 1)];
   EACH_OWNED(digit) {
     shift[digit] = starts[digit * get_num_groups(0) + get_group_id(0)];
-    EACH_WARP(warp) seen[warp][digit] = voters[warp][digit] = 0;
+    EACH_WARP(warp) seen[warp][digit] = votes[warp * 256 + digit] = 0;
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -46,14 +49,14 @@ kernel void move(global const void *from_keys, long count, uint4 which, global c
   uint places[ITEMS];
   EACH(k) {
     uint digit = DIGIT(k);
-    atomic_or(&voters[WARP][digit], 1u << LANE);
+    atomic_or(&voters[digit], 1u << LANE);
     warp_barrier();
-    uint peers = voters[WARP][digit];
+    uint peers = voters[digit];
     places[k] = seen[WARP][digit] + popcount(peers & ((1u << LANE) - 1));
     warp_barrier();
     if (peers >> LANE == 1) {
       seen[WARP][digit] = places[k] + 1;
-      voters[WARP][digit] = 0;
+      voters[digit] = 0;
     }
     warp_barrier();
   }
@@ -83,17 +86,22 @@ kernel void move(global const void *from_keys, long count, uint4 which, global c
 #endif
   barrier(CLK_LOCAL_MEM_FENCE);
 
-  uint targets[ITEMS];
+  // Four to a register.
+  uint digits[(ITEMS + 3) / 4] = {0};
   EACH(k) {
     uint place = k * GROUP + item;
     KEY key = staged[place];
-    targets[k] = shift[digit_of(key, which)] + place;
-    if (place < length) ((global KEY *)to_keys)[targets[k]] = key;
+    uint digit = digit_of(key, which);
+    digits[k / 4] |= digit << 8 * (k % 4);
+    if (place < length) ((global KEY *)to_keys)[shift[digit] + place] = key;
   }
 #ifdef VALUE
   barrier(CLK_LOCAL_MEM_FENCE);
   EACH(k) staged[places[k]] = values[k];
   barrier(CLK_LOCAL_MEM_FENCE);
-  EACH(k) if (k * GROUP + item < length) ((global VALUE *)to_values)[targets[k]] = staged[k * GROUP + item];
+  EACH(k) {
+    uint place = k * GROUP + item, digit = digits[k / 4] >> 8 * (k % 4) & 255;
+    if (place < length) ((global VALUE *)to_values)[shift[digit] + place] = staged[place];
+  }
 #endif
 }

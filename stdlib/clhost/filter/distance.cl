@@ -1,43 +1,183 @@
-// Needs T.
+// Squared distances, one axis at a time. Needs T.
+// Along x they come from the mask as bits. Along each other axis, every element casts a parabola, and takes the lowest
+// of all those above it.
 
 #define FAR UINT_MAX
+// Further from any element than the longest side.
+#define NOWHERE (1 << 20)
 
-kernel void seed(global const void *mask, global uint *squares, long count) {
+// A row's bits take `words` words.
+kernel void pack(global const void *mask, global uint *bits, long count, int width, int words) {
+  long word = get_global_id(0);
+  if (word >= count) return;
+  long row = word / words;
+  int first = (int)(word - row * words) * 32;
+  uint set = 0;
+  for (int k = 0; k < min(32, width - first); k++) set |= (uint)(T_LOAD(mask, row * width + first + k) != 0) << k;
+  bits[word] = set;
+}
+
+// Which bit of a word that is not zero is the lowest, or the highest, that is set.
+int lowest(uint set) { return 31 - clz(set & -set); }
+int highest(uint set) { return 31 - clz(set); }
+
+// For each word of a row: the last element that is set before it, and the first after it.
+kernel void link_words(global const uint *bits, global int *before, global int *after, long rows, int width, int words,
+                       int wrap) {
+  long start = get_global_id(0) * words;
+  if (get_global_id(0) >= rows) return;
+  int last = -NOWHERE, first = NOWHERE;
+  // The second turn begins with what the first has found, one row's length away.
+  for (int turn = 0; turn <= wrap; turn++, last -= width, first += width) {
+    for (int up = 0, down = words - 1; up < words; up++, down--) {
+      uint rising = bits[start + up], falling = bits[start + down];
+      before[start + up] = last;
+      after[start + down] = first;
+      if (rising) last = 32 * up + highest(rising);
+      if (falling) first = 32 * down + lowest(falling);
+    }
+  }
+}
+
+kernel void across(global const uint *bits, global const int *before, global const int *after, global uint *squares,
+                   long count, int width, int words) {
   long i = get_global_id(0);
-  if (i < count) squares[i] = T_LOAD(mask, i) != 0 ? 0 : FAR;
+  if (i >= count) return;
+  long row = i >> 32 ? i / width : (uint)i / (uint)width;
+  int x = i - row * width, bit = x % 32;
+  long word = row * words + x / 32;
+  uint left = bits[word] << (31 - bit), right = bits[word] >> bit;
+  int gap = min(left ? (int)clz(left) : x - before[word], right ? lowest(right) : after[word] - x);
+  squares[i] = gap < NOWHERE / 2 ? gap * gap : FAR;
 }
 
 // A parabola is the place of its lowest point and, as the bits of a uint, its height there.
-long height(int2 parabola, long at) { return (at - parabola.x) * (at - parabola.x) + (uint)parabola.y; }
+long height(int2 parabola, int at) { return (long)(at - parabola.x) * (at - parabola.x) + (uint)parabola.y; }
 
-// Each element of a line casts a parabola, and takes the lowest of all those above it. An item finds their lower
-// envelope for one line, in linear time. A line that wraps is continued for half its length on each side.
-kernel void spread(global uint *squares, global int2 *envelopes, long lines, int extent, long stride, int wrap) {
-  long line = get_global_id(0);
-  if (line >= lines) return;
-  global uint *values = squares + line / stride * stride * extent + line % stride;
-  // A lone item wants its stack in one piece; a group wants its items' entries side by side.
-#define ENVELOPE(k) envelopes[GROUP == 1 ? line * (wrap ? 2 * extent : extent) + (k) : (k) * lines + line]
+// Whether the middle one of three meets the next no later than it meets the one before, and so is nowhere the lowest.
+bool is_hidden(int2 before, int2 middle, int2 next) {
+  long level = height(middle, 0);
+  return (height(next, 0) - level) * (middle.x - before.x) <= (level - height(before, 0)) * (next.x - middle.x);
+}
 
-  int margin = wrap ? extent / 2 : 0, size = 0;
-  for (int at = -margin; at < extent + margin; at++) {
+// A line is cut into `bands` of `length` elements. One that wraps is continued by `margin` on each side.
+// `hulls` has room for each band's parabolas, and `spans` says from where up to where they are in use.
+#define LINES \
+  global uint *squares, global int2 *hulls, global int2 *spans, long lines, long stride, int extent, int margin, \
+      int bands, int length
+
+// Sets `line`, and `task` to the number of the item's work on that line.
+#define TAKE_TASK(tasks) \
+  long line = get_global_id(0) % lines; \
+  int task = get_global_id(0) / lines; \
+  if (get_global_id(0) >= lines * (tasks)) return;
+
+#define VALUES (squares + line / stride * stride * extent + line % stride)
+#define SPAN(band) spans[(band) * lines + line]
+#if GROUP == 1
+// A lone item wants its stack in one piece,
+#define HULL(band, k) hulls[(line * bands + (band)) * length + (k)]
+#else
+// and a group wants its items' entries side by side.
+#define HULL(band, k) hulls[((long)(band) * length + (k)) * lines + line]
+#endif
+
+// Finds the parabolas of a band that are somewhere the lowest of its own.
+kernel void gather(LINES) {
+  TAKE_TASK(bands)
+  global const uint *values = VALUES;
+  int start = task * length - margin, end = min(start + length, extent + margin), size = 0;
+  int2 top = 0, under = 0;
+  for (int at = start; at < end; at++) {
     uint square = values[(at < 0 ? at + extent : at < extent ? at : at - extent) * stride];
     if (square == FAR) continue;
     int2 next = (int2)(at, as_int(square));
-    for (; size >= 2; size--) {
-      // The top one is hidden if it meets the next no later than it meets the one before.
-      int2 top = ENVELOPE(size - 1), under = ENVELOPE(size - 2);
-      long later = (height(next, 0) - height(top, 0)) * (top.x - under.x);
-      if (later > (height(top, 0) - height(under, 0)) * (next.x - top.x)) break;
+    while (size >= 2 && is_hidden(under, top, next)) {
+      top = under;
+      if (--size >= 2) under = HULL(task, size - 2);
     }
-    ENVELOPE(size) = next;
-    size++;
+    HULL(task, size) = next;
+    size++, under = top, top = next;
   }
-  if (size == 0) return;
+  SPAN(task) = (int2)(0, size);
+}
 
-  for (int at = 0, k = 0; at < extent; at++) {
-    while (k + 1 < size && height(ENVELOPE(k + 1), at) <= height(ENVELOPE(k), at)) k++;
-    values[at * stride] = height(ENVELOPE(k), at);
+// A place among a line's parabolas, with the span of its band.
+typedef struct {
+  int band, k, from, to;
+} Cursor;
+
+// Moves to the next parabola in a direction. Past the last, its band is `limit`.
+Cursor moved(Cursor at, int direction, int limit, global const int2 *spans, long lines, long line) {
+  at.k += direction;
+  while (at.k < at.from || at.k >= at.to) {
+    at.band += direction;
+    if (at.band == limit) break;
+    int2 span = SPAN(at.band);
+    at.from = span.x, at.to = span.y, at.k = direction > 0 ? span.x : span.y - 1;
+  }
+  return at;
+}
+
+#define MOVED(cursor, direction, limit) moved(cursor, direction, limit, spans, lines, line)
+#define BESIDE(band) ((Cursor){band, 0, 0, 0})
+#define AT(cursor) HULL(cursor.band, cursor.k)
+
+// Joins two runs of `width` bands. What each hides of the other is at the end where they meet.
+kernel void merge(LINES, int width) {
+  TAKE_TASK((bands + width - 1) / (2 * width))
+  int middle = (2 * task + 1) * width, low = middle - width - 1, high = min(middle + width, bands);
+  Cursor left = MOVED(BESIDE(middle), -1, low), right = MOVED(BESIDE(middle - 1), 1, high);
+  if (left.band == low || right.band == high) return;
+  Cursor earlier = MOVED(left, -1, low), later = MOVED(right, 1, high);
+  int2 a = AT(left), b = AT(right);
+  for (bool has_moved = true; has_moved;) {
+    int2 before = earlier.band != low ? AT(earlier) : a, after = later.band != high ? AT(later) : b;
+    has_moved = false;
+    if (earlier.band != low && is_hidden(before, a, b)) {
+      a = before, left = earlier, earlier = MOVED(left, -1, low), has_moved = true;
+    }
+    if (later.band != high && is_hidden(a, b, after)) {
+      b = after, right = later, later = MOVED(right, 1, high), has_moved = true;
+    }
+  }
+  SPAN(left.band) = (int2)(left.from, left.k + 1);
+  SPAN(right.band) = (int2)(right.k, right.to);
+  for (int band = left.band + 1; band < right.band; band++) SPAN(band) = (int2)(0, 0);
+}
+
+// Gives `length` elements of a line the heights of their lowest parabolas.
+kernel void spread(LINES) {
+  TAKE_TASK((extent + length - 1) / length)
+  int start = task * length, end = min(start + length, extent);
+  // Above one element, the parabolas in their order fall and then rise. Find the band where they turn, then the place.
+  Cursor at = BESIDE(-1);
+  long last = LONG_MAX;
+  for (int band = 0; band < bands; band++) {
+    int2 span = SPAN(band);
+    if (span.x == span.y) continue;
+    if (height(HULL(band, span.x), start) > last) break;
+    at = (Cursor){band, span.x, span.x, span.y};
+    last = height(HULL(band, span.y - 1), start);
+  }
+  if (at.band < 0) return;
+  for (int most = at.to - 1; at.k < most;) {
+    int k = (at.k + most) / 2;
+    if (height(HULL(at.band, k + 1), start) <= height(HULL(at.band, k), start)) at.k = k + 1;
+    else most = k;
+  }
+
+  global uint *values = VALUES;
+  int2 best = AT(at);
+  at = MOVED(at, 1, bands);
+  int2 next = at.band < bands ? AT(at) : best;
+  for (int place = start; place < end; place++) {
+    while (at.band < bands && height(next, place) <= height(best, place)) {
+      best = next;
+      at = MOVED(at, 1, bands);
+      if (at.band < bands) next = AT(at);
+    }
+    values[place * stride] = height(best, place);
   }
 }
 

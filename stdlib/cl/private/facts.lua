@@ -1,0 +1,26 @@
+-- What never changes of a buffer, remembered because asking the host costs a tenth of a launch each time.
+local expect = require "cl.private.expect"
+local facts = {}
+
+---@class cl.private.Facts
+---@field type cl.TypeName
+---@field count integer
+---@field shape cl.Shape A number if it has one dimension.
+
+---@type table<cl.Buffer, cl.private.Facts>
+local known = setmetatable({}, { __mode = "k" })
+
+--- Nil for anything but a buffer. A buffer that has been released since it was last asked about keeps its facts.
+---@param value any
+---@return cl.private.Facts?
+function facts.of(value)
+  local found = known[value]
+  if not found and expect.is_buffer(value) then
+    local shape = value.shape
+    found = { type = value.type, count = #value, shape = #shape == 1 and shape[1] or shape }
+    known[value] = found
+  end
+  return found
+end
+
+return facts
