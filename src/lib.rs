@@ -34,6 +34,7 @@ mod formats;
 pub mod fuzz;
 mod host;
 mod lua;
+mod parallel;
 mod pipeline;
 pub mod snapshot;
 mod system;
@@ -59,10 +60,10 @@ pub use host::{
     Activity, Command, Delivery, Host, HostBuilder, Notice, OutputSet, Readback, Recovery, Remote, State, Status,
     Update, default_device, devices,
 };
-#[doc(hidden)]
-pub use host::{WORKER_ARGUMENT, serve_as_worker};
 pub use lua::Mouse;
 pub use pipeline::{
     Excerpt, Input, InputInfo, Output, OutputData, OutputOptions, Param, ParamKind, Schema, Selection, Setting,
     Tolerance,
 };
+#[doc(hidden)]
+pub use {host::serve_as_worker, system::WORKER_ARGUMENT};

@@ -1,6 +1,12 @@
 //! `clhost SCRIPT`: one run, from start to end.
 
-use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    panic::resume_unwind,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use clhost::{Command, Notice, Output};
 
@@ -8,6 +14,8 @@ use super::{INTERRUPTED, args::Run, exit_now, profile::Profile, screen};
 
 /// How long Ctrl-C waits for an orderly end. A build, a kernel or a Lua loop may not notice it.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// One file is written by one thread, which cannot keep up with a disk's cache.
+const SAVED_AT_ONCE: usize = 4;
 
 pub fn run(run: &Run) -> anyhow::Result<()> {
     let profile = Arc::new(Profile::new(run));
@@ -54,10 +62,22 @@ pub fn end_on_ctrl_c(first: impl Fn() + Send + 'static) -> anyhow::Result<()> {
 fn save(outputs: &[Arc<Output>], folder: &Path) -> clhost::Result<Vec<String>> {
     refuse_clashes(outputs)?;
     let mut names = Vec::new();
-    for output in outputs {
-        names.extend(output.save_in(folder)?.iter().filter_map(|path| Some(path.file_name()?.display().to_string())));
+    for paths in save_each(outputs, folder) {
+        names.extend(paths?.iter().filter_map(|path| Some(path.file_name()?.display().to_string())));
     }
     Ok(names)
+}
+
+/// Writes several outputs at a time, and gives the files of each, or why it failed.
+pub fn save_each(outputs: &[Arc<Output>], folder: &Path) -> Vec<clhost::Result<Vec<PathBuf>>> {
+    let mut saved = Vec::new();
+    for together in outputs.chunks(SAVED_AT_ONCE) {
+        std::thread::scope(|scope| {
+            let saves: Vec<_> = together.iter().map(|output| scope.spawn(|| output.save_in(folder))).collect();
+            saved.extend(saves.into_iter().map(|save| save.join().unwrap_or_else(|panic| resume_unwind(panic))));
+        });
+    }
+    saved
 }
 
 /// Where letter case does not tell files apart, one output's file would replace another's.

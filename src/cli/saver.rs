@@ -104,12 +104,11 @@ impl Saver {
     fn write(&mut self, outputs: &[Arc<Output>], is_wanted: impl Fn(bool, bool) -> bool) -> Vec<String> {
         let Some(folder) = &self.folder else { return Vec::new() };
         let (started, clash, mut failed) = (Instant::now(), bake::refuse_clashes(outputs), Vec::new());
-        for output in outputs {
+        let wanted: Vec<_> = outputs.iter().filter(|output| choose(&self.tried, output, &is_wanted)).cloned().collect();
+        let saved = clash.map_or_else(|error| vec![Err(error); wanted.len()], |()| bake::save_each(&wanted, folder));
+        for (output, saved) in wanted.iter().zip(saved) {
             let has_failed = choose(&self.tried, output, |_, has_failed| has_failed);
-            if !choose(&self.tried, output, &is_wanted) {
-                continue;
-            }
-            let failure = clash.clone().and_then(|()| output.save_in(folder)).err().map(|error| format!("{error:#}"));
+            let failure = saved.err().map(|error| format!("{error:#}"));
             if failure.is_some() {
                 failed.push(output.name.clone());
             } else if has_failed {

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     data::{Array, Number, Scalar, Type, decode, encode, zeroed},
     error::{Error, Result},
+    parallel,
 };
+
+const PIXELS_PER_SHARE: usize = 1 << 16;
 
 /// Calls a function with a 3-vector's size as a constant, which makes each copy a few instructions.
 macro_rules! by_size {
@@ -77,7 +80,9 @@ pub fn convert(array: Array, meaning: Meaning, ty: Option<&Type>, srgb: bool) ->
     let colour = |value: f64| if srgb { to_linear(value / from) } else { value / from };
     let painter = Painter::new(&array, &ty, 1.0 / from, to, colour)?;
     let mut bytes = zeroed(array.shape().bytes(ty.size())?)?;
-    painter.paint(array.bytes(), &mut bytes);
+    let shares =
+        array.bytes().chunks(PIXELS_PER_SHARE * own.size()).zip(bytes.chunks_mut(PIXELS_PER_SHARE * ty.size()));
+    parallel::each(parallel::cores(), shares, |(from, to)| painter.paint(from, to));
     Array::from_bytes(ty, array.shape(), bytes)
 }
 

@@ -1,6 +1,6 @@
 //! An array as the rows of a picture. They are made one at a time, so that saving takes no second copy of the data.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::Range};
 
 use super::{
     SaveOptions,
@@ -9,6 +9,7 @@ use super::{
 use crate::{
     data::{Array, Scalar, Type},
     error::{Error, Result},
+    parallel::SHARE,
 };
 
 /// The width and height of an array that can be a picture.
@@ -26,13 +27,13 @@ pub fn extents(array: &Array) -> Result<[u32; 2]> {
     })
 }
 
-/// The rows from the top, as `scalar`s with `lanes` lanes and no padding, after `range` and `srgb`.
-pub fn rows(
-    array: &Array,
+/// Gives each row by its number from the top, as `scalar`s with `lanes` lanes and no padding, after `range` and `srgb`.
+pub fn rows<'a>(
+    array: &'a Array,
     scalar: Scalar,
     lanes: usize,
     options: SaveOptions,
-) -> Result<impl Iterator<Item = Cow<'_, [u8]>>> {
+) -> Result<impl Fn(usize) -> Cow<'a, [u8]> + Sync> {
     let (own, ty) = (array.ty().scalar().unwrap_or(scalar), Type::vector(scalar, lanes as u8));
     // Integers of other sizes have no usual white: they are stored as they are.
     let top = if own.is_float() || white(own) > 1.0 { white(own) } else { white(scalar) };
@@ -44,14 +45,21 @@ pub fn rows(
     let changes = *array.ty() != ty || options.range.is_some() || options.srgb;
     let painter = changes.then(|| Painter::new(array, &ty, 1.0 / top, white(scalar), colour)).transpose()?;
     let width = extents(array)?[0] as usize;
-    Ok(array.bytes().chunks(width * array.ty().size()).map(move |row| match &painter {
-        None => pack(&ty, row),
-        Some(painter) => {
-            let mut painted = vec![0; width * ty.size()];
-            painter.paint(row, &mut painted);
-            pack(&ty, &painted).into_owned().into()
-        }
-    }))
+    let size = width * array.ty().size();
+    Ok(move |y: usize| {
+        let row = &array.bytes()[y * size..][..size];
+        let Some(painter) = &painter else { return pack(&ty, row) };
+        let mut painted = vec![0; width * ty.size()];
+        painter.paint(row, &mut painted);
+        if lanes == 3 { pack(&ty, &painted).into_owned().into() } else { painted.into() }
+    })
+}
+
+/// The rows of a picture in runs that are each worth a thread's while.
+pub fn strips(array: &Array) -> impl ExactSizeIterator<Item = Range<usize>> {
+    let [width, height, _] = array.shape().padded();
+    let each = SHARE.div_ceil((width * array.ty().size()).max(1));
+    (0..height).step_by(each).map(move |top| top..height.min(top + each))
 }
 
 /// The scalar for the depth that was asked for, or the first of those that a format has.

@@ -3,11 +3,12 @@
 use std::{
     collections::BTreeMap,
     io::{BufRead, Seek, Write},
+    ops::Range,
 };
 
 use exr::{
     block::{
-        UncompressedBlock,
+        BlockIndex, UncompressedBlock,
         chunk::{Chunk, CompressedBlock},
         reader::ChunksReader,
         writer::ChunksWriter,
@@ -18,12 +19,13 @@ use exr::{
 
 use super::{
     LoadOptions, SaveOptions,
-    develop::{depth, extents, rows},
+    develop::{depth, extents, rows, strips},
     picture::{check_claim, cut_short},
 };
 use crate::{
     data::{Array, Scalar, Shape, Type},
     error::{Error, Result},
+    parallel,
 };
 
 pub const MAGIC: &[u8] = b"\x76\x2f\x31\x01";
@@ -120,24 +122,40 @@ pub fn read(reader: impl BufRead + Seek, size: u64, options: &LoadOptions) -> Re
     let shape = Shape::new(&sides)?;
     let (mut bytes, mut samples) = (options.room_for(&ty, shape)?, 0);
 
-    let full_size = |_: &_, _, block: exr::block::BlockIndex| block.layer == part && block.level == (0, 0).into();
+    let full_size = |_: &_, _, block: BlockIndex| block.layer == part && block.level == (0, 0).into();
     let mut copy = |block: UncompressedBlock| {
         for line in block.lines(&header.channels) {
             let Some(lane) = lanes.iter().position(|&channel| channel == line.location.channel) else { continue };
             let (from, at) = (stored[line.location.channel], line.location.position);
+            samples += line.location.sample_count;
+            if lanes.len() == 1 {
+                bytes[(at.y() * sides[0] + at.x()) * ty.size()..][..line.value.len()].copy_from_slice(line.value);
+                continue;
+            }
             let pixels = bytes.chunks_exact_mut(ty.size()).skip(at.y() * sides[0] + at.x());
             for (sample, pixel) in line.value.chunks_exact(from.size()).zip(pixels) {
                 let to = &mut pixel[lane * scalar.size()..][..scalar.size()];
                 // As bytes where that will do, which keeps every bit of a NaN.
                 if from == scalar { to.copy_from_slice(sample) } else { _ = scalar.put(from.get(sample), to) }
             }
-            samples += line.location.sample_count;
         }
     };
     let mut chunks = reader.filter_chunks(false, full_size).map_err(codec)?;
-    while let Some(chunk) = chunks.next().transpose().map_err(codec)? {
-        check_lossy_block(&chunk, &header).map_err(codec)?;
-        copy(UncompressedBlock::decompress_chunk(chunk, chunks.meta_data(), false).map_err(codec)?);
+    let (meta, per_share) = (chunks.meta_data().clone(), parallel::SHARE.div_ceil(header.max_block_byte_size().max(1)));
+    let decompress = |share: Vec<Chunk>| {
+        let one = |chunk| {
+            check_lossy_block(&chunk, &header).and_then(|()| UncompressedBlock::decompress_chunk(chunk, &meta, false))
+        };
+        share.into_iter().map(one).collect::<exr::error::Result<Vec<_>>>()
+    };
+    while chunks.len() > 0 {
+        let shares = (0..chunks.len().div_ceil(per_share).min(4 * parallel::cores()))
+            .map(|_| chunks.by_ref().take(per_share).collect());
+        let shares: Vec<Vec<Chunk>> = shares.collect::<exr::error::Result<_>>().map_err(codec)?;
+        parallel::in_order(shares.into_iter(), decompress, |blocks| {
+            blocks.map_err(codec)?.into_iter().for_each(&mut copy);
+            Ok(())
+        })?;
     }
     if samples != shape.count() * lanes.len() {
         return Err(cut_short());
@@ -178,20 +196,26 @@ pub fn write(out: &mut (impl Write + Seek), array: &Array, options: SaveOptions)
     let mut header = Header::new("".into(), (width, height), WRITTEN[lanes - 1].chars().rev().map(channel).collect())
         .with_encoding(Compression::RLE, BlockDescription::ScanLines, LineOrder::Increasing);
     header.own_attributes.layer_name = None;
-    let mut rows = rows(array, scalar, lanes, options)?;
+    let (row, size) = (rows(array, scalar, lanes, options)?, scalar.size());
     // With this compression, a block is a row.
-    let next_block = |_| {
-        let (row, size) = (rows.next().unwrap_or_default(), scalar.size());
-        let mut planes = Vec::with_capacity(row.len());
+    let compress = |y: usize, headers: &[Header]| {
+        let (row, mut data) = (row(y), Vec::with_capacity(width * lanes * size));
         for lane in (0..lanes).rev() {
-            row.chunks_exact(lanes * size).for_each(|pixel| planes.extend_from_slice(&pixel[lane * size..][..size]));
+            for pixel in row.chunks_exact(lanes * size) {
+                data.extend_from_slice(&pixel[lane * size..][..size]);
+            }
         }
-        planes
+        let index =
+            BlockIndex { layer: 0, pixel_position: (0, y).into(), pixel_size: (width, 1).into(), level: (0, 0).into() };
+        UncompressedBlock { index, data }.compress_to_chunk(headers)
     };
-    exr::block::write(out, [header].into_iter().collect(), true, |meta, chunks| {
-        let mut compressor = chunks.sequential_blocks_compressor(&meta);
-        meta.collect_ordered_block_data(next_block)
-            .try_for_each(|(index, block)| compressor.compress_block(index, block))
-    })
-    .map_err(codec)
+    let mut written = Ok(());
+    let closed = exr::block::write(out, [header].into_iter().collect(), true, |meta, chunks| {
+        let pack = |strip: Range<usize>| strip.map(|y| (y, compress(y, &meta.headers))).collect::<Vec<_>>();
+        written = parallel::in_order(strips(array), pack, |strip| {
+            strip.into_iter().try_for_each(|(y, chunk)| chunks.write_chunk(y, chunk?)).map_err(codec)
+        });
+        Ok(())
+    });
+    written.and(closed.map_err(codec))
 }

@@ -8,6 +8,7 @@ mod exr;
 mod json;
 mod npy;
 mod picture;
+mod png;
 mod raw;
 
 use std::{
@@ -168,7 +169,7 @@ fn read(path: &Path, mut reader: impl BufRead + Seek, size: u64, options: &LoadO
 pub(crate) fn save(path: &Path, array: &Array, options: SaveOptions) -> Result<()> {
     let (kind, develops) = (extension(path), options.bits.is_some() || options.range.is_some() || options.srgb);
     write_atomically(path, |out| match kind.as_str() {
-        "png" => picture::write_png(out, array, options),
+        "png" => png::write(out, array, options),
         "exr" => exr::write(out, array, options),
         "jpg" | "jpeg" | "tga" | "hdr" => picture::write(out, array, &kind, options),
         "raw" if !develops => out.write_all(array.bytes()).map_err(io_error),
@@ -200,4 +201,32 @@ pub(crate) fn save_value(path: &Path, value: &Value) -> Result<()> {
 
 pub(crate) fn save_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
     write_atomically(path, |out| out.write_all(bytes).map_err(io_error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The readers are other crates', and check each checksum.
+    #[test]
+    fn a_picture_of_several_strips_comes_back_as_it_was() {
+        let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(2));
+        for (name, ty) in
+            [("a.png", "uchar4"), ("b.png", "ushort"), ("c.png", "uchar2"), ("d.exr", "half2"), ("e.exr", "uint")]
+        {
+            let (path, ty) = (folder.path().join(name), Type::parse(ty).unwrap());
+            let (row, height) = (1200, 2001);
+            // Bands of noise, stripes each way and slopes, which each suit another of PNG's filters.
+            let byte = |at: usize| match (at % row, at / row) {
+                (x, y) if y % 200 < 50 => (x * x / 7) as u8,
+                (_, y) if y % 200 < 100 => (y * y) as u8,
+                (x, y) if y % 200 < 150 => (x * x / 7 + y * y) as u8,
+                _ => random.u8(..16),
+            };
+            let shape = Shape::new(&[row / ty.size(), height]).unwrap();
+            let array = Array::from_bytes(ty, shape, (0..row * height).map(byte).collect()).unwrap();
+            save(&path, &array, SaveOptions::default()).unwrap();
+            assert!(load(&path, &LoadOptions::default()).unwrap() == array, "{name}");
+        }
+    }
 }

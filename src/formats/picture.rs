@@ -1,4 +1,4 @@
-//! PNG, JPEG, TGA and Radiance HDR.
+//! JPEG, TGA and Radiance HDR, and reading PNG.
 
 use std::io::{BufRead, Seek, Write};
 
@@ -141,28 +141,6 @@ fn upright(stored: Array, orientation: Orientation) -> Result<Array> {
     )
 }
 
-pub fn write_png(out: &mut impl Write, array: &Array, options: SaveOptions) -> Result<()> {
-    use png::ColorType::{Grayscale, GrayscaleAlpha, Rgb, Rgba};
-    let ([width, height], lanes) = (extents(array)?, array.ty().lanes());
-    let mut depths = [Scalar::UChar, Scalar::UShort];
-    depths.sort_by_key(|&scalar| array.ty().scalar() != Some(scalar));
-    let scalar = depth("png", options, &depths)?;
-    let mut encoder = png::Encoder::new(out, width, height);
-    encoder.set_color([Grayscale, GrayscaleAlpha, Rgb, Rgba][lanes - 1]);
-    encoder.set_depth(if scalar == Scalar::UChar { png::BitDepth::Eight } else { png::BitDepth::Sixteen });
-    encoder.set_compression(png::Compression::Fast);
-    let failed = |error: png::EncodingError| Error::new(error.to_string());
-    let mut writer = encoder.write_header().map_err(failed)?;
-    let mut stream = writer.stream_writer_with_size(1 << 16).map_err(failed)?;
-    for mut row in rows(array, scalar, lanes, options)? {
-        if scalar == Scalar::UShort {
-            row.to_mut().as_chunks_mut().0.iter_mut().for_each(|pair| *pair = u16::from_ne_bytes(*pair).to_be_bytes());
-        }
-        stream.write_all(&row).map_err(io_error)?;
-    }
-    stream.finish().and_then(|()| writer.finish()).map_err(failed)
-}
-
 /// The formats whose encoders take a picture whole.
 pub fn write(out: &mut impl Write, array: &Array, kind: &str, options: SaveOptions) -> Result<()> {
     let ([width, height], own_lanes) = (extents(array)?, array.ty().lanes());
@@ -181,7 +159,10 @@ pub fn write(out: &mut impl Write, array: &Array, kind: &str, options: SaveOptio
     let (scalar, lanes) = (depth(kind, options, &[scalar])?, color.channel_count().into());
     let (mut bytes, row_size) =
         (zeroed(array.shape().bytes(lanes * scalar.size())?)?, width as usize * lanes * scalar.size());
-    bytes.chunks_mut(row_size).zip(rows(array, scalar, lanes, options)?).for_each(|(to, row)| to.copy_from_slice(&row));
+    let row = rows(array, scalar, lanes, options)?;
+    for (y, to) in bytes.chunks_mut(row_size).enumerate() {
+        to.copy_from_slice(&row(y));
+    }
     match kind {
         "tga" => TgaEncoder::new(out).write_image(&bytes, width, height, color),
         "hdr" => HdrEncoder::new(out).write_image(&bytes, width, height, color),

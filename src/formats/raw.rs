@@ -95,5 +95,7 @@ pub fn write_heights(out: &mut impl Write, array: &Array, kind: &str, options: S
         "r32" => &[Scalar::Float],
         _ => &HEIGHTS,
     };
-    rows(array, depth(kind, options, depths)?, 1, options)?.try_for_each(|row| out.write_all(&row)).map_err(io_error)
+    let row = rows(array, depth(kind, options, depths)?, 1, options)?;
+    let paint = |strip: std::ops::Range<usize>| strip.map(&row).collect::<Vec<_>>().concat();
+    crate::parallel::in_order(super::develop::strips(array), paint, |bytes| out.write_all(&bytes).map_err(io_error))
 }

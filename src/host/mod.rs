@@ -27,7 +27,7 @@ use std::{
 pub use builder::HostBuilder;
 use coordinator::Coordinator;
 use isolation::Isolation;
-pub use isolation::{WORKER_ARGUMENT, serve_as_worker};
+pub use isolation::serve_as_worker;
 use mailbox::MOST_UNREAD;
 pub use messages::{Command, Delivery, Notice, Recovery, Status};
 use model::Model;

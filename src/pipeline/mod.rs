@@ -6,6 +6,7 @@ mod choices;
 mod inputs;
 mod kept;
 mod meaning;
+mod output_files;
 mod outputs;
 mod params;
 mod selection;

@@ -1,18 +1,14 @@
 //! Outputs: as a script publishes them, and as a client gets them.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     compute::{Compute, Savepoint},
-    data::{Array, Element, Part, Scalar, Shape, Type, Value},
+    data::{Array, Element, Part, Shape, Type, Value},
     driver::DeviceArray,
     error::{Error, ErrorKind, Result},
-    formats::{self, SaveOptions},
 };
 
 /// How far an output may be from its recording.
@@ -144,76 +140,5 @@ impl Output {
 
     pub(super) fn refusal(&self, why: &str) -> Error {
         Error::invalid(format!("output '{}': {why}", self.name)).with_kind(ErrorKind::Usage)
-    }
-
-    /// The name as a file's, on any system. Characters that cannot be in one are written as `%XX`.
-    pub(crate) fn file_stem(name: &str) -> String {
-        let is_device = |stem: &str| {
-            let stem = stem.to_uppercase();
-            let numbered = stem.len() == 4 && stem.ends_with(|c: char| c.is_ascii_digit());
-            ["CON", "PRN", "AUX", "NUL"].contains(&stem.as_str())
-                || (numbered && ["COM", "LPT"].iter().any(|p| stem.starts_with(p)))
-        };
-        let reserved = name.starts_with('.') || is_device(name.split('.').next().unwrap_or_default());
-        let escape = |(index, c): (usize, char)| match c {
-            c if c.is_ascii_control() || r#"/\:*?"<>|%"#.contains(c) || (reserved && index == 0) => {
-                format!("%{:02X}", c as u32)
-            }
-            c => c.into(),
-        };
-        name.chars().enumerate().map(escape).collect()
-    }
-
-    /// Writes `NAME.npy` into a folder, and `NAME.png` for 2D data; or `NAME.json` for plain data. Gives the paths.
-    pub fn save_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let mut written = Vec::new();
-        let mut write = |extension: &str, save: &dyn Fn(&Path) -> Result<()>| {
-            let path = folder.join(format!("{}.{extension}", Self::file_stem(&self.name)));
-            save(&path).map_err(|error| error.within(format_args!("cannot write {}", path.display())))?;
-            written.push(path);
-            Ok::<(), Error>(())
-        };
-        match &self.data {
-            OutputData::Device(_) | OutputData::Held { .. } => return Err(self.left_on_device()),
-            OutputData::Value(value) => write("json", &|path| formats::save_value(path, value))?,
-            OutputData::Array(array) => {
-                write("npy", &|path| formats::save(path, array, SaveOptions::default()))?;
-                if let Some((picture, options)) = self.picture(array)? {
-                    write("png", &|path| formats::save(path, &picture, options))?;
-                }
-            }
-        }
-        Ok(written)
-    }
-
-    /// How to show 2D data. Without a range, what does not lie in 0 to 1 is stretched to fit.
-    fn picture<'a>(&self, array: &'a Array) -> Result<Option<(std::borrow::Cow<'a, Array>, SaveOptions)>> {
-        let (ty, shape) = (array.ty(), array.shape());
-        let Some(scalar) = ty.scalar().filter(|_| shape.extents().len() == 2 && shape.count() > 0 && ty.lanes() <= 4)
-        else {
-            return Ok(None);
-        };
-        let range = self.options.range.or_else(|| {
-            (!matches!(scalar, Scalar::UChar | Scalar::UShort)).then_some(())?;
-            let colours = array
-                .bytes()
-                .chunks_exact(ty.size())
-                .flat_map(|pixel| pixel.chunks(scalar.size()).take(ty.lanes().min(3)));
-            let values = colours.map(|lane| scalar.get_f64(lane)).filter(|value| value.is_finite());
-            let [low, high] = values.fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(value), high.max(value)]);
-            // Colours that are a little too bright are clipped, not dimmed.
-            let fits = low >= 0.0 && (high <= 1.0 || (ty.lanes() > 2 && scalar.is_float()));
-            Some(if fits || low >= high { [0.0, 1.0] } else { [low, high] })
-        });
-        let bits = (ty.lanes() == 1 && scalar.size() > 1).then_some(16);
-        // Two lanes are more often a vector than grey and alpha: show them as red and green.
-        let picture = match ty.lanes() {
-            2 => {
-                let bytes = array.bytes().chunks(ty.size()).flat_map(|pair| [pair, &[0; 16][..pair.len()]].concat());
-                std::borrow::Cow::Owned(Array::from_bytes(Type::vector(scalar, 3), shape, bytes.collect())?)
-            }
-            _ => std::borrow::Cow::Borrowed(array),
-        };
-        Ok(Some((picture, SaveOptions { bits, range, srgb: false })))
     }
 }

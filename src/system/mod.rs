@@ -12,6 +12,9 @@ mod this_system;
 pub use this_system::remove_when_console_closes;
 pub use this_system::{Log, Segment, Stream, close, connect, crash, exit_now, spawn, this_library};
 
+/// The only argument with which the `clhost` program is to call [`serve_as_worker`](super::serve_as_worker).
+pub const WORKER_ARGUMENT: &str = "--serve-as-worker";
+
 // Its lock only guards the taking of what is sent for it, which a panic cannot leave half done.
 impl std::panic::RefUnwindSafe for Segment {}
 

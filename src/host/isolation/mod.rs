@@ -30,7 +30,6 @@ use std::{
 use messages::Setup;
 use parking_lot::{Condvar, Mutex};
 use process::Process;
-pub use process::WORKER_ARGUMENT;
 pub use worker::serve_as_worker;
 
 use super::{

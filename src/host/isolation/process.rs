@@ -14,11 +14,9 @@ use super::messages::greeting;
 use crate::{
     driver::loader_variable,
     error::{Error, ErrorKind, Result},
-    system::{self, Stream},
+    system::{self, Stream, WORKER_ARGUMENT},
 };
 
-/// The only argument with which the `clhost` program is to call [`serve_as_worker`](super::serve_as_worker).
-pub const WORKER_ARGUMENT: &str = "--serve-as-worker";
 /// A virus scanner may hold up a program's first start for seconds.
 const TIME_TO_GREET: Duration = Duration::from_secs(20);
 
