@@ -1,6 +1,6 @@
 //! The results of `cl.stage`, by everything that they were computed from.
 
-use std::{cell::RefCell, path::PathBuf, rc::Rc};
+use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, rc::Rc};
 
 use super::Portable;
 use crate::{
@@ -57,34 +57,46 @@ struct Entry {
     used: (u64, bool),
 }
 
+/// The results under each name, oldest first.
 #[derive(Default)]
-pub struct StageCache(RefCell<Vec<Entry>>);
+pub struct StageCache(RefCell<BTreeMap<String, Vec<Entry>>>);
 
 impl StageCache {
     /// The results that these inputs have given, newest first. They differ in their dependencies.
     pub fn candidates(&self, name: &str, inputs: &Digest) -> Vec<Rc<Stage>> {
-        let matches = |entry: &&Entry| entry.stage.name == name && entry.stage.inputs == *inputs;
-        self.0.borrow().iter().rev().filter(matches).map(|entry| entry.stage.clone()).collect()
+        let all = self.0.borrow();
+        let stages = all.get(name).into_iter().flatten().rev().map(|entry| &entry.stage);
+        stages.filter(|stage| stage.inputs == *inputs).cloned().collect()
     }
 
     /// Notes that a version uses a result. Frames keep only their last for each name, or they would pile up.
     pub fn using(&self, stage: Rc<Stage>, version: u64, at_top_level: bool) {
-        let mut entries = self.0.borrow_mut();
+        let mut all = self.0.borrow_mut();
+        let entries = all.entry(stage.name.clone()).or_default();
         let was_at_top_level = entries.iter().any(|e| Rc::ptr_eq(&e.stage, &stage) && e.used == (version, true));
-        entries.retain(|e| !Rc::ptr_eq(&e.stage, &stage) && (e.stage.name != stage.name || e.used != (version, false)));
+        entries.retain(|e| !Rc::ptr_eq(&e.stage, &stage) && e.used != (version, false));
         entries.push(Entry { stage, used: (version, at_top_level || was_at_top_level) });
     }
 
     pub fn forget(&self, stage: &Rc<Stage>) {
-        self.0.borrow_mut().retain(|entry| !Rc::ptr_eq(&entry.stage, stage));
+        if let Some(entries) = self.0.borrow_mut().get_mut(&stage.name) {
+            entries.retain(|entry| !Rc::ptr_eq(&entry.stage, stage));
+        }
     }
 
     pub fn forget_before(&self, version: u64) {
-        self.0.borrow_mut().retain(|entry| entry.used.0 >= version);
+        self.keep_versions(|used| used >= version);
     }
 
     /// Drops what failed versions made, but for the last one's: the fix that follows can use those.
     pub fn forget_between(&self, running: u64, failed: u64) {
-        self.0.borrow_mut().retain(|entry| entry.used.0 <= running || entry.used.0 >= failed);
+        self.keep_versions(|used| used <= running || used >= failed);
+    }
+
+    fn keep_versions(&self, is_kept: impl Fn(u64) -> bool) {
+        self.0.borrow_mut().retain(|_, entries| {
+            entries.retain(|entry| is_kept(entry.used.0));
+            !entries.is_empty()
+        });
     }
 }

@@ -1,6 +1,9 @@
 //! `cl.keep`: state that passes from one version of a script to the next.
 
-use std::{cell::RefCell, collections::HashSet};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashSet},
+};
 
 use mlua::{Function, Lua, Table, Value, Variadic};
 
@@ -25,11 +28,10 @@ pub struct KeptState {
     /// What the last version left, until this one first asks.
     inherited: RefCell<Kept>,
     /// Names that this version has not asked for are carried along too: commenting a line out loses nothing.
-    entries: RefCell<Vec<Entry>>,
+    entries: RefCell<BTreeMap<String, Entry>>,
 }
 
 struct Entry {
-    name: String,
     keys: Digest,
     value: Value,
 }
@@ -68,7 +70,7 @@ impl KeptState {
             return Ok((self.inherited.borrow().clone(), Ok(())));
         }
         let (mut names, values): (Vec<_>, Vec<_>) =
-            self.entries.borrow().iter().map(|entry| ((entry.name.clone(), entry.keys), entry.value.clone())).unzip();
+            self.entries.borrow().iter().map(|(name, entry)| ((name.clone(), entry.keys), entry.value.clone())).unzip();
         let (mut graph, whole) = capture(lua, env, &values, &|index| names[index].0.clone())?;
         // A name whose value has been left out altogether is made again.
         let mut roots = graph.roots.iter();
@@ -80,7 +82,7 @@ impl KeptState {
     pub fn bookmark(&self, lua: &Lua, env: &Env) -> mlua::Result<Bookmark> {
         // State that only a frame asks for has to be in this Lua state too.
         self.unpack(lua, env)?;
-        let mut waiting: Vec<Value> = self.entries.borrow().iter().map(|entry| entry.value.clone()).collect();
+        let mut waiting: Vec<Value> = self.entries.borrow().values().map(|entry| entry.value.clone()).collect();
         let (mut seen, mut tables) = (HashSet::new(), Vec::new());
         while let Some(value) = waiting.pop() {
             let Some(table) = value.as_table().filter(|table| seen.insert(table.to_pointer())) else { continue };
@@ -94,23 +96,21 @@ impl KeptState {
     fn unpack(&self, lua: &Lua, env: &Env) -> mlua::Result<()> {
         let Kept { names, graph } = self.inherited.take();
         let (values, _) = graph::restore(lua, &graph, &mut |portable| env.revive(lua, portable))?;
-        let entries = names.into_iter().zip(values).map(|((name, keys), value)| Entry { name, keys, value });
+        let entries = names.into_iter().zip(values).map(|((name, keys), value)| (name, Entry { keys, value }));
         self.entries.borrow_mut().extend(entries);
         Ok(())
     }
 
     fn get_or_make(&self, lua: &Lua, env: &Env, name: String, keys: Digest, init: &Function) -> mlua::Result<Value> {
         self.unpack(lua, env)?;
-        if let Some(entry) = self.entries.borrow().iter().find(|entry| entry.name == name && entry.keys == keys) {
+        if let Some(entry) = self.entries.borrow().get(&name).filter(|entry| entry.keys == keys) {
             return Ok(entry.value.clone());
         }
         let value = errors::call(lua, init, ())?.pop_front().filter(|value| !value.is_nil());
         let value = value
             .ok_or_else(|| Error::invalid(format!("the function of cl.keep('{name}') returned nothing to keep")))?;
         capture(lua, env, std::slice::from_ref(&value), &|_| name.clone())?.1?;
-        let mut entries = self.entries.borrow_mut();
-        entries.retain(|entry| entry.name != name);
-        entries.push(Entry { name, keys, value: value.clone() });
+        self.entries.borrow_mut().insert(name, Entry { keys, value: value.clone() });
         Ok(value)
     }
 }

@@ -36,8 +36,8 @@ pub struct Stages {
     recordings: RefCell<Vec<Recording>>,
     /// The functions of `cl` that look at the outside, by name.
     lookups: RefCell<HashMap<&'static str, Function>>,
-    /// The names of those that have run, and how many were spared.
-    ran: RefCell<Vec<String>>,
+    /// The names of those that have run, each with its place among them; and how many were spared.
+    ran: RefCell<HashMap<String, usize>>,
     spared: Cell<usize>,
 }
 
@@ -56,7 +56,9 @@ struct Invocation<'a> {
 impl Stages {
     /// The stages that have run since this was last called, and how many were spared.
     pub fn take_tally(&self) -> (Vec<String>, usize) {
-        (self.ran.take(), self.spared.take())
+        let mut ran: Vec<_> = self.ran.take().into_iter().collect();
+        ran.sort_by_key(|&(_, place)| place);
+        (ran.into_iter().map(|(name, _)| name).collect(), self.spared.take())
     }
 
     /// Gives what `function(args)` gives, from the cache if it can.
@@ -134,9 +136,8 @@ impl Invocation<'_> {
         let results = env.compute().in_stage(name, || errors::call(lua, function, self.args.clone()));
         let recording = stages.recordings.borrow_mut().pop().unwrap_or_default();
         let results = results?;
-        if !stages.ran.borrow().contains(name) {
-            stages.ran.borrow_mut().push(name.clone());
-        }
+        let place = stages.ran.borrow().len();
+        stages.ran.borrow_mut().entry(name.clone()).or_insert(place);
         Ok((results, recording))
     }
 
