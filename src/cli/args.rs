@@ -190,6 +190,7 @@ impl Run {
     pub fn adjust(&self, builder: HostBuilder) -> HostBuilder {
         let builder = builder.standard_streams(true).check(self.check).profile(self.profile || self.trace.is_some());
         let builder = builder.delivery(if self.out.is_some() { Delivery::WhenStill } else { Delivery::Never });
+        let builder = std::env::current_exe().into_iter().fold(builder, HostBuilder::worker);
         self.device.iter().fold(builder, HostBuilder::device)
     }
 }

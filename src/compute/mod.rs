@@ -33,9 +33,9 @@ pub use command::{Argument, BufferArgument, Launch, Native, NativeBody, ObjectAr
 pub use device::{Device, Devices, choose_device};
 pub use interrupt::Interrupt;
 pub use memory::{InputDefault, Memory, Sampler, Savepoint};
-pub use program::{BuildRequest, Kernel, Origin, Program, Programs};
+pub use program::{BuildRequest, Kernel, Origin, Program, Programs, fill_cache_if_asked};
 pub use report::{Report, Reporter, Sample, SampleKind};
-pub use schedule::{Destructor, Event, Outcome, Queue, RunningScript, Scheduler};
+pub use schedule::{Collection, Destructor, Event, Outcome, Queue, RunningScript, Scheduler};
 pub use settings::Settings;
 pub use work::{HostPool, Parcel, Readbacks, Summaries, Work};
 
@@ -77,7 +77,7 @@ impl Compute {
         let inspector = settings.check.then(|| Box::new(Check) as Box<dyn Inspector>);
         Self {
             work: Work::new(gate, inspector, settings.device_outputs),
-            programs: Programs::new(settings.cache.clone(), interrupt, reporter.clone()),
+            programs: Programs::new(settings, interrupt, reporter.clone()),
             stage_timer: StageTimer::new(profile, settings.time_stages.then(|| reporter.clone())),
             journal,
             scheduler,

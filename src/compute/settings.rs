@@ -16,6 +16,9 @@ pub struct Settings {
     /// The folder of the build cache.
     #[serde(with = "crate::any_path")]
     pub cache: Option<PathBuf>,
+    /// The `clhost` program, if it may be started to fill that cache.
+    #[serde(with = "crate::any_path")]
+    pub cache_filler: Option<PathBuf>,
     /// Look for overruns, NaN and infinity after each launch.
     pub check: bool,
     /// Time every command.

@@ -99,25 +99,19 @@ impl Queue {
         let optional = |sizes: &Option<[usize; 3]>| sizes.as_ref().map_or(ptr::null(), |sizes| sizes.as_ptr());
         let ((count, list), rank) = (Event::list(waits), grid.rank.min(3) as u32);
         let (offset, global, group) = (optional(&grid.offset), grid.global.as_ptr(), optional(&grid.group));
-        let mut event = ptr::null_mut();
-        let slot = if wants_event { &raw mut event } else { ptr::null_mut() };
-        // The library's own entry, because the wrapper always asks for an event. Each array has three sizes.
-        let enqueue = |library: &cl3::OpenClRuntime| {
-            library.clEnqueueNDRangeKernel(self.0, kernel.0, rank, offset, global, group, count, list, slot)
-        };
-        match cl3::load_library().as_ref().ok().and_then(enqueue).unwrap_or(code::INVALID_OPERATION) {
-            code::SUCCESS => Ok(wants_event.then(|| Event(event))),
-            code => Err(failed("launch the kernel")(code)),
-        }
+        // Each array has three sizes.
+        enqueue_directly(wants_event, "launch the kernel", |library, event| {
+            library.clEnqueueNDRangeKernel(self.0, kernel.0, rank, offset, global, group, count, list, event)
+        })
     }
 
     /// The pattern's size must be a power of two up to 128 that divides the span's offset and size.
-    pub fn fill(&self, to: Place<'_>, pattern: &[u8], waits: &[Event]) -> Result<Event> {
-        let ((n, list), data) = (Event::list(waits), pattern.as_ptr().cast());
-        // SAFETY: the driver copies the pattern before it returns.
-        let queued =
-            unsafe { cl::enqueue_fill_buffer(self.0, to.mem.0, data, pattern.len(), to.offset(), to.bytes(), n, list) };
-        queued.map(Event).map_err(failed("fill a buffer"))
+    pub fn fill(&self, to: Place<'_>, pattern: &[u8], waits: &[Event], wants_event: bool) -> Result<Option<Event>> {
+        let ((n, list), data, size) = (Event::list(waits), pattern.as_ptr().cast(), pattern.len());
+        // The driver copies the pattern before it returns.
+        enqueue_directly(wants_event, "fill a buffer", |library, event| {
+            library.clEnqueueFillBuffer(self.0, to.mem.0, data, size, to.offset(), to.bytes(), n, list, event)
+        })
     }
 
     /// Copies between places that do not overlap. One is a span, or both are images.
@@ -249,5 +243,21 @@ impl Queue {
             }
         };
         queued.map(Event).map_err(failed("write memory"))
+    }
+}
+
+/// Calls one of the library's own entries, because the wrappers always ask for an event.
+#[inline]
+fn enqueue_directly(
+    wants_event: bool,
+    what: &'static str,
+    enqueue: impl FnOnce(&cl3::OpenClRuntime, *mut opencl3::types::cl_event) -> Option<i32>,
+) -> Result<Option<Event>> {
+    let mut event = ptr::null_mut();
+    let slot = if wants_event { &raw mut event } else { ptr::null_mut() };
+    let status = cl3::load_library().as_ref().ok().and_then(|library| enqueue(library, slot));
+    match status.unwrap_or(code::INVALID_OPERATION) {
+        code::SUCCESS => Ok(wants_event.then(|| Event(event))),
+        code => Err(failed(what)(code)),
     }
 }

@@ -62,8 +62,8 @@ quirks! { |device|
     late_callbacks: device.kind != DeviceKind::Cpu,
     /// A device with memory of its own reaches pinned host memory at several times the speed of any other.
     prefers_pinned_memory: !device.shares_host_memory,
-    /// NVIDIA can crash on releasing one of several sub-buffers of a buffer that several queues have used,
-    /// so a slice at an offset reaches a kernel as a copy.
+    /// NVIDIA can crash on releasing sub-buffers that overlap, so a slice that overlaps one that has a sub-buffer
+    /// reaches a kernel as a copy.
     fragile_sub_buffers: device.is_nvidia(),
     /// NVIDIA gives 256 as every kernel's largest group, and runs larger ones.
     understates_group_limit: device.is_nvidia(),
@@ -77,6 +77,9 @@ quirks! { |device|
     /// PoCL 7 reads memory again after a barrier in place of keeping what was read before it, by when another work-item
     /// may have changed it. Only a variable in the environment stops that, so the host sets it.
     reloads_after_barriers: device.is_pocl_since(7),
+    /// PoCL compiles every kernel again when it is asked for a program's binary, so another process asks.
+    /// Not on Windows, where that process would hold the command's pipes and folder open.
+    slow_binaries: device.is_pocl() && cfg!(unix),
     /// Oclgrind runs commands only inside a blocking call, on the caller's thread, and a flush
     /// blocks for as long as a user event is incomplete.
     runs_on_caller: device.platform == "Oclgrind",

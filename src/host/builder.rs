@@ -274,8 +274,11 @@ impl HostBuilder {
 
     /// The `clhost` program, of this library's version, that an isolated host runs as its worker.
     /// By default it is looked for beside the library, in `../bin` from there, beside this program, and on `PATH`.
+    ///
+    /// On PoCL, a host that is given one leaves it to fill the build cache in the background, and so is quicker to drop.
     pub fn worker(mut self, program: impl Into<PathBuf>) -> Self {
         self.isolation.worker = Some(program.into());
+        self.compute.cache_filler.clone_from(&self.isolation.worker);
         self
     }
 

@@ -314,4 +314,42 @@ case("a view of vectors, and an error inside map", function()
   equal(buffer:read(), { { 0, 0, 0 }, { 1, 2, 3 } })
 end)
 
+case("slices that lie apart, overlap or are very many all reach their kernels", function()
+  local add = cl.source("kernel void add(global int *to, global const int *from) { *to += *from; }").add
+  -- One word of every 512 bytes, to which all drivers can align.
+  local buffer, expected = cl.buffer("int", 128 * 150), {}
+  for k = 0, 149 do
+    buffer:set(128 * k, k)
+    expected[k] = k
+  end
+  for _, length in ipairs { 1, 200, 1 } do
+    for k = 1, 145, 2 do
+      cl.finish()
+      -- The first launch of a round has one slice, so the host's list of them fills up between two arguments.
+      add(1, buffer:slice(128 * (k + 2), length), k == 1 and cl.upload("int", { 1 }) or buffer:slice(128 * (k - 1), 1))
+      expected[k + 2] = expected[k + 2] + (k == 1 and 1 or expected[k - 1])
+    end
+  end
+  for k = 0, 149 do
+    equal(buffer:get(128 * k), expected[k], k)
+  end
+end)
+
+case("a large write changes its part, and no stage's remembered result", function()
+  check.needs(check.device.platform ~= "Oclgrind", "the memory")
+  local size = 17 << 20
+  local function ones()
+    return cl.stage("ones", function()
+      return cl.upload("uchar", ("\1"):rep(size + 2))
+    end)
+  end
+  local buffer = ones()
+  for _, byte in ipairs { "\2", "\3" } do
+    cl.finish()
+    buffer:write(byte:rep(size), { offset = 1 })
+    assert(buffer:read_bytes() == "\1" .. byte:rep(size) .. "\1")
+  end
+  assert(ones():read_bytes() == ("\1"):rep(size + 2))
+end)
+
 check.done()

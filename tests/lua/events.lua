@@ -234,4 +234,27 @@ case("work crosses devices by copy_from and cl.after, and no other way", functio
   equal({ late.status, there:read(), there.device == other }, { "complete", { 4, 5 }, true })
 end)
 
+case("a failure among many open user events reaches just the work behind it", function()
+  local gates, markers = {}, {}
+  cl.with(cl.queue(), function()
+    for k = 1, 300 do
+      gates[k] = cl.user_event()
+      markers[k] = cl.after(gates[k])
+      if k % 3 == 0 and k < 100 then
+        gates[k]:complete()
+      end
+    end
+  end)
+  gates[200]:fail "the two hundredth"
+  for k = 300, 1, -1 do
+    if gates[k].status ~= "complete" and k ~= 200 then
+      gates[k]:complete()
+    end
+  end
+  raises(cl.finish, "the two hundredth")
+  for k, marker in ipairs(markers) do
+    equal(marker.status, k < 200 and "complete" or "failed", k)
+  end
+end)
+
 check.done()

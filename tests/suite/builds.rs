@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::support::{Project, device, finish, lacks};
+use crate::support::{Project, device, eventually, finish, lacks};
 
 const READ_VALUE: &str = "local out = cl.buffer('int', 1) cl.program('k.cl').k(1, out) print(out:get(0))";
 
@@ -15,8 +15,14 @@ fn nested() -> Project {
     ])
 }
 
+/// The build cache's files. On PoCL another process writes them, after the run.
 fn entries(project: &Project) -> Vec<PathBuf> {
-    std::fs::read_dir(project.path(".cache")).unwrap().map(|entry| entry.unwrap().path()).collect()
+    eventually("an entry in the cache", || {
+        let paths: Vec<_> =
+            std::fs::read_dir(project.path(".cache")).ok()?.map(|entry| entry.unwrap().path()).collect();
+        let is_whole = |path: &PathBuf| !path.file_name().unwrap().to_str().unwrap().starts_with('.');
+        (!paths.is_empty() && paths.iter().all(is_whole)).then_some(paths)
+    })
 }
 
 #[test]
@@ -203,7 +209,7 @@ fn the_cache_is_used_and_damage_to_it_is_a_quiet_rebuild() {
     std::fs::write(entry, &whole[..whole.len() / 2]).unwrap();
     let rebuilt = project.run(&["main.lua"]).ok();
     assert_eq!((rebuilt.out.as_str(), rebuilt.err.as_str()), ("1\n", ""));
-    assert!(std::fs::read(entry).unwrap() != whole[..whole.len() / 2]);
+    eventually("a whole entry", || (std::fs::read(entry).unwrap() != whole[..whole.len() / 2]).then_some(()));
 }
 
 #[test]

@@ -32,6 +32,22 @@ fn dropped_buffers_are_freed_without_collectgarbage() {
 }
 
 #[test]
+fn reads_whose_events_are_dropped_do_not_pile_up() {
+    if lacks_proc() || lacks_speed_and_threads() {
+        return;
+    }
+    // Kept, they would be 1.6 GiB.
+    let grown = growth(
+        r#"local field = cl.buffer("int", 4 << 20)
+           k(1, field):wait()
+           local before = mib "VmHWM"
+           for _ = 1, 100 do field:read_async() cl.finish() end
+           print(mib "VmHWM" - before)"#,
+    );
+    assert!(grown < 300, "{grown} MiB");
+}
+
+#[test]
 fn launches_and_writes_do_not_pile_up() {
     if lacks_proc() || lacks_speed_and_threads() {
         return;

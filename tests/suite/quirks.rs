@@ -16,8 +16,10 @@ fn a_forced_quirk_changes_the_commands_and_not_the_result() {
         return;
     }
     let slice = r#"local data = cl.buffer("int", 512)
-        cl.source("kernel void k(global int *p) { p[0] = 7; }").k(1, data:slice(128, 8))
-        assert(data:get(128) == 7)"#;
+        local k = cl.source("kernel void k(global int *p) { p[0] += 7; }").k
+        -- Only the last of these overlaps another.
+        for _, part in ipairs { { 128, 8 }, { 256, 8 }, { 128, 8 }, { 128, 9 } } do k(1, data:slice(part[1], part[2])) end
+        assert(data:get(128) == 21 and data:get(256) == 7)"#;
     assert_eq!(["", "fragile_sub_buffers"].map(|quirks| commands(slice, "copy", quirks)), [0, 2]);
     let fill = r#"local data = cl.buffer("int", 50000, { zero = false })
         data:fill(-3)

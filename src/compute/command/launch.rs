@@ -30,6 +30,14 @@ pub struct Launch<'a> {
     is_watched: bool,
 }
 
+/// What a kernel's arguments refer to, and the driver does not hold for it.
+#[derive(Default)]
+struct Held {
+    samplers: Vec<Rc<driver::Sampler>>,
+    /// Until the launch is queued: making one sub-buffer can release the others of its buffer.
+    sub_buffers: Vec<Rc<driver::SubBuffer>>,
+}
+
 impl<'a> Launch<'a> {
     /// Makes every check of a launch, and changes nothing.
     #[inline]
@@ -73,26 +81,20 @@ impl<'a> Launch<'a> {
 
     #[inline]
     pub(super) fn send(&self, turn: &Turn<'_>) -> Result<Sent> {
-        let mut samplers = Vec::new();
+        let mut held = Held::default();
         let event = self.kernel.with_driver_kernel(|raw| {
             for (index, argument) in self.arguments.iter().enumerate() {
-                let set = self.set_argument(raw, index, argument, &mut samplers);
+                let set = self.set_argument(raw, index, argument, &mut held);
                 set.map_err(|error| self.kernel.blame_argument(index, error))?;
             }
             let wants_event = self.is_watched || turn.needs_event();
             turn.queue().launch(raw, &self.grid, turn.waits(), wants_event).map_err(|error| self.explain_refusal(error))
         })?;
-        Ok(Sent::new(event).launching(samplers, self.kernel.may_print()))
+        Ok(Sent::new(event).launching(held.samplers, self.kernel.may_print()))
     }
 
     #[inline]
-    fn set_argument(
-        &self,
-        raw: &mut driver::Kernel,
-        index: usize,
-        argument: &Bound,
-        samplers: &mut Vec<Rc<driver::Sampler>>,
-    ) -> Result<()> {
+    fn set_argument(&self, raw: &mut driver::Kernel, index: usize, argument: &Bound, held: &mut Held) -> Result<()> {
         match argument {
             &Bound::Value(start, end) => raw.set_bytes(index, &self.values[start..end]).or_else(|refusal| {
                 // rusticl leaves a struct's last padding out of its size.
@@ -107,10 +109,13 @@ impl<'a> Launch<'a> {
                     _ if memory.offset() == 0 && memory.device().quirks().fragile_sub_buffers => {
                         raw.set_mem(index, Some(storage.mem()))
                     }
-                    bytes => raw.set_mem(index, Some(&storage.sub_buffer(memory.offset(), bytes)?.mem)),
+                    bytes => raw.set_mem(
+                        index,
+                        Some(&held.sub_buffers.push_mut(storage.sub_buffer(memory.offset(), bytes)?).mem),
+                    ),
                 }
             }
-            Bound::Sampler(sampler) => raw.set_sampler(index, samplers.push_mut(sampler.raw().clone())),
+            Bound::Sampler(sampler) => raw.set_sampler(index, held.samplers.push_mut(sampler.raw().clone())),
             Bound::Null => raw.set_mem(index, None),
             Bound::Local(bytes) => raw.set_local(index, *bytes),
         }

@@ -72,6 +72,8 @@ pub enum Command<'a> {
     Fill {
         to: &'a Memory,
         pattern: &'a [u8],
+        /// Whether the script will be given the event.
+        is_watched: bool,
     },
     /// All of `from` to a region of `to`, which it does not overlap.
     Copy {
@@ -159,10 +161,15 @@ impl<'a> Command<'a> {
                 let sent = transfer::move_bytes(turn, driver::Queue::read, from, region, host)?;
                 Ok(sent.reading(from.ty().clone(), shape))
             }
-            Self::Fill { to, pattern } => {
+            Self::Fill { to, pattern, is_watched } => {
                 let storage = to.allocation().storage();
                 turn.queue()
-                    .fill(Place::span(storage.mem(), to.offset(), to.bytes()), pattern, turn.waits())
+                    .fill(
+                        Place::span(storage.mem(), to.offset(), to.bytes()),
+                        pattern,
+                        turn.waits(),
+                        is_watched || turn.needs_event(),
+                    )
                     .map(Sent::new)
             }
             Self::Copy { to, from, region } => transfer::copy(turn, to, from, region),

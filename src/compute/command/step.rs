@@ -57,7 +57,8 @@ impl<'a> Step<'a> {
             Loan { mem: storage.mem().clone(), age: storage.age(), range, writable: *is_writable }
         };
         let (loans, device): (Vec<_>, _) = (spans.iter().map(loan).collect(), turn.device());
-        let (number, upstream, was_brief) = (turn.number(), turn.upstream().to_vec(), native.was_brief.clone());
+        let (number, upstream, was_brief) = (turn.number(), turn.upstream(), native.was_brief.clone());
+        let is_likely_soon = device.quirks().late_callbacks && was_brief.load(Relaxed) && upstream.is_empty();
         let queued = Queued { call: Some(call), verdict, number, upstream, interrupt, was_brief };
         let job: Job = Box::new(move |windows| queued.run(windows));
         // The driver's own way needs the age of each buffer, which is not known for the tool's.
@@ -65,8 +66,6 @@ impl<'a> Step<'a> {
         if device.runs_native_kernels() && !has_tools_memory {
             return turn.queue().native(&loans, job, turn.waits()).map(Sent::new);
         }
-        let is_likely_soon =
-            device.quirks().late_callbacks && native.was_brief.load(Relaxed) && turn.upstream().is_empty();
         let patience = if is_likely_soon { PATIENCE } else { Duration::ZERO };
         let (target, pinned) =
             ((device.context()?, turn.queue()), |bytes| device.pinned_for_small_transfer(bytes)?.ok());

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     compute::{
         device::Device,
-        schedule::{Queue, Scheduler},
+        schedule::{Collection, Queue, Scheduler},
     },
     data::{Shape, Type},
     driver::{DeviceArray, ImageFormat, Mem},
@@ -22,6 +22,10 @@ use crate::{
 
 /// Lua's collector cannot see device memory, so it is run whenever this much more has been allocated.
 const COLLECT_EVERY: usize = 64 << 20;
+/// From this size, it pays to look for a buffer that the script has only just dropped before asking the driver.
+const WORTH_A_LOOK: usize = 4 << 20;
+/// For smaller ones it pays after this many have had to come from the driver; or twice as many, each time that it has not.
+const MISSES_PER_LOOK: usize = 128;
 
 pub struct Allocator {
     scheduler: Rc<Scheduler>,
@@ -31,6 +35,8 @@ pub struct Allocator {
     /// Bytes that are not held against the limit.
     exempt: Cell<usize>,
     since_collection: Cell<usize>,
+    /// How many small blocks the pool has lacked since the last look for dropped ones, and how many make the next due.
+    misses: Cell<(usize, usize)>,
 }
 
 impl Dimensions {
@@ -42,7 +48,8 @@ impl Dimensions {
 
 impl Allocator {
     pub fn new(scheduler: Rc<Scheduler>, pools: Rc<Pools>, limit: Option<usize>) -> Self {
-        Self { scheduler, pools, limit: limit.into(), exempt: Cell::new(0), since_collection: Cell::new(0) }
+        let (exempt, since_collection, misses) = (Cell::new(0), Cell::new(0), Cell::new((0, MISSES_PER_LOOK)));
+        Self { scheduler, pools, limit: limit.into(), exempt, since_collection, misses }
     }
 
     /// A buffer, or with `format` an image, with undefined contents, for first use on `queue`.
@@ -63,6 +70,11 @@ impl Allocator {
         let block = Block::new(array.mem.clone(), number, Dimensions::of(&ty, shape, array.format)?);
         let storage = Storage::new(self.pools.of(device), Block { lender: Some(array.clone()), ..block });
         Ok(Memory::new(Allocation::new(storage, Ownership::Frozen, number), ty, shape, array.format))
+    }
+
+    /// Call before making host memory that an event will hold, which the collector cannot see either.
+    pub fn expect_host_memory(&self, bytes: usize) {
+        self.collect_if_due(self.pools.live(), bytes);
     }
 
     /// Lets go of released memory whose commands are known to be done.
@@ -92,7 +104,8 @@ impl Allocator {
         }
         let room = self.room_after(bytes)?;
         let spare = || pool.take_spare(queue, dimensions);
-        let block = match spare().or_else(|| self.collect_if_due(&pool, bytes).then(spare).flatten()) {
+        let found = spare().or_else(|| self.look_among_dropped(bytes, spare));
+        let block = match found.or_else(|| self.collect_if_due(pool.live(), bytes).then(spare).flatten()) {
             Some(block) => block,
             None => {
                 pool.trim(room);
@@ -109,7 +122,7 @@ impl Allocator {
         let held = || self.pools.live().saturating_sub(self.exempt.get());
         let room = || limit.checked_sub(held())?.checked_sub(bytes);
         let after_collecting = || {
-            self.scheduler.collect_garbage();
+            self.scheduler.collect_garbage(Collection::Full);
             room()
         };
         room().or_else(after_collecting).ok_or_else(|| {
@@ -119,13 +132,28 @@ impl Allocator {
         })
     }
 
-    fn collect_if_due(&self, pool: &Pool, bytes: usize) -> bool {
+    /// Asks for a `spare` block again after a quick collection, if one is due.
+    fn look_among_dropped(&self, bytes: usize, spare: impl Fn() -> Option<Block>) -> Option<Block> {
+        let (misses, due) = self.misses.get();
+        if bytes < WORTH_A_LOOK && misses < due {
+            self.misses.set((misses + 1, due));
+            return None;
+        }
+        self.scheduler.collect_garbage(Collection::Young);
+        let found = spare();
+        if bytes < WORTH_A_LOOK {
+            self.misses.set((0, if found.is_some() { MISSES_PER_LOOK } else { 2 * due }));
+        }
+        found
+    }
+
+    fn collect_if_due(&self, live: usize, bytes: usize) -> bool {
         self.since_collection.set(self.since_collection.get() + bytes);
         // In proportion to what is alive, so that building up a large set of buffers is not quadratic.
-        let is_due = self.since_collection.get() > COLLECT_EVERY.max(pool.live() / 2);
+        let is_due = self.since_collection.get() > COLLECT_EVERY.max(live / 2);
         if is_due {
             self.since_collection.set(0);
-            self.scheduler.collect_garbage();
+            self.scheduler.collect_garbage(Collection::Full);
         }
         is_due
     }
@@ -146,7 +174,7 @@ impl Allocator {
             }
         };
         attempt().or_else(|_| {
-            self.scheduler.collect_garbage();
+            self.scheduler.collect_garbage(Collection::Full);
             pool.trim(0);
             self.scheduler.catch_up_everywhere()?;
             attempt().map_err(|cause| {

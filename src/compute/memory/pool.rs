@@ -17,7 +17,7 @@ use crate::{
 
 /// Allocation waits while more than this has been released but is still in use by queued work.
 const MOST_DYING: usize = 64 << 20;
-const MOST_SPARE_BLOCKS: usize = 256;
+const MOST_SPARE_BLOCKS: usize = 512;
 
 /// Device memory that no allocation holds.
 pub(super) struct Block {
@@ -100,12 +100,19 @@ impl Pool {
 
     /// A spare block that `queue` can use without waiting for any other.
     pub fn take_spare(&self, queue: &Queue, dimensions: Dimensions) -> Option<Block> {
+        // Its sub-buffers would be in the way of new ones, and can go only once no command uses them.
+        let must_be_bare = self.device.quirks().fragile_sub_buffers;
         let fits = |block: &Block| {
-            block.dimensions == dimensions && block.access.pending().all(|event| event.queue() == queue.number())
+            block.dimensions == dimensions
+                && (!must_be_bare || block.sub_buffers.is_empty() || block.access.is_idle())
+                && block.access.pending().all(|event| event.queue() == queue.number())
         };
         let mut unheld = self.unheld.borrow_mut();
         let place = unheld.spare.iter().rposition(fits)?;
-        let block = unheld.spare.remove(place)?;
+        let mut block = unheld.spare.remove(place)?;
+        if must_be_bare {
+            block.sub_buffers.clear();
+        }
         unheld.spare_bytes -= dimensions.bytes;
         Some(Block { access: block.access.reused(), ..block })
     }

@@ -143,13 +143,24 @@ impl Storage {
         self.access.borrow().is_idle()
     }
 
+    /// Makes the sub-buffer for an aligned run of bytes, unless it would overlap another. Says whether there now is one.
+    pub(super) fn claim_sub_buffer(&self, offset: usize, bytes: usize) -> bool {
+        let known = self.sub_buffers.borrow();
+        if let Some(other) = known.iter().find(|other| other.0 < offset + bytes && offset < other.0 + other.1) {
+            return (other.0, other.1) == (offset, bytes);
+        }
+        let has_room = known.len() < MOST_SUB_BUFFERS;
+        drop(known);
+        has_room && self.sub_buffer(offset, bytes).is_ok()
+    }
+
     /// The sub-buffer for an aligned run of bytes.
     pub fn sub_buffer(&self, offset: usize, bytes: usize) -> Result<Rc<SubBuffer>> {
         let mut known = self.sub_buffers.borrow_mut();
         if let Some((_, _, mem)) = known.iter().find(|known| (known.0, known.1) == (offset, bytes)) {
             return Ok(mem.clone());
         }
-        if known.len() >= MOST_SUB_BUFFERS && self.is_idle() {
+        if known.len() >= MOST_SUB_BUFFERS && self.is_idle() && !self.device().quirks().fragile_sub_buffers {
             known.clear();
         }
         let mem = Rc::new(self.mem.part(offset, bytes)?);

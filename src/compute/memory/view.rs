@@ -4,7 +4,7 @@ use std::{cell::OnceCell, fmt, rc::Rc, sync::Arc};
 
 use super::{InputDefault, allocation::Allocation};
 use crate::{
-    compute::device::Device,
+    compute::{device::Device, schedule::Queue},
     data::{Digest, Part, Region, Scalar, Shape, Type},
     driver::{ImageFormat, Mem, Place, SubBuffer},
     error::{Error, Result, code, counted},
@@ -193,12 +193,17 @@ impl Memory {
         Place { mem, is_image: self.format.is_some(), base: self.offset, element: self.ty.size(), region }
     }
 
-    /// Whether a kernel can be given it without a copy.
+    /// Whether a kernel on `queue` can be given it without a copy.
     #[inline]
-    pub(in crate::compute) fn is_aligned(&self) -> bool {
-        let has_sub_buffer =
-            || self.offset.is_multiple_of(self.device.info().alignment) && !self.device.quirks().fragile_sub_buffers;
-        self.offset == 0 || self.bytes() == 0 || has_sub_buffer()
+    pub(in crate::compute) fn is_passable(&self, queue: &Queue) -> bool {
+        // A fragile sub-buffer refers to each queue that has used it, and only a default one is sure to outlive it.
+        let has_sub_buffer = || match self.device.quirks().fragile_sub_buffers {
+            true => queue.is_default() && self.allocation().storage().claim_sub_buffer(self.offset, self.bytes()),
+            false => true,
+        };
+        self.offset == 0
+            || self.bytes() == 0
+            || (self.offset.is_multiple_of(self.device.info().alignment) && has_sub_buffer())
     }
 
     pub(in crate::compute) fn overlaps(&self, other: &Self) -> bool {

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     BuildRequest, Kernel,
-    cache::Cache,
+    cache::{Cache, cache_key},
+    filler::{self, Unbuilt},
     kernel::Listed,
     layout::Outline,
     source::{Facts, Flat, with_dummy_parameters},
@@ -23,9 +24,10 @@ use crate::{
         interrupt::Interrupt,
         report::{Report, Reporter},
         retained::Retained,
+        settings::Settings,
     },
-    data::{Digest, digest},
-    driver::{self, DeviceInfo},
+    data::Digest,
+    driver,
     error::{Error, Result, Severity, code, render_diagnostics},
     watch::Files,
 };
@@ -107,6 +109,8 @@ struct Stored {
 /// The programs of one host.
 pub struct Programs {
     cache: Cache,
+    /// The program that stores the binaries that are slow to get.
+    filler: Option<PathBuf>,
     /// What probes have found, for when there is no cache on disk.
     answers: RefCell<HashMap<Digest, serde_json::Value>>,
     /// Least recently asked for first.
@@ -117,9 +121,11 @@ pub struct Programs {
 }
 
 impl Programs {
-    pub fn new(cache: Option<PathBuf>, interrupt: Arc<Interrupt>, reporter: Reporter) -> Self {
+    pub fn new(settings: &Settings, interrupt: Arc<Interrupt>, reporter: Reporter) -> Self {
         let (answers, built, kernels_made) = Default::default();
-        Self { cache: Cache(cache), answers, built, kernels_made, interrupt, reporter }
+        // Another process cannot open the device of a tool's context.
+        let filler = settings.cache_filler.clone().filter(|_| settings.context.is_none());
+        Self { cache: Cache(settings.cache.clone()), filler, answers, built, kernels_made, interrupt, reporter }
     }
 
     /// What an earlier probe found.
@@ -133,33 +139,29 @@ impl Programs {
         self.answers.borrow_mut().extend(serde_json::to_value(answer).map(|answer| (key, answer)));
     }
 
-    /// Left until the end, because PoCL compiles every kernel again when it is asked for a binary.
+    /// Puts what has been built in the cache. This is left until the end, because it can be slow.
     pub fn store_binaries(&self) {
+        let (built, mut slow) = (self.built.take(), Vec::new());
+        let Some(folder) = &self.cache.0 else { return };
         let mut stored_any = false;
         // PoCL 5 crashes when it is asked for the binary of a program with no kernels.
-        for program in self.built.take().iter().filter(|program| self.cache.0.is_some() && !program.kernels.is_empty())
-        {
-            if let Some(stored) = program.unstored.take()
-                && let Some(binary) = program.raw.binary(program.unit.device.id())
-            {
-                stored_any |= self.cache.put(&program.unit.key, &stored, &binary).is_some();
+        for program in built.iter().filter(|program| !program.kernels.is_empty()) {
+            let (Some(stored), unit) = (program.unstored.take(), &program.unit) else { continue };
+            if self.filler.is_some() && unit.device.quirks().slow_binaries {
+                let (text, options, compiler) = (unit.text.clone(), unit.options.clone(), unit.device.info());
+                let description = serde_json::to_value(stored).unwrap_or_default();
+                slow.push(Unbuilt { key: unit.key, compiler: cache_key(compiler, &[]), text, options, description });
+            } else if let Some(binary) = program.raw.binary(unit.device.id()) {
+                stored_any |= self.cache.put(&unit.key, &stored, &binary).is_some();
             }
         }
         if stored_any {
             self.cache.prune();
         }
+        if let Some(filler) = self.filler.as_ref().filter(|_| !slow.is_empty()) {
+            filler::start(filler, folder, slow);
+        }
     }
-}
-
-/// A key for something that the compiler of a device made of `parts`.
-pub(super) fn cache_key(info: &DeviceInfo, parts: &[&[u8]]) -> Digest {
-    // Drivers take further flags from these.
-    let flags = ["POCL_EXTRA_BUILD_FLAGS", "OCLGRIND_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND"]
-        .map(|name| std::env::var(name).unwrap_or_default())
-        .join("\n");
-    let host = env!("CARGO_PKG_VERSION");
-    let compiler = [host, &info.platform_version, &info.name, &info.version, &info.driver, &flags].map(str::as_bytes);
-    digest(&[&compiler[..], parts].concat())
 }
 
 impl Programs {
@@ -280,18 +282,5 @@ fn explain(error: &Error, unit: &Unit, flat: &Flat, files: &Files, log: &str) ->
             };
             log.lines().take(20).fold(error, Error::with_note).with_build_log(log, diagnostics)
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_new_driver_has_other_keys() {
-        let (_, info) = driver::list_devices().unwrap().remove(0);
-        let newer = DeviceInfo { driver: format!("{}.1", info.driver), ..info.clone() };
-        assert_eq!(cache_key(&info, &[b"source"]), cache_key(&info, &[b"source"]));
-        assert_ne!(cache_key(&info, &[b"source"]), cache_key(&newer, &[b"source"]));
     }
 }

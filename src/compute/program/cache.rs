@@ -7,11 +7,25 @@ use std::{io::Write, path::PathBuf};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::data::{Digest, digest};
+use crate::{
+    data::{Digest, digest},
+    driver::DeviceInfo,
+};
 
 const HEADER: &[u8] = b"clhost cache 1\n";
 /// Past this size, the entries that were written longest ago go.
 const LARGEST: u64 = 512 << 20;
+
+/// A key for something that the compiler of a device made of `parts`.
+pub(super) fn cache_key(info: &DeviceInfo, parts: &[&[u8]]) -> Digest {
+    // Drivers take further flags from these.
+    let flags = ["POCL_EXTRA_BUILD_FLAGS", "OCLGRIND_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND"]
+        .map(|name| std::env::var(name).unwrap_or_default())
+        .join("\n");
+    let host = env!("CARGO_PKG_VERSION");
+    let compiler = [host, &info.platform_version, &info.name, &info.version, &info.driver, &flags].map(str::as_bytes);
+    digest(&[&compiler[..], parts].concat())
+}
 
 pub(super) struct Cache(pub Option<PathBuf>);
 
@@ -63,6 +77,14 @@ impl Cache {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_new_driver_has_other_keys() {
+        let (_, info) = crate::driver::list_devices().unwrap().remove(0);
+        let newer = DeviceInfo { driver: format!("{}.1", info.driver), ..info.clone() };
+        assert_eq!(cache_key(&info, &[b"source"]), cache_key(&info, &[b"source"]));
+        assert_ne!(cache_key(&info, &[b"source"]), cache_key(&newer, &[b"source"]));
+    }
 
     #[test]
     fn only_an_undamaged_entry_under_its_own_key_is_read() {

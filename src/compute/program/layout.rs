@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Program, Programs,
-    build::{Unit, cache_key},
+    build::Unit,
+    cache::cache_key,
     source::{Declarations, Declared, Facts, Preprocessor, Questions},
 };
 use crate::{

@@ -2,10 +2,12 @@
 
 mod build;
 mod cache;
+mod filler;
 mod kernel;
 mod layout;
 mod source;
 
 pub use build::{Program, Programs};
+pub use filler::fill_cache_if_asked;
 pub use kernel::{Kernel, ParameterKind};
 pub use source::{BuildRequest, Origin};

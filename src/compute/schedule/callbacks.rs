@@ -24,6 +24,14 @@ use crate::{
 /// How long after its work is done a driver gets to free released memory, before a wait stops expecting it.
 const DESTRUCTOR_PATIENCE: Duration = Duration::from_millis(500);
 
+/// How much of a script's memory to look through for garbage.
+#[derive(Clone, Copy)]
+pub enum Collection {
+    /// What it has made lately, which takes microseconds.
+    Young,
+    Full,
+}
+
 /// The version of a script that is running.
 pub trait RunningScript {
     /// Tells versions apart: each gets only its own callbacks.
@@ -31,7 +39,7 @@ pub trait RunningScript {
     /// Runs the callback that was registered under `key`.
     fn call(&self, key: i64) -> Result<()>;
     /// Frees what the script can no longer reach.
-    fn collect(&self);
+    fn collect(&self, collection: Collection);
     /// The line that is running.
     fn place(&self) -> Option<Location>;
 }
@@ -133,9 +141,9 @@ impl Scheduler {
     }
 
     /// Has the running script free what it can no longer reach.
-    pub fn collect_garbage(&self) {
+    pub fn collect_garbage(&self, collection: Collection) {
         if let Some(script) = self.callbacks.script() {
-            script.collect();
+            script.collect(collection);
         }
     }
 

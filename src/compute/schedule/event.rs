@@ -7,7 +7,10 @@ use std::{
     sync::Arc,
 };
 
-use super::failure::{Failure, Upstream, Verdict, failures_reaching};
+use super::{
+    failure::{Failure, Verdict, failures_reaching},
+    upstream::Upstream,
+};
 use crate::{
     data::{Array, Graph, Shape, Type, copied},
     driver::{self, EventHandle, HostMemory, Transfer},
@@ -40,7 +43,7 @@ impl fmt::Display for CommandName {
 pub struct Event(pub(super) Rc<Details>);
 
 pub(super) struct Details {
-    /// Empty for a launch whose event no script holds; see [`Scheduler::driver_event`](super::Scheduler::driver_event).
+    /// Empty for a launch or a fill whose event no script holds; see [`Scheduler::driver_event`](super::Scheduler::driver_event).
     pub raw: OnceCell<driver::Event>,
     /// Its place in program order.
     pub number: u64,
@@ -78,7 +81,7 @@ pub struct Sent {
 }
 
 impl Sent {
-    /// Only a launch may be without an event of the driver's.
+    /// Only a launch or a fill may be without an event of the driver's.
     #[inline]
     pub fn new(raw: impl Into<Option<driver::Event>>) -> Self {
         Self { raw: raw.into(), extra: None, may_print: false }
@@ -147,7 +150,7 @@ impl Event {
     /// Whether it is, or comes after, a step or a user event, whose failure it would pass on.
     #[inline]
     pub fn may_fail(&self) -> bool {
-        !self.0.upstream.verdicts().is_empty()
+        !self.0.upstream.is_empty()
     }
 
     /// Whether it cannot finish until the script completes a user event.

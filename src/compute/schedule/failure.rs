@@ -1,11 +1,8 @@
 //! How failure travels. The driver never sees one: it is carried here, from a step or user event to what is behind it.
 
-use std::{
-    rc::Rc,
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
-    },
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
 };
 
 use crate::{
@@ -86,71 +83,25 @@ impl Verdict {
         self.outcome.get().and_then(|outcome| outcome.as_ref().err()).map_or(&[], Vec::as_slice)
     }
 
-    fn is_open_user_event(&self) -> bool {
+    pub(super) fn has_succeeded(&self) -> bool {
+        self.returned().is_some()
+    }
+
+    pub(super) fn is_open_user_event(&self) -> bool {
         self.is_user_event && self.outcome.get().is_none()
     }
 
     /// Whether it can still matter to a command queued from now on.
-    fn is_live(&self) -> bool {
+    pub(super) fn is_live(&self) -> bool {
         self.outcome.get().is_none() || self.failures().iter().any(|failure| !failure.is_reported())
     }
 }
 
 /// The failures among `verdicts` that reach the command with this number, earliest first.
-pub fn failures_reaching(verdicts: &[Arc<Verdict>], command: u64) -> Vec<Arc<Failure>> {
-    let all = verdicts.iter().flat_map(|verdict| verdict.failures());
+pub fn failures_reaching<'a>(verdicts: impl IntoIterator<Item = &'a Arc<Verdict>>, command: u64) -> Vec<Arc<Failure>> {
+    let all = verdicts.into_iter().flat_map(|verdict| verdict.failures());
     let mut failures: Vec<_> = all.filter(|failure| failure.affects(command)).cloned().collect();
     failures.sort_by_key(|failure| failure.origin);
     failures.dedup_by_key(|failure| failure.origin);
     failures
-}
-
-/// The verdicts that a command depends on. Nearly always there are none, and that costs nothing.
-#[derive(Clone, Default)]
-pub struct Upstream(Option<Rc<[Arc<Verdict>]>>);
-
-impl Upstream {
-    #[inline]
-    pub fn verdicts(&self) -> &[Arc<Verdict>] {
-        self.0.as_deref().unwrap_or_default()
-    }
-
-    /// Whether any can still matter to a command queued from now on.
-    pub fn is_live(&self) -> bool {
-        self.verdicts().iter().any(|verdict| verdict.is_live())
-    }
-
-    pub fn has_open_user_event(&self) -> bool {
-        self.verdicts().iter().any(|verdict| verdict.is_open_user_event())
-    }
-
-    /// Adds `other`, and drops what can no longer matter.
-    #[inline]
-    pub fn absorb(&mut self, other: &Self) {
-        let is_new =
-            |verdict: &&Arc<Verdict>| verdict.is_live() && !self.verdicts().iter().any(|own| Arc::ptr_eq(own, verdict));
-        if other.verdicts().iter().any(|verdict| is_new(&verdict))
-            || self.verdicts().iter().any(|verdict| !verdict.is_live())
-        {
-            *self = self
-                .verdicts()
-                .iter()
-                .filter(|verdict| verdict.is_live())
-                .chain(other.verdicts().iter().filter(is_new))
-                .collect();
-        }
-    }
-
-    /// What lies upstream of the commands after a step. Its own verdict inherits these failures, and so stands
-    /// for all but the open user events.
-    pub fn behind(&self, verdict: &Arc<Verdict>) -> Self {
-        std::iter::once(verdict).chain(self.verdicts().iter().filter(|verdict| verdict.is_open_user_event())).collect()
-    }
-}
-
-impl<'a> FromIterator<&'a Arc<Verdict>> for Upstream {
-    fn from_iter<I: IntoIterator<Item = &'a Arc<Verdict>>>(verdicts: I) -> Self {
-        let verdicts: Rc<[_]> = verdicts.into_iter().cloned().collect();
-        Self((!verdicts.is_empty()).then_some(verdicts))
-    }
 }

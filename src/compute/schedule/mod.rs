@@ -6,6 +6,7 @@ mod failure;
 mod order;
 mod progress;
 mod queue;
+mod upstream;
 mod user_event;
 mod wait;
 
@@ -15,7 +16,7 @@ use std::{
     sync::Arc,
 };
 
-pub use callbacks::{Destructor, RunningScript};
+pub use callbacks::{Collection, Destructor, RunningScript};
 pub use event::{CommandName, Event, Outcome, Sent};
 pub use failure::{Failure, Verdict, failures_reaching};
 pub use order::Turn;

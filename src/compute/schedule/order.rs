@@ -8,7 +8,7 @@ use std::{
 
 use smallvec::SmallVec;
 
-use super::{CommandName, Event, Queue, Scheduler, Sent, Verdict, event::Details, failure::Upstream};
+use super::{CommandName, Event, Queue, Scheduler, Sent, Verdict, event::Details, upstream::Upstream};
 use crate::{
     compute::device::Device,
     driver::{self, Emulator, Mapping, Mem, Transfer},
@@ -57,8 +57,8 @@ impl Turn<'_> {
     }
 
     /// The verdicts of the steps and user events that the command comes after.
-    pub fn upstream(&self) -> &[Arc<Verdict>] {
-        self.upstream.verdicts()
+    pub fn upstream(&self) -> Vec<Arc<Verdict>> {
+        self.upstream.verdicts().cloned().collect()
     }
 
     /// Whether the scheduler needs an event for a launch, even if the script does not.
@@ -83,7 +83,7 @@ impl Scheduler {
         send: impl FnOnce(Turn<'_>) -> Result<Sent>,
     ) -> Result<Event> {
         let mut upstream = queue.upstream.borrow().clone();
-        upstream.absorb(&Upstream::default());
+        upstream.trim();
         let mut waits = SmallVec::<[driver::Event; 4]>::new();
         for event in earlier {
             upstream.absorb(&event.0.upstream);

@@ -8,7 +8,7 @@ use std::{
 
 use smallvec::SmallVec;
 
-use super::{Event, Scheduler, failure::Upstream};
+use super::{Event, Scheduler, upstream::Upstream};
 use crate::{
     compute::{device::Device, retained::Retained, settings::Settings},
     driver::{self, Emulator},
@@ -41,6 +41,10 @@ impl Queue {
     #[inline]
     pub fn device(&self) -> &Rc<Device> {
         &self.device
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.is_default
     }
 
     pub fn handle(&self) -> usize {

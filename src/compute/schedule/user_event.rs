@@ -10,7 +10,7 @@ use std::{
 use super::{
     CommandName, Event, Failure, Scheduler, Verdict,
     event::{Details, NO_QUEUE},
-    failure::Upstream,
+    upstream::Upstream,
 };
 use crate::{
     data::Graph,
@@ -69,7 +69,9 @@ impl Scheduler {
         failed.retain(|failure| !failure.is_reported());
         failed.extend(failure.clone());
         // The verdict comes first: steps behind the event read it the moment that the driver lets them go.
-        event.0.upstream.verdicts()[0].give(|| failure.map_or_else(|| Ok(Graph::default()), |own| Err(vec![own])));
+        if let Some(verdict) = event.peek(|extra| extra.verdict.clone()) {
+            verdict.give(|| failure.map_or_else(|| Ok(Graph::default()), |own| Err(vec![own])));
+        }
         drop(user);
         self.retire(event);
         Ok(())

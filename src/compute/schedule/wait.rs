@@ -97,8 +97,9 @@ impl Scheduler {
                 break;
             }
         }
-        let verdicts: Vec<_> = chosen().flat_map(|queue| queue.upstream.borrow().verdicts().to_vec()).collect();
-        let failures = failures_reaching(&verdicts, self.clock.get() + 1);
+        let upstreams: SmallVec<[_; 4]> = chosen().map(|queue| queue.upstream.borrow().clone()).collect();
+        let failures =
+            failures_reaching(upstreams.iter().flat_map(|upstream| upstream.verdicts()), self.clock.get() + 1);
         self.mark_reported(&failures);
         self.queues.drop_unused();
         let first = self.lost.get().or(failures.first().map(|failure| failure.error()));

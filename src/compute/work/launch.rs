@@ -47,7 +47,7 @@ impl Work {
         if launch.is_empty() {
             return self.gate.submit(&queue, Command::marker("empty launch"));
         }
-        if self.inspector.is_some() || launch.memories().any(|(_, (memory, _))| !memory.is_aligned()) {
+        if self.inspector.is_some() || launch.memories().any(|(_, (memory, _))| !memory.is_passable(&queue)) {
             return self.launch_on_copies(&queue, launch);
         }
         self.gate.submit(&queue, Command::Launch(launch))
@@ -70,7 +70,7 @@ impl Work {
                 written_by.is_some() && memory.overlaps(&other.memory) && !same_bytes(memory, &other.memory)
             });
             let inspector = self.inspector.as_ref().filter(|_| written_by.is_some() && clash.is_none());
-            if memory.is_aligned() && inspector.is_none() {
+            if inspector.is_none() && memory.is_passable(queue) {
                 continue;
             }
             if let Some(other) = clash {

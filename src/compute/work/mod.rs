@@ -73,7 +73,7 @@ impl Work {
 
     fn zeroed(&self, memory: Memory) -> Result<Memory> {
         if memory.bytes() > 0 {
-            self.fill(&memory, &vec![0; memory.ty().size()], Part::Whole)?;
+            self.fill_part(&memory, &vec![0; memory.ty().size()], Part::Whole, false)?;
         }
         Ok(memory)
     }

@@ -10,6 +10,7 @@ use crate::{
     compute::{
         command::{Command, Mode},
         memory::Memory,
+        schedule::Collection,
         schedule::Destructor,
     },
     driver::{DeviceArray, SharedEvent},
@@ -65,7 +66,7 @@ impl Work {
         // A pinned buffer cannot move away when it is written, so while the script holds it the tool gets a copy.
         let is_pinned = || published.allocation().shares_with_pinned();
         if is_pinned() {
-            self.scheduler().collect_garbage();
+            self.scheduler().collect_garbage(Collection::Full);
         }
         let memory = if is_pinned() || published.offset() != 0 { &self.duplicate(published)? } else { published };
         let marker = Command::Marker { name: "marker", after: &[], uses: &[(memory, Mode::Read)] };
@@ -79,7 +80,7 @@ impl Work {
 
     /// Lets go of the tool's memory that the script can no longer reach. Call when its work is done.
     pub fn return_loans(&self) {
-        self.scheduler().collect_garbage();
+        self.scheduler().collect_garbage(Collection::Full);
         self.scheduler().poll_all();
         self.gate.allocator().sweep();
     }

@@ -1,16 +1,18 @@
-//! Large transfers by way of pinned memory, which a GPU reaches at several times the speed of any other.
+//! Large transfers: by way of pinned memory, which a GPU reaches at several times the speed of any other, or straight
+//! into the memory of a device that shares the host's.
 
 use std::collections::VecDeque;
 
 use super::Work;
 use crate::{
     compute::{
-        command::Command,
+        command::{Command, Mode},
         memory::Memory,
         schedule::{Event, Queue},
     },
     data::{Part, Region},
     error::Result,
+    parallel,
 };
 
 /// From this size, copying to and from pinned memory pays for itself.
@@ -18,23 +20,6 @@ const LARGE: usize = 16 << 20;
 /// One piece is copied on the host while the device moves the one before.
 const PIECE: usize = 32 << 20;
 const PIECES_IN_FLIGHT: usize = 2;
-const MOST_THREADS: usize = 8;
-
-/// One thread cannot keep up with the bus.
-pub(super) fn copy_in_parallel(from: &[u8], to: &mut [u8]) {
-    let threads = std::thread::available_parallelism().map_or(1, |threads| threads.get().min(MOST_THREADS));
-    let share = from.len().div_ceil(threads).max(1 << 20);
-    std::thread::scope(|scope| {
-        let mut shares = from.chunks(share).zip(to.chunks_mut(share));
-        let own = shares.next();
-        for (from, to) in shares {
-            scope.spawn(|| to.copy_from_slice(from));
-        }
-        if let Some((from, to)) = own {
-            to.copy_from_slice(from);
-        }
-    });
-}
 
 fn piece_of(span: &Memory, index: usize, bytes: usize) -> Result<Region> {
     Part::Span { offset: index * PIECE, count: Some(bytes) }.of(span.shape(), None)
@@ -52,6 +37,33 @@ impl Work {
         (pays && !self.scheduler().is_at_risk()).then(|| memory.span(memory.offset() + region.start() * size, bytes))
     }
 
+    /// Copies into mapped memory, if that spares a copy on the heap and no waiting. Gives the event if so.
+    pub(super) fn write_in_place(
+        &self,
+        queue: &Queue,
+        to: &Memory,
+        region: Region,
+        data: &[u8],
+    ) -> Result<Option<Event>> {
+        let is_worthwhile = data.len() >= LARGE
+            && !to.device().quirks().prefers_pinned_memory
+            && to.format().is_none()
+            && region.is_contiguous();
+        if !is_worthwhile {
+            return Ok(None);
+        }
+        self.scheduler().poll_all();
+        let (allocation, storage) = (to.allocation(), to.allocation().storage());
+        let is_free = queue.is_idle() && storage.is_idle() && !allocation.is_shared() && !allocation.is_lent();
+        if !is_free || self.scheduler().is_at_risk() {
+            return Ok(None);
+        }
+        let span = to.slice(region.start(), Some(region.count()))?;
+        let mapping = queue.map_now(storage.mem(), span.offset(), span.bytes(), true)?;
+        parallel::copy(data, mapping.window().view(0, span.ty().clone(), span.shape(), true).bytes_mut()?);
+        self.gate.submit(queue, Command::Unmap { of: (&span, Mode::Write), mapping }).map(Some)
+    }
+
     /// Gives the last piece's event.
     pub(super) fn write_staged(&self, queue: &Queue, span: &Memory, data: &[u8]) -> Result<Event> {
         let mut in_flight = VecDeque::new();
@@ -63,7 +75,7 @@ impl Work {
             }
             let (mut host, region) =
                 (queue.device().take_pinned(PIECE, piece.len())?, piece_of(span, index, piece.len())?);
-            copy_in_parallel(piece, &mut host);
+            parallel::copy(piece, &mut host);
             in_flight.push_back(self.gate.submit(queue, Command::Write { to: span, region, host })?);
             queue.flush();
         }
@@ -86,7 +98,7 @@ impl Work {
             self.scheduler().pace(&event)?;
             event.error().map_or(Ok(()), Err)?;
             let pinned = event.take_arrived()?;
-            copy_in_parallel(&pinned, piece);
+            parallel::copy(&pinned, piece);
             queue.device().recycle(pinned);
         }
     }

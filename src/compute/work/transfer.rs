@@ -43,7 +43,10 @@ impl Work {
             return self.write_staged(&queue, &span, &data);
         }
         let host = HostMemory::Heap(match data {
-            Cow::Borrowed(bytes) => copied(bytes)?,
+            Cow::Borrowed(bytes) => match self.write_in_place(&queue, to, region, bytes)? {
+                Some(event) => return Ok(event),
+                None => copied(bytes)?,
+            },
             Cow::Owned(bytes) => bytes,
         });
         self.gate.submit(&queue, Command::Write { to, region, host })
@@ -89,13 +92,20 @@ impl Work {
     /// The event's outcome is the data.
     pub fn read_async(&self, from: &Memory, part: Part) -> Result<Event> {
         let region = part.of(from.shape(), None)?;
-        let host = HostMemory::Heap(zeroed(region.count() * from.ty().size())?);
+        let bytes = region.count() * from.ty().size();
+        self.gate.allocator().expect_host_memory(bytes);
+        let host = HostMemory::Heap(zeroed(bytes)?);
         let read = Command::Read { from, region, host, shape: region.count().into() };
         self.gate.submit(&*self.scheduler().queue_for(from.device())?, read)
     }
 
     /// `element` is the bytes of one element.
     pub fn fill(&self, to: &Memory, element: &[u8], part: Part) -> Result<Event> {
+        self.fill_part(to, element, part, true)
+    }
+
+    /// `is_watched` says whether the script will be given the event.
+    pub(super) fn fill_part(&self, to: &Memory, element: &[u8], part: Part, is_watched: bool) -> Result<Event> {
         to.check_writable()?;
         let (region, queue) = (part.of(to.shape(), None)?, self.scheduler().queue_for(to.device())?);
         let count = region.count();
@@ -111,7 +121,7 @@ impl Work {
         if !to.device().quirks().unreliable_fill
             && let Some(pattern) = fill_pattern(element, &span)
         {
-            return self.gate.submit(&queue, Command::Fill { to: &span, pattern: &pattern });
+            return self.gate.submit(&queue, Command::Fill { to: &span, pattern: &pattern, is_watched });
         }
         // Not every driver takes this fill: write some elements, and double them until the span is full.
         let mut done = count.min(1 + FIRST_FILL / element.len());

@@ -30,6 +30,9 @@ use crate::{
 /// Runs a script for the client that started this process, and ends the process when that has gone.
 /// Gives the reason if there is no such client.
 pub fn serve_as_worker() -> Error {
+    if crate::compute::fill_cache_if_asked() {
+        exit_now(0);
+    }
     let meet = || {
         let stream = system::connect()?;
         (&stream).write_all(greeting().as_bytes())?;

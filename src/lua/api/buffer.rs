@@ -46,7 +46,7 @@ impl Object for Rc<Memory> {
     fn into_userdata(self, lua: &Lua, env: &Env) -> mlua::Result<AnyUserData> {
         let label = self.label().cloned();
         let userdata = wrap_labelled(lua, self, label)?;
-        env.track_memory(&userdata).map(|()| userdata)
+        env.track_memory(lua, &userdata).map(|()| userdata)
     }
 
     fn fingerprint(this: This<'_, Self>, digester: &mut Digester) -> mlua::Result<()> {

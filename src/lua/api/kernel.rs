@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mlua::{Lua, Value, Variadic};
+use mlua::{Value, Variadic};
 use smallvec::SmallVec;
 
 use super::{Api, token::Token};
@@ -34,13 +34,13 @@ impl Object for Rc<Kernel> {
 
     fn members(class: &mut Class<'_, Self>) {
         class.field("name", |this| Ok(this.object.name().to_string()));
-        let quick = Rc::new(QuickLaunch { env: class.env().clone(), kernels: Known::new(), memories: Known::new() });
+        let quick = Rc::new(QuickLaunch { env: class.env().clone(), kernels: Known::new() });
         let learner = quick.clone();
         class.quick_call(
             move |slots, is_watched| quick.attempt(slots, is_watched),
             move |this, args: Variadic<Value>| {
-                if !args.iter().any(Value::is_table) {
-                    args.iter().chain([this.value]).try_for_each(|value| learner.learn(this.lua, value))?;
+                if let Some(kernel) = this.value.as_userdata().filter(|_| !args.iter().any(Value::is_table)) {
+                    learner.kernels.learn(this.lua, kernel)?;
                 }
                 wrap(this.lua, launch(this.env, &this.object, &args)?)
             },
@@ -139,7 +139,6 @@ fn by_name(kernel: &Kernel, table: &Value) -> Result<Arguments> {
 struct QuickLaunch {
     env: Rc<Env>,
     kernels: Known<Held<Rc<Kernel>>>,
-    memories: Known<Held<Rc<Memory>>>,
 }
 
 enum Quick {
@@ -151,9 +150,8 @@ impl QuickLaunch {
     /// Declines whatever is unusual or fails its checks, and leaves it to `launch` to do or to explain.
     #[inline]
     fn attempt(&self, slots: &mut dyn Iterator<Item = Slot<'_>>, is_watched: bool) -> Option<Result<Event>> {
-        let read = |slot: Slot<'_>| {
-            slot.number().map(Quick::Number).or_else(|| slot.object(&self.memories)?.get().ok().map(Quick::Memory))
-        };
+        let read =
+            |slot: Slot<'_>| slot.number().map(Quick::Number).or_else(|| self.env.memory_in(slot).map(Quick::Memory));
         let kernel = slots.next()?.object(&self.kernels)?.get().ok()?;
         let shape = match read(slots.next()?)? {
             Quick::Number(Number::Int(count)) => usize::try_from(count).ok()?.into(),
@@ -165,12 +163,6 @@ impl QuickLaunch {
             args.push(read(slot)?);
         }
         Some(self.env.work().launch(&mut Launch::new(&kernel, &shape.into(), &args, is_watched).ok()?))
-    }
-
-    fn learn(&self, lua: &Lua, value: &Value) -> mlua::Result<()> {
-        value
-            .as_userdata()
-            .map_or(Ok(()), |sample| self.kernels.learn(lua, sample).and(self.memories.learn(lua, sample)))
     }
 }
 

@@ -12,7 +12,7 @@ use mlua::{AnyUserData, FromLuaMulti, Function, IntoLuaMulti, Lua, Table, Value,
 
 use super::{Held, Object, class::AnyClass, wrap};
 use crate::{
-    compute::{Compute, Memory, RunningScript, Scheduler, Work},
+    compute::{Collection, Compute, Memory, RunningScript, Scheduler, Work},
     driver::{MemDestructor, NativeKernel},
     error::{Error, Location, Result, code},
     lua::{
@@ -66,6 +66,7 @@ pub struct Env {
     interned: Table,
     /// Every buffer and image that the script holds, weakly.
     memories: Table,
+    known_memories: raw::Known<Held<Rc<Memory>>>,
     /// `{function, arguments...}` by key.
     callbacks: Table,
     next_key: Cell<i64>,
@@ -89,6 +90,7 @@ impl Env {
             events: weak("v")?,
             interned: weak("v")?,
             memories: weak("k")?,
+            known_memories: raw::Known::new(),
             callbacks: lua.create_table()?,
             next_key: Cell::new(0),
             is_at_top_level: Cell::new(true),
@@ -178,9 +180,16 @@ impl Env {
         Err(error)
     }
 
-    /// Notes a userdata of a buffer or an image, for `release_memories`.
-    pub fn track_memory(&self, userdata: &AnyUserData) -> mlua::Result<()> {
+    /// Notes a userdata of a buffer or an image, for `release_memories` and `memory_in`.
+    pub fn track_memory(&self, lua: &Lua, userdata: &AnyUserData) -> mlua::Result<()> {
+        self.known_memories.learn(lua, userdata)?;
         self.memories.raw_set(userdata, true)
+    }
+
+    /// The buffer or image that is an argument of a quick call, unless it has been released.
+    #[inline]
+    pub fn memory_in(&self, slot: raw::Slot<'_>) -> Option<Rc<Memory>> {
+        slot.object(&self.known_memories)?.get().ok()
     }
 
     /// Notes that the script has put a destructor on some memory.
@@ -195,7 +204,7 @@ impl Env {
 
     /// Releases every buffer and image that the script holds, while its callbacks can still run.
     pub fn release_memories(&self) -> mlua::Result<()> {
-        self.collect();
+        self.collect(Collection::Full);
         self.memories.for_each(|handle: AnyUserData, _: bool| {
             // A weak key outlives its finalizer by one collection.
             handle.borrow_scoped(Held::<Rc<Memory>>::release).or(Ok(()))
@@ -291,10 +300,13 @@ impl RunningScript for Env {
         errors::call(&lua, &function, args).map(drop)
     }
 
-    fn collect(&self) {
+    fn collect(&self, collection: Collection) {
         if let Some(lua) = self.lua.try_upgrade() {
             // A collection that fails only frees less.
-            let _ = lua.gc_collect();
+            let _ = match collection {
+                Collection::Young => lua.gc_step().map(drop),
+                Collection::Full => lua.gc_collect(),
+            };
         }
     }
 

@@ -3,6 +3,7 @@
 use std::{
     alloc::{self, Layout},
     ffi::c_void,
+    mem::MaybeUninit,
     ops::Deref,
     ptr,
 };
@@ -13,10 +14,12 @@ use mlua::{
 };
 use parking_lot::Mutex;
 
-use crate::{driver::View, error::Result};
+use crate::{driver::View, error::Result, parallel};
 
 /// Kept back from the system until it first refuses memory, so that there is some left to report that with.
 const RESERVE: usize = 4 << 20;
+/// A new block of this size is a string or a list, which Lua is about to fill.
+const HUGE: usize = 32 << 20;
 
 /// A state with all of Lua's libraries, in which running out of memory is an error.
 /// With `mlua`'s own allocator it would abort the process.
@@ -52,7 +55,13 @@ unsafe extern "C" fn allocate(budget: *mut c_void, block: *mut c_void, old: usiz
             }
             _ if new > old && used > budget.limit => return ptr::null_mut(),
             Err(_) => return ptr::null_mut(),
-            Ok(layout) if block.is_null() => alloc::alloc(layout),
+            Ok(layout) if block.is_null() => {
+                let block = alloc::alloc(layout);
+                if new >= HUGE && !block.is_null() {
+                    prepare_huge(std::slice::from_raw_parts_mut(block.cast(), new));
+                }
+                block
+            }
             Ok(_) => alloc::realloc(block, old_layout, new),
         };
         if !result.is_null() || new == 0 {
@@ -63,6 +72,20 @@ unsafe extern "C" fn allocate(budget: *mut c_void, block: *mut c_void, old: usiz
         }
         result.cast()
     }
+}
+
+/// Spares Lua a page fault for every 4 KiB that it fills.
+#[cold]
+fn prepare_huge(block: &mut [MaybeUninit<u8>]) {
+    #[cfg(target_os = "linux")]
+    {
+        let skipped = block.as_ptr().align_offset(2 << 20).min(block.len());
+        let pages = &mut block[skipped..];
+        // SAFETY: the memory is ours, and this advice changes no contents.
+        let _ =
+            unsafe { rustix::mm::madvise(pages.as_mut_ptr().cast(), pages.len(), rustix::mm::Advice::LinuxHugepage) };
+    }
+    parallel::claim_pages(block);
 }
 
 impl State {

@@ -44,7 +44,7 @@ fn a_project_works_by_a_long_canonical_path() {
     assert_eq!(run.ok().out, "saved/a.txt\n");
     assert_eq!(project.read(&within("saved/a.txt")), "b");
     assert_eq!(project.list(&within("out")), ["files.json"]);
-    assert!(project.list(&within("cache")).iter().any(|entry| entry.len() == 64));
+    eventually("an entry in the cache", || project.list(&within("cache")).into_iter().find(|entry| entry.len() == 64));
 
     project.run(&["test", "--update", &within("main.lua"), "--snapshots", &snapshots]).ok();
     assert!(project.read(&within("snapshots/main.case")).contains("script = \"../main.lua\""));

@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use crate::{
-    compute::{
-        device::Device,
-        work::{HostPool, staging::copy_in_parallel},
-    },
+    compute::{device::Device, work::HostPool},
     data::{Bytes, zeroed},
     driver::{self, Mem},
     error::Result,
+    parallel,
 };
 
 /// From this size, memory that cannot be pinned is filled by way of some that is,
@@ -83,17 +81,15 @@ impl Parcel {
         let ((mut filling, mut filled), mut last) = (staging.split_at_mut(PIECE), None::<&mut [u8]>);
         for (index, piece) in room.chunks_mut(PIECE).enumerate() {
             // One piece is copied on the host while the device moves the next.
-            std::thread::scope(|scope| {
-                if let Some(last) = last.take() {
-                    let filled = &filled[..last.len()];
-                    scope.spawn(move || copy_in_parallel(filled, last));
-                }
-                self.read_part(index * PIECE, &mut filling[..piece.len()])
-            })?;
+            let mut read = || self.read_part(index * PIECE, &mut filling[..piece.len()]);
+            match last.take() {
+                Some(last) => parallel::both(|| parallel::copy(&filled[..last.len()], last), read).1?,
+                None => read()?,
+            }
             (filling, filled, last) = (filled, filling, Some(piece));
         }
         if let Some(last) = last {
-            copy_in_parallel(&filled[..last.len()], last);
+            parallel::copy(&filled[..last.len()], last);
         }
         // That gives it back to the pool.
         drop(lease.lend(staging));
