@@ -1,4 +1,4 @@
-"""Times the standard library beside PyOpenCL and, on NVIDIA, PyTorch, and prints the medians as Markdown.
+"""Times the standard library beside PyOpenCL and, on NVIDIA, PyTorch and CuPy, and prints the medians as Markdown.
 
 It needs only the binary, this folder and a Python that has PyOpenCL and Mako. Every result is checked.
 """
@@ -24,27 +24,36 @@ ROWS = [
     ("scan_floats", "`scan`, floats"),
     ("sort", "`sort`, keys"),
     ("sort_pairs", "`sort`, keys and values"),
+    ("map_new", "`map` with a branch, `sqrt` and `sin`, without `into`"),
+    ("scan_new", "`scan`, uints, without `into`"),
+    ("small_map", "That `map` on 256 elements"),
+    ("small_sum", "`sum` of 256 elements"),
+    ("small_zeros", "A zeroed buffer of 256 elements"),
+    ("read_bytes", "`read_bytes`, to ordinary memory"),
     ("upload", "Upload from ordinary memory"),
     ("compact", "`compact`, keeping half"),
     ("histogram", "`histogram`, 256 bins"),
     ("uniform", "`random.uniform`"),
     ("perlin", "`noise.perlin`, a quarter as many"),
     ("blur", "`filter.blur`, sigma 2, a quarter as many"),
+    ("distance", "`filter.distance_field` to blobs, a quarter as many"),
+    ("distance_sparse", "The same, to one element in a thousand"),
 ]
 
 Medians = dict[str, float]
 
 
-def median_time(body: Callable[[], object], finish: Callable[[], object]) -> float:
+def median_time(body: Callable[[], object], finish: Callable[[], object], calls: int = 1) -> float:
     """As library.lua measures, but slow calls are repeated less."""
     times: list[float] = []
     body()
-    while len(times) < 3 or (len(times) < 21 and sum(times) < 0.5):
+    while len(times) < 3 or (len(times) < 21 and sum(times) * calls < 0.5):
         finish()
         start = time.perf_counter()
-        body()
+        for _ in range(calls):
+            body()
         finish()
-        times.append(time.perf_counter() - start)
+        times.append((time.perf_counter() - start) / calls)
     return statistics.median(times)
 
 
@@ -105,6 +114,7 @@ def with_pytorch(wanted: str, count: int) -> Medians:
     calls: dict[str, Callable[[], Any]] = {
         "copy": lambda: words.copy_(keys),
         "sum": lambda: x.sum().item(),
+        "scan_new": lambda: torch.cumsum(keys, 0, dtype=torch.int32),
         "map": lambda: torch.addcmul(x * 2, y, z),
         "scan": lambda: torch.cumsum(keys, 0, dtype=torch.int32),
         "scan_floats": lambda: torch.cumsum(x, 0),
@@ -121,6 +131,39 @@ def with_pytorch(wanted: str, count: int) -> Medians:
     return medians
 
 
+def with_cupy(wanted: str, count: int) -> Medians:
+    try:
+        cupy, ndimage = (importlib.import_module(name) for name in ["cupy", "cupyx.scipy.ndimage"])
+    except ImportError:
+        return {}
+    if not cupy.is_available() or cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() != wanted:
+        return {}
+    x, y, z = (cupy.random.random(count, dtype=np.float32) for _ in range(3))
+    few = [each[:256].copy() for each in (x, y, z)]
+    choose = cupy.ElementwiseKernel("T x, T y, T z", "T r", "r = x > 0.5f ? sqrt(x*x + y*y) : sin(z)*2 + y")
+    side = int(count**0.5) // 2
+    background = x[: side * side].reshape(side, side) >= 1e-3
+    calls: dict[str, Callable[[], Any]] = {
+        "map_new": lambda: choose(x, y, z),
+        "read_bytes": x.get,
+        "distance_sparse": lambda: ndimage.distance_transform_edt(background, float64_distances=False),
+    }
+    small_calls: dict[str, Callable[[], Any]] = {
+        "small_map": lambda: choose(*few),
+        "small_sum": lambda: few[0].sum().item(),
+        "small_zeros": lambda: cupy.zeros(256, np.float32),
+    }
+    finish = cupy.cuda.Device().synchronize
+    medians = {name: median_time(call, finish) for name, call in calls.items()}
+    medians |= {name: median_time(call, finish, 1000) for name, call in small_calls.items()}
+    assert cupy.allclose(calls["map_new"](), cupy.where(x > 0.5, cupy.hypot(x, y), cupy.sin(z) * 2 + y))
+    assert cupy.array_equal(calls["distance_sparse"]() > 0, background)
+    assert np.isclose(small_calls["small_sum"](), calls["read_bytes"]()[:256].sum())
+    assert cupy.array_equal(small_calls["small_map"](), calls["map_new"]()[:256])
+    assert not small_calls["small_zeros"]().any()
+    return medians
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clhost", type=Path)
@@ -133,12 +176,13 @@ def main() -> None:
     print(f"{device}, {driver}", flush=True)
 
     if "peers" in parts:
-        columns = [with_clhost(clhost, device, count), with_pyopencl(device, count), with_pytorch(device, count)]
-        print(f"\n| {count} elements, ms | clhost | PyOpenCL | PyTorch |\n|---|---|---|---|")
+        columns = [with_clhost(clhost, device, count)]
+        columns += [peer(device, count) for peer in (with_pyopencl, with_pytorch, with_cupy)]
+        print(f"\n| {count} elements, ms | clhost | PyOpenCL | PyTorch | CuPy |\n|---|---|---|---|---|")
         for name, title in ROWS:
             cells = [f"{column[name] * 1e3:.3g}" if name in column else "" for column in columns]
             if name == "upload":
-                rates = [f" ({4e-9 * count / column[name]:.3g} GB/s)" if column else "" for column in columns]
+                rates = [f" ({4e-9 * count / column[name]:.3g} GB/s)" if name in column else "" for column in columns]
                 cells = [cell + rate for cell, rate in zip(cells, rates, strict=True)]
             print(f"| {title} | {' | '.join(cells)} |", flush=True)
 

@@ -14,8 +14,8 @@ SCRIPT = """
 local cells = cl.keep("cells", function() return cl.buffer("float", 4 << 20) end)
 local start = cl.now()
 local advance = cl.program("advance.cl").advance
--- With the frames' group size, for which PoCL compiles at the first launch.
-advance({{ 256, group = 256 }}, cl.buffer("float", 256)):wait()
+-- PoCL compiles at the first launch of each group size, and again for a range of 65,536 or more.
+advance({{ 65536, group = 256 }}, cl.buffer("float", 65536)):wait()
 local driver, told = cl.now() - start, false
 cl.on_frame(function()
   advance({{ cells, group = 256 }}, cells)
