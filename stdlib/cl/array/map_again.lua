@@ -75,7 +75,7 @@ local function launch(last, operands, options)
     if kind_of(value) ~= kinds[k] then
       return nil
     elseif type(value) == "userdata" then
-      local buffer = facts.of(value)
+      local buffer = facts.of(value) --[[@as cl.private.Facts]]
       first, count = first or buffer, count or buffer.count
       if buffer.count ~= count then
         return nil
@@ -83,6 +83,7 @@ local function launch(last, operands, options)
     end
     arguments[k] = value
   end
+  ---@cast first cl.private.Facts
   local result, tiled = into or target.scratch(last.result, first.shape), last.tiled
   last.kernel(target.tiles(count, tiled.tile) * tiled.group, result, count, table.unpack(arguments))
   return result
