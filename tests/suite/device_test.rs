@@ -1,6 +1,6 @@
 //! `clhost devices --test`.
 
-use crate::support::{Finished, Project, device, finish, lacks_native_cpu_kernels, repository};
+use crate::support::{Finished, Project, StandIn, device, finish, lacks_native_cpu_kernels, repository};
 
 /// The checks that the report gives this verdict.
 fn with_verdict(run: &Finished, verdict: &str) -> Vec<String> {
@@ -77,6 +77,15 @@ fn a_routine_with_one_wrong_number_fails_its_check_and_a_crash_ends_no_other() {
     assert_eq!(with_verdict(&run, "FAILED"), routines(), "{}", run.out);
     assert_eq!(run.out.matches(", and should be ").count(), routines().len() - 1, "{}", run.out);
     assert!(run.out.contains(crate::support::wild_write()), "{}", run.out);
+}
+
+#[test]
+fn a_device_with_a_wrong_fill_fails() {
+    let (Some(stand_in), project) = (StandIn::get(), Project::new(&[])) else { return };
+    let run = finish(stand_in.select("wrong-fill", &mut project.command(&["devices", "--test"]))).fails(1, &[]);
+    assert!(with_verdict(&run, "FAILED").contains(&"fills".into()), "{}", run.out);
+    assert!(run.out.contains("a new buffer of uchar[0] is 1, and should be 0"), "{}", run.out);
+    assert!(with_verdict(&run, "ok").contains(&"launches".into()), "{}", run.out);
 }
 
 #[test]

@@ -64,7 +64,7 @@ cl.action("fills", function()
     { "uchar4", { 0, 0, 0, 0 }, { 1, 2, 3, 4 } },
     { "float3", { 0, 0, 0 }, { 1, 2, 3 } },
   } do
-    local name, zero, value = table.unpack(fill)
+    local name, zero, value = fill[1], fill[2], fill[3]
     for _, count in ipairs { 5, 1027, LONG } do
       -- A new buffer may well take over the memory of this one.
       local used = cl.upload("uchar", ("\255"):rep(count * cl.buffer(name, 1).bytes))
@@ -201,7 +201,7 @@ cl.action("queues", function()
   local buffer, other, gate = cl.upload("int", values), cl.queue(), cl.user_event()
   cl.with(other, function()
     cl.after(gate)
-    program.add(buffer, buffer, 1, #buffer)
+    return program.add(buffer, buffer, 1, #buffer)
   end)
   local copy = buffer:clone()
   local last = program.add(buffer, buffer, 10, #buffer)

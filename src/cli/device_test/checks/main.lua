@@ -20,7 +20,6 @@ for _, row in ipairs {
     limits:format(info.max_group, sides, info.local_memory >> 10, info.max_allocation >> 20, info.alignment),
   },
   { "Doubles", cl.device():has "cl_khr_fp64" and "yes" or "no" },
-  { "Steps", info.native_kernels and "native" or "emulated" },
 } do
   print(("%-10s%s"):format(row[1], row[2]))
 end
