@@ -138,16 +138,20 @@ end
 ---@return string
 local function write_source(expression, result, names, elements, constants)
   local text, formals, parameters, actuals = { types.declare("MAP_RESULT", result) }, {}, {}, {}
+  local rooms, loads = {}, {}
   for k, name in ipairs(names) do
     local alias = constants[name] or ("MAP_OPERAND" .. k)
     text[#text + 1] = elements[name] and types.declare(alias, elements[name]) or nil
     formals[k] = (", %s %s"):format(alias, name)
     parameters[k] = (", %s operand%d"):format(constants[name] or "global const void *", k)
-    actuals[k] = constants[name] and ", operand" .. k or (", %s_LOAD(operand%d, i)"):format(alias, k)
+    actuals[k] = (constants[name] and ", operand%d" or ", loaded%d[k]"):format(k)
+    rooms[k] = elements[name] and ("%s loaded%d[n];"):format(alias, k) or ""
+    loads[k] = elements[name] and ("loaded%d[k] = %s_LOAD(operand%d, i);"):format(k, alias, k) or ""
   end
   text[#text + 1] = types.wrap(("MAP_RESULT map_one(long i%s)"):format(table.concat(formals)), expression)
   text[#text + 1] = ("#define PARAMETERS %s\n"):format(table.concat(parameters))
-  text[#text + 1] = ("#define EVALUATE(i) map_one(i%s)"):format(table.concat(actuals))
+  text[#text + 1] = ("#define MAP_ROOM(n) %s\n#define MAP_LOAD(k, i) %s\n"):format(table.concat(rooms), table.concat(loads))
+  text[#text + 1] = ("#define EVALUATE(k, i) map_one(i%s)"):format(table.concat(actuals))
   return table.concat(text)
 end
 
@@ -210,7 +214,11 @@ function M.map(expression, operands, options, ...)
     key[k + 2] = name .. (constants[name] and "=" .. constants[name] or ("@" .. key_of(elements[name])))
   end
   local tiled = target.tiled(table.concat(key, "\0"), function(group)
-    local items = group == 1 and 1024 or (element.size <= 8 and 4 or 1)
+    local largest = 0
+    for _, operand in pairs(elements) do
+      largest = math.max(largest, operand.size)
+    end
+    local items = group == 1 and 1024 or (largest <= 16 and element.size <= 8 and 4 or 1)
     local text = write_source(expression, element, names, elements, constants) .. "\n#define ITEMS " .. items
     return { file = "array/map.cl", text = text, options = types.literals(text), run = items }
   end)

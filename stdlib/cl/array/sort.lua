@@ -45,7 +45,7 @@ local function build(key, value_size)
   }, "\n")
   return target.tiled("sort" .. text, function(group)
     -- A group's tile must fit in local memory: 48 KiB on NVIDIA, and 32 KiB anywhere.
-    local items = group == 1 and 32768 or (target.path().ptx and (wide and 12 or 24) or (wide and 6 or 12))
+    local items = group == 1 and 32768 or (target.path().ptx and (wide and 12 or 28) or (wide and 6 or 12))
     local file = group == 1 and "array/sort_serial.cl" or "array/sort_grouped.cl"
     return { file = file, text = text .. "\n#define ITEMS " .. items, run = items }
   end)

@@ -80,10 +80,6 @@ kernel IN_GROUPS void move(global const void *from_keys, long count, uint4 which
     places[k] += seen[WARP][DIGIT(k)];
     staged[places[k]] = keys[k];
   }
-#ifdef VALUE
-  VALUE values[ITEMS];
-  EACH(k) values[k] = ((global const VALUE *)from_values + start)[min(first + 32 * k, length - 1)];
-#endif
   barrier(CLK_LOCAL_MEM_FENCE);
 
   // Four to a register.
@@ -96,6 +92,9 @@ kernel IN_GROUPS void move(global const void *from_keys, long count, uint4 which
     if (place < length) ((global KEY *)to_keys)[shift[digit] + place] = key;
   }
 #ifdef VALUE
+  // Loaded only now that the keys have left their registers.
+  VALUE values[ITEMS];
+  EACH(k) values[k] = ((global const VALUE *)from_values + start)[min(first + 32 * k, length - 1)];
   barrier(CLK_LOCAL_MEM_FENCE);
   EACH(k) staged[places[k]] = values[k];
   barrier(CLK_LOCAL_MEM_FENCE);
