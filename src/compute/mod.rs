@@ -37,7 +37,7 @@ pub use program::{BuildRequest, Kernel, Origin, Program, Programs, fill_cache_if
 pub use report::{Report, Reporter, Sample, SampleKind};
 pub use schedule::{Collection, Destructor, Event, Outcome, Queue, RunningScript, Scheduler};
 pub use settings::Settings;
-pub use work::{HostPool, Parcel, Readbacks, Summaries, Work};
+pub use work::{HostPool, Parcel, Readbacks, Room, Summaries, Work};
 
 use self::{
     gate::{Gate, Observer},

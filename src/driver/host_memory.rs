@@ -3,12 +3,13 @@
 use std::{
     ffi::c_void,
     ops::{Deref, DerefMut},
+    sync::Arc,
 };
 
 use opencl3::{command_queue as cl, memory};
 
 use super::{Context, Event, Mem, Queue, Status, Window, failed};
-use crate::error::Result;
+use crate::{error::Result, system::Segment};
 
 /// One end of a transfer.
 pub enum HostMemory {
@@ -22,6 +23,19 @@ impl HostMemory {
     pub fn pinned(context: &Context, queue: &Queue, bytes: usize) -> Result<Self> {
         let mem = Mem::with_flags(context, bytes, memory::CL_MEM_READ_WRITE | memory::CL_MEM_ALLOC_HOST_PTR)?;
         Ok(Self::Pinned(queue.map_now(&mem, 0, bytes, true)?, bytes))
+    }
+
+    /// Pins a segment where it lies, as `pinned` does new memory. The segment must have no other holder. It stays
+    /// writable from now on, and is held until the driver has let go of it.
+    pub fn pinned_over(context: &Context, queue: &Queue, segment: &mut Arc<Segment>) -> Option<Self> {
+        let (bytes, start) = (segment.bytes().len(), Arc::get_mut(segment)?.unprotect().ok()?);
+        let flags = memory::CL_MEM_READ_WRITE | memory::CL_MEM_USE_HOST_PTR;
+        // SAFETY: the memory outlives the buffer. Until the destructor holds it, no command has been queued on it.
+        let mem = Mem(unsafe { memory::create_buffer(context.0, flags, bytes, start.cast()) }.ok()?);
+        let held = segment.clone();
+        mem.on_destroy(move || drop(held)).ok()?;
+        let mapping = queue.map_now(&mem, 0, bytes, true).ok().filter(|mapping| mapping.pointer == start.cast())?;
+        Some(Self::Pinned(mapping, bytes))
     }
 
     pub fn capacity(&self) -> usize {
@@ -160,7 +174,7 @@ impl Drop for Mapping {
 
 impl Queue {
     /// Reads from a buffer once `ready` is over, blocking in the driver until all of `room` is filled.
-    pub fn read_now(&self, mem: &Mem, offset: usize, room: &mut [u8], ready: &Event) -> Result<()> {
+    pub fn read_now(&self, mem: &Mem, room: &mut [u8], ready: &Event) -> Result<()> {
         // Not in a wait list, where a failed event keeps some drivers waiting for ever.
         ready.block();
         if let Status::Failed(code) = ready.status() {
@@ -168,8 +182,7 @@ impl Queue {
         }
         let (bytes, host) = (room.len(), room.as_mut_ptr().cast());
         // SAFETY: the read blocks, so `room` outlives it, and the driver checks the range.
-        let read =
-            unsafe { cl::enqueue_read_buffer(self.0, mem.0, true.into(), offset, bytes, host, 0, std::ptr::null()) };
+        let read = unsafe { cl::enqueue_read_buffer(self.0, mem.0, true.into(), 0, bytes, host, 0, std::ptr::null()) };
         read.map(|event| drop(Event(event))).map_err(failed("read memory"))
     }
 

@@ -34,7 +34,7 @@ pub(crate) use host_memory::{FilledMemory, HostMemory, Mapping, Transfer};
 pub(crate) use image_format::ImageFormat;
 pub(crate) use memory::{Mem, Sampler, SamplerOptions, SubBuffer};
 pub(crate) use program::{ArgInfo, Kernel, KernelLimits, Program, Space};
-pub(crate) use queue::{Grid, Place, Queue};
+pub(crate) use queue::{Grid, MOST_ZEROS, Place, Queue};
 pub(crate) use quirks::Quirks;
 pub use shared::{DeviceArray, SharedContext, SharedEvent};
 pub(crate) use step::{Job, Loan, Window};

@@ -10,6 +10,8 @@ use crate::{
     error::{Result, code},
 };
 
+pub const MOST_ZEROS: usize = 4096;
+
 handle!(Queue, cl::release_command_queue, cl::retain_command_queue);
 
 /// The work-items of a launch.
@@ -111,6 +113,16 @@ impl Queue {
         // The driver copies the pattern before it returns.
         enqueue_directly(wants_event, "fill a buffer", |library, event| {
             library.clEnqueueFillBuffer(self.0, to.mem.0, data, size, to.offset(), to.bytes(), n, list, event)
+        })
+    }
+
+    /// Writes zeros to a span of up to [`MOST_ZEROS`] bytes.
+    pub fn write_zeros(&self, to: Place<'_>, waits: &[Event], wants_event: bool) -> Result<Option<Event>> {
+        static ZEROS: [u8; MOST_ZEROS] = [0; MOST_ZEROS];
+        let ((n, list), zeros) = (Event::list(waits), &ZEROS[..to.bytes()]);
+        enqueue_directly(wants_event, "fill a buffer", |library, event| {
+            let (offset, data) = (to.offset(), zeros.as_ptr().cast());
+            library.clEnqueueWriteBuffer(self.0, to.mem.0, false.into(), offset, zeros.len(), data, n, list, event)
         })
     }
 

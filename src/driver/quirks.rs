@@ -65,6 +65,8 @@ quirks! { |device|
     /// NVIDIA can crash on releasing sub-buffers that overlap, so a slice that overlaps one that has a sub-buffer
     /// reaches a kernel as a copy.
     fragile_sub_buffers: device.is_nvidia(),
+    /// NVIDIA takes nearly twice as long to queue a small fill as a write, so a few zeros are written.
+    slow_small_fills: device.is_nvidia(),
     /// NVIDIA gives 256 as every kernel's largest group, and runs larger ones.
     understates_group_limit: device.is_nvidia(),
     /// NVIDIA makes invalid PTX of a kernel with no parameters, when it is asked to describe them.

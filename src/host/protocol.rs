@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Notice, Recovery, Status};
 use crate::{
+    compute::Room,
     data::Bytes,
     error::{Error, Result},
     lua::Mouse,
@@ -197,8 +198,8 @@ pub enum Event {
     },
 }
 
-/// Fills memory with an output.
-pub type Fill<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result<()>;
+/// Reads an output into a room, or gives `None` if that cannot be written to.
+pub type Fill<'a> = &'a mut dyn FnMut(&mut Room) -> Option<Result<()>>;
 
 /// Whom the executor answers to.
 pub trait Overseer: Send + Sync {

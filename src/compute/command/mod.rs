@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     data::{Region, Shape},
-    driver::{self, HostMemory, Mapping, Place},
+    driver::{self, HostMemory, Mapping},
     error::Result,
 };
 
@@ -83,6 +83,7 @@ pub enum Command<'a> {
     },
     /// Ends a mapping of the memory.
     Unmap {
+        name: &'static str,
         of: Use<'a>,
         mapping: Mapping,
     },
@@ -109,8 +110,7 @@ impl<'a> Command<'a> {
             Self::Read { .. } => "read",
             Self::Fill { .. } => "fill",
             Self::Copy { .. } => "copy",
-            Self::Unmap { .. } => "map",
-            Self::Marker { name, .. } => name,
+            Self::Unmap { name, .. } | Self::Marker { name, .. } => name,
         })
     }
 
@@ -161,17 +161,7 @@ impl<'a> Command<'a> {
                 let sent = transfer::move_bytes(turn, driver::Queue::read, from, region, host)?;
                 Ok(sent.reading(from.ty().clone(), shape))
             }
-            Self::Fill { to, pattern, is_watched } => {
-                let storage = to.allocation().storage();
-                turn.queue()
-                    .fill(
-                        Place::span(storage.mem(), to.offset(), to.bytes()),
-                        pattern,
-                        turn.waits(),
-                        is_watched || turn.needs_event(),
-                    )
-                    .map(Sent::new)
-            }
+            Self::Fill { to, pattern, is_watched } => transfer::fill(turn, to, pattern, is_watched),
             Self::Copy { to, from, region } => transfer::copy(turn, to, from, region),
             Self::Unmap { mapping, .. } => driver::Queue::unmap(mapping, turn.waits()).map(Sent::new),
             Self::Marker { .. } => turn.queue().marker(turn.waits()).map(Sent::new),

@@ -65,3 +65,14 @@ pub fn fill_pattern(element: &[u8], buffer: &Memory) -> Option<Vec<u8>> {
     let width = [4, 2, period].into_iter().find(fits).filter(|_| start + bytes <= FURTHEST_FILL)?;
     Some(element[..period].repeat(width / period))
 }
+
+pub(super) fn fill(turn: &Turn<'_>, to: &Memory, pattern: &[u8], is_watched: bool) -> Result<Sent> {
+    let (storage, wants_event) = (to.allocation().storage(), is_watched || turn.needs_event());
+    let place = Place::span(storage.mem(), to.offset(), to.bytes());
+    let is_few_zeros = to.bytes() <= driver::MOST_ZEROS && pattern.iter().all(|&byte| byte == 0);
+    match turn.device().quirks().slow_small_fills && is_few_zeros {
+        true => turn.queue().write_zeros(place, turn.waits(), wants_event),
+        false => turn.queue().fill(place, pattern, turn.waits(), wants_event),
+    }
+    .map(Sent::new)
+}

@@ -135,10 +135,15 @@ impl Work {
         let (device, shape) = (from.device(), from.shape());
         let pinning = HostPool::pins_for(device).then_some((device.context()?, device.host_queue()?));
         let Some((host, lease)) = pool.take(from.bytes(), pinning) else { return self.read(from, Part::Whole) };
-        let read = Command::Read { from, region: Region::whole(shape), host, shape };
-        let event = self.gate.submit(&*self.scheduler().queue_for(device)?, read)?;
+        Array::over(from.ty().clone(), shape, lease.lend(self.read_whole_to(from, host)?))
+    }
+
+    /// Gives `host` back, filled.
+    pub(super) fn read_whole_to(&self, from: &Memory, host: HostMemory) -> Result<HostMemory> {
+        let read = Command::Read { from, region: Region::whole(from.shape()), host, shape: from.shape() };
+        let event = self.gate.submit(&*self.scheduler().queue_for(from.device())?, read)?;
         self.scheduler().wait(&event, None)?;
-        Array::over(from.ty().clone(), shape, lease.lend(event.take_arrived()?))
+        event.take_arrived()
     }
 }
 

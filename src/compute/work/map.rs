@@ -51,7 +51,7 @@ impl Work {
         let mut ended = Ok(result);
         for ((memory, mode, queue), mapping) in targets.into_iter().zip(mappings) {
             let mode = if has_written && mode.is_exclusive() { Mode::Write } else { mode };
-            let unmapped = self.gate.submit(&queue, Command::Unmap { of: (memory, mode), mapping });
+            let unmapped = self.gate.submit(&queue, Command::Unmap { name: "map", of: (memory, mode), mapping });
             ended = ended.and_then(|result| unmapped.map(|_| result));
         }
         ended

@@ -5,6 +5,7 @@ mod identity;
 mod launch;
 mod map;
 mod readback;
+mod room;
 mod savepoints;
 mod sharing;
 mod staging;
@@ -14,6 +15,7 @@ mod transfer;
 pub use host_pool::HostPool;
 pub use launch::Inspector;
 pub use readback::{Parcel, Readbacks, Summaries};
+pub use room::Room;
 
 use super::{
     command::Command,

@@ -61,7 +61,7 @@ impl Work {
         let span = to.slice(region.start(), Some(region.count()))?;
         let mapping = queue.map_now(storage.mem(), span.offset(), span.bytes(), true)?;
         parallel::copy(data, mapping.window().view(0, span.ty().clone(), span.shape(), true).bytes_mut()?);
-        self.gate.submit(queue, Command::Unmap { of: (&span, Mode::Write), mapping }).map(Some)
+        self.gate.submit(queue, Command::Unmap { name: "write", of: (&span, Mode::Write), mapping }).map(Some)
     }
 
     /// Gives the last piece's event.

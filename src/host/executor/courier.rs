@@ -12,7 +12,7 @@ use std::{
 };
 
 use crate::{
-    compute::{HostPool, Parcel, Sample, SampleKind, Summaries},
+    compute::{HostPool, Parcel, Room, Sample, SampleKind, Summaries},
     data::{Array, Bytes, Lattice, Type},
     error::{Error, Result},
     host::{
@@ -134,7 +134,7 @@ impl Shared {
     }
 
     fn read(&self, parcel: &Parcel, is_for_client: bool) -> Result<Bytes> {
-        let (started, fill) = (Instant::now(), &mut |room: &mut [u8]| parcel.read_into(room, &self.pool));
+        let (started, fill) = (Instant::now(), &mut |room: &mut Room| parcel.read_to_room(room));
         let shared = is_for_client.then(|| self.overseer.make_room(parcel.bytes(), fill)).flatten();
         let bytes = shared.unwrap_or_else(|| parcel.read(&self.pool))?;
         if let Some(epoch) = self.profile_epoch {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Executor;
 use crate::{
+    compute::Room,
     data::Array,
     error::Result,
     host::{
@@ -80,7 +81,7 @@ impl Executor {
             if self.held.is_some() {
                 return Ok(OutputData::Held { ty: memory.ty().clone(), shape: memory.shape() });
             }
-            let fill = &mut |room: &mut [u8]| self.work().read_into(memory, room);
+            let fill = &mut |room: &mut Room| self.work().read_to_room(memory, room);
             if let Some(bytes) = self.overseer.make_room(memory.bytes(), fill) {
                 return Array::over(memory.ty().clone(), memory.shape(), bytes?).map(OutputData::Array);
             }

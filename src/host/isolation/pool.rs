@@ -7,6 +7,7 @@ use super::{
     wire::Attachments,
 };
 use crate::{
+    compute::Room,
     data::{Backing, Bytes, Value},
     pipeline::{Output, OutputData},
     system::Segment,
@@ -22,7 +23,9 @@ pub struct Pool {
 }
 
 pub struct Slot {
-    segment: Arc<Segment>,
+    room: Room,
+    /// Each output in it has a clone.
+    readers: Arc<()>,
     state: SlotState,
     is_known_to_client: bool,
 }
@@ -40,6 +43,7 @@ struct Filled {
     number: u64,
     segment: Arc<Segment>,
     length: usize,
+    _reader: Arc<()>,
 }
 
 impl Backing for Filled {
@@ -49,31 +53,29 @@ impl Backing for Filled {
 }
 
 impl Slot {
-    /// `None` if it cannot be written to.
-    pub fn fill<T>(&mut self, write: impl FnOnce(&mut [u8]) -> T) -> Option<T> {
-        Arc::get_mut(&mut self.segment)?.fill(write).ok()
+    /// `None` while an output is still in it.
+    pub fn room(&mut self) -> Option<&mut Room> {
+        Arc::get_mut(&mut self.readers).map(|()| &mut self.room)
     }
 }
 
 impl Pool {
     /// Takes out a slot of a fitting size, or makes one.
     pub fn take_free(&mut self, length: usize) -> io::Result<(u64, Slot)> {
-        let fits = |slot: &Slot| (length..=2 * length).contains(&slot.segment.bytes().len());
+        let fits = |slot: &Slot| (length..=2 * length).contains(&slot.room.segment().bytes().len());
         if let Some(free) =
             self.slots.extract_if(.., |_, slot| matches!(slot.state, SlotState::Free(_)) && fits(slot)).next()
         {
             return Ok(free);
         }
         self.count += 1;
-        Ok((
-            self.count,
-            Slot { segment: Segment::new(length)?.into(), state: SlotState::Free(0), is_known_to_client: false },
-        ))
+        let (room, readers) = (Room::new(Segment::new(length)?), Arc::default());
+        Ok((self.count, Slot { room, readers, state: SlotState::Free(0), is_known_to_client: false }))
     }
 
     /// Puts a slot back, and gives the bytes at its start.
     pub fn put_filled(&mut self, number: u64, slot: Slot, length: usize) -> Bytes {
-        let filled = Filled { number, segment: slot.segment.clone(), length };
+        let filled = Filled { number, segment: slot.room.segment().clone(), length, _reader: slot.readers.clone() };
         self.slots.insert(number, Slot { state: SlotState::Filled, ..slot });
         Bytes::Foreign(Arc::new(filled))
     }
@@ -93,7 +95,7 @@ impl Pool {
             Some((segment, slot)) => {
                 slot.state = SlotState::Lent;
                 let is_new = !std::mem::replace(&mut slot.is_known_to_client, true);
-                Place::Lent { segment, attachment: is_new.then(|| attachments.attach(slot.segment.clone())) }
+                Place::Lent { segment, attachment: is_new.then(|| attachments.attach(slot.room.segment().clone())) }
             }
             None => Place::Here(attachments.pack(array.bytes())),
         };

@@ -197,7 +197,7 @@ impl Overseer for Client {
     fn make_room(&self, bytes: usize, fill: Fill<'_>) -> Option<Result<Bytes>> {
         // The pool is not held meanwhile: the reading waits for the device.
         let (number, mut slot) = (bytes >= LEAST_SHARED).then(|| self.pool.lock().take_free(bytes))?.ok()?;
-        let result = slot.fill(|room| fill(&mut room[..bytes]));
+        let result = slot.room().and_then(fill);
         let filled = self.pool.lock().put_filled(number, slot, bytes);
         Some(result?.map(|()| filled))
     }

@@ -162,7 +162,11 @@ impl QuickLaunch {
         for slot in slots {
             args.push(read(slot)?);
         }
-        Some(self.env.work().launch(&mut Launch::new(&kernel, &shape.into(), &args, is_watched).ok()?))
+        let mut launch = Launch::new(&kernel, &shape.into(), &args, is_watched).ok()?;
+        if is_watched {
+            self.env.expect_event();
+        }
+        Some(self.env.work().launch(&mut launch))
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 
 use mlua::{AnyUserData, FromLuaMulti, Function, IntoLuaMulti, Lua, Table, Value, WeakLua};
 
-use super::{Held, Object, class::AnyClass, wrap};
+use super::{Held, Object, class::AnyClass, event_pacer::EventPacer, wrap};
 use crate::{
     compute::{Collection, Compute, Memory, RunningScript, Scheduler, Work},
     driver::{MemDestructor, NativeKernel},
@@ -67,6 +67,7 @@ pub struct Env {
     /// Every buffer and image that the script holds, weakly.
     memories: Table,
     known_memories: raw::Known<Held<Rc<Memory>>>,
+    event_pacer: EventPacer,
     /// `{function, arguments...}` by key.
     callbacks: Table,
     next_key: Cell<i64>,
@@ -91,6 +92,7 @@ impl Env {
             interned: weak("v")?,
             memories: weak("k")?,
             known_memories: raw::Known::new(),
+            event_pacer: EventPacer::new(),
             callbacks: lua.create_table()?,
             next_key: Cell::new(0),
             is_at_top_level: Cell::new(true),
@@ -223,6 +225,16 @@ impl Env {
         let handle = wrap(lua, object)?;
         self.interned.raw_set(key, &handle)?;
         Ok(handle)
+    }
+
+    /// Call before a quick launch whose event the script takes.
+    #[inline]
+    pub fn expect_event(&self) {
+        self.event_pacer.count(|| {
+            if self.lua.try_upgrade().is_some_and(|lua| lua.gc_is_running()) {
+                self.collect(Collection::Young);
+            }
+        });
     }
 
     /// Lets `event_with_handle` find an event for as long as the script holds it.

@@ -2,6 +2,7 @@
 
 mod class;
 mod env;
+mod event_pacer;
 mod object;
 
 pub use class::{Class, register};

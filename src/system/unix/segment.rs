@@ -6,8 +6,8 @@ use memmap2::{MmapOptions, MmapRaw};
 use parking_lot::Mutex;
 use rustix::mm::{MprotectFlags, mprotect};
 
-/// It can be written only inside [`fill`](Self::fill), so a wild write by a kernel cannot change an input, or an
-/// output that the client is reading.
+/// Unless it is unprotected, it can be written only inside [`fill`](Self::fill). So a wild write by a kernel on the CPU
+/// cannot change an input, or an output that the client is reading.
 pub struct Segment {
     mapping: MmapRaw,
     /// Until it has been sent.
@@ -54,12 +54,19 @@ impl Segment {
         unsafe { std::slice::from_raw_parts(self.mapping.as_ptr(), self.mapping.len()) }
     }
 
+    /// Makes it writable, and gives its address.
+    pub fn unprotect(&mut self) -> io::Result<*mut u8> {
+        let start = self.mapping.as_mut_ptr();
+        // SAFETY: this is the whole mapping.
+        unsafe { mprotect(start.cast(), self.mapping.len(), MprotectFlags::READ | MprotectFlags::WRITE) }?;
+        Ok(start)
+    }
+
     /// The other process must have let go of what it held, or it will see that change.
     pub fn fill<T>(&mut self, write: impl FnOnce(&mut [u8]) -> T) -> io::Result<T> {
-        let (start, length) = (self.mapping.as_mut_ptr(), self.mapping.len());
+        let (start, length) = (self.unprotect()?, self.mapping.len());
         // SAFETY: this is the whole mapping, and the borrow makes the slice the only one.
         unsafe {
-            mprotect(start.cast(), length, MprotectFlags::READ | MprotectFlags::WRITE)?;
             let result = write(std::slice::from_raw_parts_mut(start, length));
             mprotect(start.cast(), length, MprotectFlags::READ)?;
             Ok(result)

@@ -78,11 +78,16 @@ impl Segment {
         unsafe { std::slice::from_raw_parts(self.view.Value.cast(), self.length) }
     }
 
+    /// Makes it writable, and gives its address.
+    pub fn unprotect(&mut self) -> io::Result<*mut u8> {
+        self.protect(PAGE_READWRITE).map(|()| self.view.Value.cast())
+    }
+
     /// The other process must have let go of what it held, or it will see that change.
     pub fn fill<T>(&mut self, write: impl FnOnce(&mut [u8]) -> T) -> io::Result<T> {
-        self.protect(PAGE_READWRITE)?;
+        let start = self.unprotect()?;
         // SAFETY: the view is writable, and the borrow makes the slice the only one.
-        let result = write(unsafe { std::slice::from_raw_parts_mut(self.view.Value.cast(), self.length) });
+        let result = write(unsafe { std::slice::from_raw_parts_mut(start, self.length) });
         self.protect(PAGE_READONLY).map(|()| result)
     }
 }

@@ -3,17 +3,14 @@
 use std::sync::Arc;
 
 use crate::{
-    compute::{device::Device, work::HostPool},
+    compute::{
+        device::Device,
+        work::{HostPool, Room},
+    },
     data::{Bytes, zeroed},
     driver::{self, Mem},
     error::Result,
-    parallel,
 };
-
-/// From this size, memory that cannot be pinned is filled by way of some that is,
-const LEAST_STAGED: usize = 1 << 20;
-/// in pieces of this size.
-const PIECE: usize = 32 << 20;
 
 /// A buffer that the device is filling.
 pub struct Parcel {
@@ -59,40 +56,26 @@ impl Parcel {
         self.reader.runs_on_caller
     }
 
-    fn read_part(&self, offset: usize, room: &mut [u8]) -> Result<()> {
-        self.reader.queue.read_now(&self.mem, offset, room, &self.ready)
+    fn read_into(&self, room: &mut [u8]) -> Result<()> {
+        self.reader.queue.read_now(&self.mem, room, &self.ready)
     }
 
     /// Blocks until the device has filled it, and gives its bytes, in memory of the pool's if that has some.
     pub fn read(&self, pool: &Arc<HostPool>) -> Result<Bytes> {
         let Some((mut memory, lease)) = pool.take(self.bytes, self.reader.pinning()) else {
             let mut bytes = zeroed(self.bytes)?;
-            return self.read_part(0, &mut bytes).map(|()| Bytes::Own(bytes));
+            return self.read_into(&mut bytes).map(|()| Bytes::Own(bytes));
         };
-        self.read_part(0, &mut memory).map(|()| lease.lend(memory))
+        self.read_into(&mut memory).map(|()| lease.lend(memory))
     }
 
-    /// The same, into `room`, which has its size.
-    pub fn read_into(&self, room: &mut [u8], pool: &Arc<HostPool>) -> Result<()> {
-        let pinning = self.reader.pinning().filter(|_| room.len() >= LEAST_STAGED);
-        let Some((mut staging, lease)) = pinning.and_then(|pinning| pool.take(2 * PIECE, Some(pinning))) else {
-            return self.read_part(0, room);
+    /// The same, to the start of `room`. `None` if that cannot be written to.
+    pub fn read_to_room(&self, room: &mut Room) -> Option<Result<()>> {
+        let Some(mut pinned) = room.take_pinned(self.bytes, self.reader.pinning()) else {
+            return room.fill(self.bytes, |bytes| self.read_into(bytes));
         };
-        let ((mut filling, mut filled), mut last) = (staging.split_at_mut(PIECE), None::<&mut [u8]>);
-        for (index, piece) in room.chunks_mut(PIECE).enumerate() {
-            // One piece is copied on the host while the device moves the next.
-            let mut read = || self.read_part(index * PIECE, &mut filling[..piece.len()]);
-            match last.take() {
-                Some(last) => parallel::both(|| parallel::copy(&filled[..last.len()], last), read).1?,
-                None => read()?,
-            }
-            (filling, filled, last) = (filled, filling, Some(piece));
-        }
-        if let Some(last) = last {
-            parallel::copy(&filled[..last.len()], last);
-        }
-        // That gives it back to the pool.
-        drop(lease.lend(staging));
-        Ok(())
+        let read = self.read_into(&mut pinned);
+        room.put_back(pinned);
+        Some(read)
     }
 }
