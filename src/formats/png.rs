@@ -143,7 +143,7 @@ impl Adler32 {
         // Each sum starts from 1, which must count only once.
         let carried = sum + MODULUS - 1;
         let high = (sum_of_sums + next_sum_of_sums + length as u64 % MODULUS * carried) % MODULUS;
-        Self((high << 16 | (carried + next_sum) % MODULUS) as u32)
+        Self(((high << 16) | ((carried + next_sum) % MODULUS)) as u32)
     }
 }
 

@@ -150,7 +150,10 @@ local function write_source(expression, result, names, elements, constants)
   end
   text[#text + 1] = types.wrap(("MAP_RESULT map_one(long i%s)"):format(table.concat(formals)), expression)
   text[#text + 1] = ("#define PARAMETERS %s\n"):format(table.concat(parameters))
-  text[#text + 1] = ("#define MAP_ROOM(n) %s\n#define MAP_LOAD(k, i) %s\n"):format(table.concat(rooms), table.concat(loads))
+  text[#text + 1] = ("#define MAP_ROOM(n) %s\n#define MAP_LOAD(k, i) %s\n"):format(
+    table.concat(rooms),
+    table.concat(loads)
+  )
   text[#text + 1] = ("#define EVALUATE(k, i) map_one(i%s)"):format(table.concat(actuals))
   return table.concat(text)
 end
