@@ -3,6 +3,7 @@
 use std::{fmt::Display, path::PathBuf};
 
 use mlua::{AnyUserData, Function, ObjectLike, Table, Value};
+use smallvec::SmallVec;
 
 use super::errors::lift;
 use crate::{
@@ -165,33 +166,34 @@ impl Strict for Part {
 
 /// A table of options, or nil, that has no unknown key.
 pub struct Options<'a> {
-    table: Option<&'a Table>,
+    given: SmallVec<[(&'a str, Value); 2]>,
     owner: &'a str,
 }
 
 impl<'a> Options<'a> {
-    pub fn new(value: &'a Value, owner: &'a str, known: &[&str]) -> Result<Self> {
+    pub fn new(value: &Value, owner: &'a str, known: &[&'a str]) -> Result<Self> {
         let wanted = || format!("a table with any of {}", known.join(", "));
         match value {
-            Value::Nil => Ok(Self { table: None, owner }),
+            Value::Nil => Ok(Self { given: SmallVec::new(), owner }),
             Value::Table(table) if table.raw_len() == 0 => Self::beside_list(value, owner, known),
             _ => Err(expected(wanted(), value).within(owner)),
         }
     }
 
     /// The named entries of a table that may also have a list part.
-    pub fn beside_list(value: &'a Value, owner: &'a str, known: &[&str]) -> Result<Self> {
-        let mut any = false;
-        value.each_named(&mut |name, _| {
-            any = true;
-            if known.contains(&name) { Ok(()) } else { Err(Error::unknown(owner, "option", name, known)) }
+    pub fn beside_list(value: &Value, owner: &'a str, known: &[&'a str]) -> Result<Self> {
+        let mut given = SmallVec::new();
+        value.each_named(&mut |name, value| {
+            let found = known.iter().find(|known| **known == name);
+            given.push((*found.ok_or_else(|| Error::unknown(owner, "option", name, known))?, value));
+            Ok(())
         })?;
-        Ok(Self { table: value.as_table().filter(|_| any), owner })
+        Ok(Self { given, owner })
     }
 
     pub fn get<T: Strict>(&self, name: &str) -> Result<Option<T>> {
-        let Some(table) = self.table else { return Ok(None) };
-        arg(&table.raw_get(name).map_err(|error| lift(&error))?, format_args!("{}, option '{name}'", self.owner))
+        let Some((_, value)) = self.given.iter().find(|(given, _)| *given == name) else { return Ok(None) };
+        arg(value, format_args!("{}, option '{name}'", self.owner))
     }
 
     pub fn flag(&self, name: &str) -> Result<bool> {

@@ -16,8 +16,8 @@ local NO_OPTIONS = {}
 ---@field kernel cl.Kernel
 ---@field tiled cl.private.Tiled
 
----@return { last?: cl.private.LastMap }
-local function new_slot()
+---@return table<string, cl.private.LastMap> calls by their expressions
+local function no_calls()
   return {}
 end
 
@@ -47,7 +47,8 @@ function M.remember(expression, operands, last)
       return
     end
   end
-  target.once("last map " .. expression, new_slot).last = last
+  -- One that includes a header has to be built through the host each time, as `target.once` explains.
+  target.once("last maps", no_calls)[expression] = not expression:find('"', 1, true) and last or nil
 end
 
 ---@param last cl.private.LastMap
@@ -72,14 +73,14 @@ local function launch(last, operands, options)
   local arguments, first, count = {}, nil, into and facts.of(into).count
   for k = 1, given do
     local value = operands[names[k]]
-    if kind_of(value) ~= kinds[k] then
-      return nil
-    elseif type(value) == "userdata" then
-      local buffer = facts.of(value) --[[@as cl.private.Facts]]
+    local buffer = type(value) == "userdata" and facts.of(value)
+    if buffer then
       first, count = first or buffer, count or buffer.count
-      if buffer.count ~= count then
+      if buffer.type ~= kinds[k] or buffer.count ~= count then
         return nil
       end
+    elseif kind_of(value) ~= kinds[k] then
+      return nil
     end
     arguments[k] = value
   end
@@ -95,7 +96,7 @@ end
 ---@param options any
 ---@return cl.Buffer?
 function M.attempt(expression, operands, options)
-  local last = type(expression) == "string" and target.once("last map " .. expression, new_slot).last
+  local last = target.once("last maps", no_calls)[expression]
   if not last or type(operands) ~= "table" or (options ~= nil and type(options) ~= "table") then
     return nil
   end
