@@ -12,6 +12,7 @@ use crate::{
     data::{Array, Part, Region, copied, zeroed},
     driver::{HostMemory, ImageFormat},
     error::{Error, Result, code},
+    parallel,
 };
 
 /// A fill that the driver cannot do begins with a write of about this size.
@@ -84,7 +85,7 @@ impl Work {
             return self.scheduler().dispatch().map(drop);
         }
         if from.format().is_none() && !from.device().quirks().prefers_pinned_memory {
-            return self.map(&from.clone().read_only(), |view| bytes.copy_from_slice(view.bytes()));
+            return self.map(&from.clone().read_only(), |view| parallel::copy(view.bytes(), bytes));
         }
         self.read(from, Part::Whole).map(|array| bytes.copy_from_slice(array.bytes()))
     }
