@@ -102,48 +102,50 @@ kernel void gather(LINES) {
   SPAN(task) = (int2)(0, size);
 }
 
-// A place among a line's parabolas, with the span of its band.
-typedef struct {
-  int band, k, from, to;
-} Cursor;
+// A place among a line's parabolas, with the span of its band. It is not a struct, which rusticl cannot return.
+typedef int4 Cursor;
+#define BAND x
+#define K y
+#define FROM z
+#define TO w
 
 // Moves to the next parabola in a direction. Past the last, its band is `limit`.
 Cursor moved(Cursor at, int direction, int limit, global const int2 *spans, long lines, long line) {
-  at.k += direction;
-  while (at.k < at.from || at.k >= at.to) {
-    at.band += direction;
-    if (at.band == limit) break;
-    int2 span = SPAN(at.band);
-    at.from = span.x, at.to = span.y, at.k = direction > 0 ? span.x : span.y - 1;
+  at.K += direction;
+  while (at.K < at.FROM || at.K >= at.TO) {
+    at.BAND += direction;
+    if (at.BAND == limit) break;
+    int2 span = SPAN(at.BAND);
+    at.FROM = span.x, at.TO = span.y, at.K = direction > 0 ? span.x : span.y - 1;
   }
   return at;
 }
 
 #define MOVED(cursor, direction, limit) moved(cursor, direction, limit, spans, lines, line)
-#define BESIDE(band) ((Cursor){band, 0, 0, 0})
-#define AT(cursor) HULL(cursor.band, cursor.k)
+#define BESIDE(band) ((Cursor)(band, 0, 0, 0))
+#define AT(cursor) HULL(cursor.BAND, cursor.K)
 
 // Joins two runs of `width` bands. What each hides of the other is at the end where they meet.
 kernel void merge(LINES, int width) {
   TAKE_TASK((bands + width - 1) / (2 * width))
   int middle = (2 * task + 1) * width, low = middle - width - 1, high = min(middle + width, bands);
   Cursor left = MOVED(BESIDE(middle), -1, low), right = MOVED(BESIDE(middle - 1), 1, high);
-  if (left.band == low || right.band == high) return;
+  if (left.BAND == low || right.BAND == high) return;
   Cursor earlier = MOVED(left, -1, low), later = MOVED(right, 1, high);
   int2 a = AT(left), b = AT(right);
   for (bool has_moved = true; has_moved;) {
-    int2 before = earlier.band != low ? AT(earlier) : a, after = later.band != high ? AT(later) : b;
+    int2 before = earlier.BAND != low ? AT(earlier) : a, after = later.BAND != high ? AT(later) : b;
     has_moved = false;
-    if (earlier.band != low && is_hidden(before, a, b)) {
+    if (earlier.BAND != low && is_hidden(before, a, b)) {
       a = before, left = earlier, earlier = MOVED(left, -1, low), has_moved = true;
     }
-    if (later.band != high && is_hidden(a, b, after)) {
+    if (later.BAND != high && is_hidden(a, b, after)) {
       b = after, right = later, later = MOVED(right, 1, high), has_moved = true;
     }
   }
-  SPAN(left.band) = (int2)(left.from, left.k + 1);
-  SPAN(right.band) = (int2)(right.k, right.to);
-  for (int band = left.band + 1; band < right.band; band++) SPAN(band) = (int2)(0, 0);
+  SPAN(left.BAND) = (int2)(left.FROM, left.K + 1);
+  SPAN(right.BAND) = (int2)(right.K, right.TO);
+  for (int band = left.BAND + 1; band < right.BAND; band++) SPAN(band) = (int2)(0, 0);
 }
 
 // Gives `length` elements of a line the heights of their lowest parabolas.
@@ -157,25 +159,25 @@ kernel void spread(LINES) {
     int2 span = SPAN(band);
     if (span.x == span.y) continue;
     if (height(HULL(band, span.x), start) > last) break;
-    at = (Cursor){band, span.x, span.x, span.y};
+    at = (Cursor)(band, span.x, span.x, span.y);
     last = height(HULL(band, span.y - 1), start);
   }
-  if (at.band < 0) return;
-  for (int most = at.to - 1; at.k < most;) {
-    int k = (at.k + most) / 2;
-    if (height(HULL(at.band, k + 1), start) <= height(HULL(at.band, k), start)) at.k = k + 1;
+  if (at.BAND < 0) return;
+  for (int most = at.TO - 1; at.K < most;) {
+    int k = (at.K + most) / 2;
+    if (height(HULL(at.BAND, k + 1), start) <= height(HULL(at.BAND, k), start)) at.K = k + 1;
     else most = k;
   }
 
   global uint *values = VALUES;
   int2 best = AT(at);
   at = MOVED(at, 1, bands);
-  int2 next = at.band < bands ? AT(at) : best;
+  int2 next = at.BAND < bands ? AT(at) : best;
   for (int place = start; place < end; place++) {
-    while (at.band < bands && height(next, place) <= height(best, place)) {
+    while (at.BAND < bands && height(next, place) <= height(best, place)) {
       best = next;
       at = MOVED(at, 1, bands);
-      if (at.band < bands) next = AT(at);
+      if (at.BAND < bands) next = AT(at);
     }
     values[place * stride] = height(best, place);
   }
