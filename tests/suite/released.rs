@@ -58,7 +58,9 @@ fn recover_from_its_checkpoint(version_line: &str) {
     let stored = format!("{version_line}{}", stored.strip_prefix("clhost checkpoint 1").unwrap());
     project.write("checkpoint", stored.replace("\"/project/main.lua\"", &serde_json::to_string(&path).unwrap()));
     let recovery = Recovery::new(Vec::new(), SystemTime::now(), true);
-    let mut host = project.host().checkpoints(project.path("checkpoint"), 1 << 20).recover(recovery).build().unwrap();
+    // A checkpoint belongs to the device that it was made on, and this one's is the first.
+    let builder = project.host().device("0").checkpoints(project.path("checkpoint"), 1 << 20);
+    let mut host = builder.recover(recovery).build().unwrap();
     host.start();
     while !matches!(host.notices().recv_timeout(PATIENCE).unwrap(), Notice::Loaded { .. }) {}
     let second_run = Value::List(vec![2.into(), vec![1, 22, 3].into(), "kept".into(), 100.into(), 4.into()]);

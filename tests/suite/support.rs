@@ -282,13 +282,17 @@ impl Lines {
         let deadline = Instant::now() + PATIENCE;
         loop {
             let Ok(line) = self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
-                panic!("no {part:?} after:\n{}", self.seen[self.seen.len().saturating_sub(40)..].join("\n"));
+                panic!("no {part:?} after:\n{}", self.last_lines());
             };
             self.seen.push(line.clone());
             if line.contains(part) {
                 return line;
             }
         }
+    }
+
+    fn last_lines(&self) -> String {
+        self.seen[self.seen.len().saturating_sub(40)..].join("\n")
     }
 
     /// Takes what has arrived, without waiting.
@@ -340,6 +344,10 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        if std::thread::panicking() {
+            self.err.skip();
+            eprintln!("clhost last said:\n{}", self.err.last_lines());
+        }
     }
 }
 
