@@ -171,6 +171,8 @@ pub enum Event {
         #[serde(with = "crate::any_path")]
         sources: Sources,
         took: Duration,
+        /// Its standing comes a moment later. Until then it must not seem stopped because the last version was.
+        has_frames_left: bool,
     },
     Failed {
         schema: Schema,

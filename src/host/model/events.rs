@@ -51,7 +51,10 @@ impl Model {
                 (self.executor.trial_at_risk, self.executor.stall) = (Some(*at_risk), None);
                 self.note_given_way(now);
             }
-            Event::Passed { schema, reach, sources, took } => self.hear_passed(schema, reach, sources, *took),
+            Event::Passed { schema, reach, sources, took, has_frames_left } => {
+                self.executor.standing.has_frames_left = *has_frames_left;
+                self.hear_passed(schema, reach, sources, *took);
+            }
             Event::Failed { schema, error } => {
                 if let Some(attempt) = self.end_attempt() {
                     self.fail(Attempt { schema: with_params_of(schema, &attempt.schema), ..attempt }, error.clone());

@@ -144,7 +144,8 @@ impl World {
         }
         let Worker { taken, paused, is_halted: halted, .. } = self.worker;
         let status = Status { frame: 0, paused, halted, busy: self.worker.ordered.is_some() };
-        self.tell(Event::Standing(Standing { taken, status, has_frames_left: true, is_in_frame: false }));
+        let has_frames_left = self.worker.running.is_some();
+        self.tell(Event::Standing(Standing { taken, status, has_frames_left, is_in_frame: false }));
         match self.worker.ordered.take() {
             Some(trial) => {
                 let frozen = trial.sources.as_ref().and_then(|sources| sources.values().next());
@@ -192,7 +193,9 @@ impl World {
                 let reach = Reach { live_params: ["m".into()].into(), top_level_inputs: ["mesh".into()].into() };
                 let sources = Sources::from([("main.lua".into(), file.to_le_bytes().into())]);
                 (self.worker.running, self.worker.is_halted) = (Some((trial.number, file, trial.given)), false);
-                self.tell(Event::Passed { schema: declared, reach, sources, took: Duration::from_millis(100) });
+                let took = Duration::from_millis(100);
+                self.tell(Event::Passed { schema: declared, reach, sources, took, has_frames_left: true });
+                assert_ne!(self.model.state(self.now).activity, Activity::Stopped, "a version with frames has passed");
             }
         }
     }

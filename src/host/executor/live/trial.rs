@@ -167,7 +167,8 @@ impl Live {
             self.forget_checkpoint();
         }
         let reach = reach::of(script.declared(), &sources);
-        self.executor.tell(Event::Passed { schema: schema.clone(), reach, sources, took: started.elapsed() });
+        let (took, has_frames_left) = (started.elapsed(), self.has_frames_left());
+        self.executor.tell(Event::Passed { schema: schema.clone(), reach, sources, took, has_frames_left });
         self.deliver();
         let ((stages, spared), seconds) = (script.take_stages(), started.elapsed().as_secs_f64());
         self.executor.notify(Notice::Loaded { cause: trial.cause, seconds, stages, spared, schema });
