@@ -120,9 +120,15 @@ impl Transfer {
         self.memory.iter().map(|memory| memory.len()).sum()
     }
 
-    /// The memory, if the driver is done with it.
-    pub fn finish(mut self) -> Vec<HostMemory> {
-        if self.event.status().is_over() { std::mem::take(&mut self.memory) } else { Vec::new() }
+    /// The memory, if the driver is done with it. `has_run` says that this command, or a later one in its queue, is
+    /// complete. Rusticl can say so of the later one a moment before it does of this one.
+    pub fn finish(mut self, has_run: bool) -> Vec<HostMemory> {
+        let mut is_over = self.event.status().is_over();
+        if has_run && !is_over {
+            self.event.block();
+            is_over = self.event.status().is_over();
+        }
+        if is_over { std::mem::take(&mut self.memory) } else { Vec::new() }
     }
 }
 

@@ -321,7 +321,9 @@ fn run_probe(device: &Device, source: &str, options: &str, count: usize) -> Resu
     let _launch = queue.launch(&kernel, &Grid { rank: 1, global: [1; 3], group: None, offset: None }, &[], true)?;
     let (_, read) = queue.read(&[Place::span(&out, 0, bytes)], HostMemory::Heap(vec![0; bytes]), &[])?;
     queue.finish()?;
-    let answers =
-        read.finish().pop().ok_or_else(|| Error::coded(code::INVALID_EVENT, "the driver did not finish a read"))?;
+    let answers = read
+        .finish(false)
+        .pop()
+        .ok_or_else(|| Error::coded(code::INVALID_EVENT, "the driver did not finish a read"))?;
     Ok(bytemuck::pod_collect_to_vec(&answers))
 }

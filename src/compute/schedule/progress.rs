@@ -132,7 +132,7 @@ fn release_host_memory(queue: &Queue, event: &Event) {
     let Some(extra) = extra.as_deref_mut() else { return };
     let Some(transfer) = extra.transfer.take() else { return };
     queue.held.set(queue.held.get() - transfer.bytes());
-    let mut pieces = transfer.finish();
+    let mut pieces = transfer.finish(extra.fault.is_none());
     extra.arrived = pieces.pop_if(|_| extra.reading.is_some());
     for piece in pieces {
         queue.device().recycle(piece);
