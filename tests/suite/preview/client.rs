@@ -68,7 +68,12 @@ impl Page {
     /// Takes one message, and gives it if it is an output.
     #[track_caller]
     fn read(&mut self) -> Option<(Json, Vec<u8>)> {
-        match self.socket.read().unwrap_or_else(|error| panic!("{error}, with the news {:#}", self.news)) {
+        let message = match self.socket.read() {
+            // A read that has a timeout is not restarted after a signal, such as another test's child ending.
+            Err(tungstenite::Error::Io(error)) if error.kind() == std::io::ErrorKind::Interrupted => return None,
+            other => other.unwrap_or_else(|error| panic!("{error}, with the news {:#}", self.news)),
+        };
+        match message {
             Message::Binary(packet) => {
                 let (length, rest) = packet.split_first_chunk().unwrap();
                 let (header, bytes) = rest.split_at(u32::from_le_bytes(*length) as usize);
