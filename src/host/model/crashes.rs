@@ -129,7 +129,8 @@ impl Model {
             }
             return false;
         }
-        let is_clearing_up = last.trial_at_risk.is_some() && !is_restoring;
+        // A crash just after a trial may be the work of the version that it replaced. A kill is nobody's.
+        let is_clearing_up = last.trial_at_risk.is_some() && !is_restoring && !is_from_outside;
         let Some(running) = self.running.as_mut().filter(|_| !is_clearing_up && last.action.is_none()) else {
             return false;
         };

@@ -139,7 +139,8 @@ impl Model {
         };
         (self.executor.halt, self.executor.standing.status.halted) = (None, false);
         if is_restored {
-            self.running = Some(version);
+            // It has replaced nothing, so there is no clearing up: a crash from now on is its own.
+            (self.running, self.executor.trial_at_risk) = (Some(version), None);
             return;
         }
         // What came with a later change stays held for that one's trial.

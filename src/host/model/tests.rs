@@ -352,3 +352,31 @@ fn a_version_that_keeps_dying_gives_way_to_the_one_before_and_then_to_nothing() 
     }
     assert_eq!(world.model.state(world.now).activity, Activity::Halted);
 }
+
+/// Goes on until a trial has just passed, and the worker has said nothing since.
+fn until_passed(world: &mut World) {
+    let before = world.worker.running.as_ref().map(|running| running.0);
+    for _ in 0..10 {
+        if world.worker.running.as_ref().map(|running| running.0) == before {
+            world.step();
+        }
+    }
+}
+
+#[test]
+fn deaths_at_the_moment_of_passing_count_like_any_other() {
+    let mut killed = started();
+    killed.edit(4);
+    for expected in [4, 4, 4, 4, 9] {
+        until_passed(&mut killed);
+        assert_eq!(killed.running().unwrap()[0], expected);
+        killed.die(true);
+    }
+
+    let mut crashed = started();
+    for expected in [Some(9), None] {
+        crashed.die(false);
+        until_passed(&mut crashed);
+        assert_eq!(crashed.running().map(|running| running[0]), expected);
+    }
+}
