@@ -98,7 +98,7 @@ fn snapshots(input: &[u8]) {
     let sealed = format!("{body}# checksum {:08x}\n", crc32fast::hash(body.as_bytes()));
     let plain = Value::Map([("list".into(), [1.0, 2.5].into()), ("name".into(), "a".into())].into());
     let outputs = [("a", OutputData::Array(array)), ("b", OutputData::Value(plain))].map(|(name, data)| {
-        Arc::new(Output { name: name.into(), version: 1, data, options: OutputOptions::default() })
+        Arc::new(Output { name: name.into(), version: 1, data, options: OutputOptions::default(), sequence_index: None })
     });
     for bytes in [case, sealed.as_bytes()] {
         match Case::parse(&path("a.case"), bytes).and_then(|case| case.check(&outputs, None)) {
@@ -130,13 +130,19 @@ fn settings(input: &[u8]) {
     }
 }
 
+fn load_array(name: &str, bytes: &[u8], ty: Option<Type>) -> Option<Array> {
+    match formats::load_bytes(Path::new(name), bytes, &LoadOptions { ty, ..Default::default() }, &mut Vec::new()) {
+        Ok(formats::Contents::Array(array)) => array.into_array().ok(),
+        _ => None,
+    }
+}
+
 /// What is read can be written, and reads back the same.
 fn npy(input: &[u8]) {
-    let load =
-        |bytes: &[u8], ty| formats::load_bytes(Path::new("a.npy"), bytes, &LoadOptions { ty, ..Default::default() });
+    let load = |bytes: &[u8], ty| load_array("a.npy", bytes, ty);
     let file = [b"\x93NUMPY", input.strip_prefix(b"\x93NUMPY").unwrap_or(input)].concat();
     let _ = load(&file, Some(Type::vector(Scalar::Float, 3)));
-    if let Ok(array) = load(&file, None) {
+    if let Some(array) = load(&file, None) {
         let mut written = Vec::new();
         formats::write_npy(&mut written, &array).unwrap();
         assert_eq!(load(&written, Some(array.ty().clone())).unwrap(), array);
@@ -145,6 +151,6 @@ fn npy(input: &[u8]) {
 
 fn csv(input: &[u8]) {
     for ty in [None, Some(Scalar::ULong.into()), Some(Type::vector(Scalar::Short, 3))] {
-        let _ = formats::load_bytes(Path::new("a.csv"), input, &LoadOptions { ty, ..Default::default() });
+        let _ = load_array("a.csv", input, ty);
     }
 }

@@ -22,12 +22,13 @@
 //! ```
 
 // Each layer imports only from those after it:
-// snapshot, host, lua, pipeline, compute, driver, then formats, watch, system, data and error.
+// preset, snapshot, export, host, lua, pipeline, compute, driver, then formats, watch, system, data and error.
 mod any_path;
 mod compute;
 mod data;
 mod driver;
 mod error;
+mod export;
 mod formats;
 #[cfg(fuzzing)]
 #[doc(hidden)]
@@ -36,6 +37,7 @@ mod host;
 mod lua;
 mod parallel;
 mod pipeline;
+mod preset;
 pub mod snapshot;
 mod system;
 mod watch;
@@ -55,6 +57,7 @@ pub use driver::{
     SharedContext, SharedEvent as Event, View,
 };
 pub use error::{Diagnostic, Error, ErrorKind, Location, Result, Severity};
+pub use export::{Export, ExportedFile};
 pub use formats::Meaning;
 pub use host::{
     Activity, Command, Delivery, Host, HostBuilder, Notice, OutputSet, Readback, Recovery, Remote, State, Status,
@@ -65,5 +68,6 @@ pub use pipeline::{
     Excerpt, Input, InputInfo, Output, OutputData, OutputOptions, Param, ParamKind, Schema, Selection, Setting,
     Tolerance,
 };
+pub use preset::Preset;
 #[doc(hidden)]
 pub use {host::serve_as_worker, system::WORKER_ARGUMENT};

@@ -41,14 +41,6 @@ pub fn each<I: Send>(threads: usize, items: impl ExactSizeIterator<Item = I> + S
     });
 }
 
-/// Runs two jobs at once.
-pub fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
-    thread::scope(|scope| {
-        let (first, second) = (scope.spawn(first), second());
-        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
-    })
-}
-
 /// Gives `take` what `make` makes of each item, in their order. No more than two results for each core exist at once.
 pub fn in_order<I: Send, T: Send>(
     items: impl ExactSizeIterator<Item = I>,

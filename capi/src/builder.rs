@@ -8,7 +8,7 @@ use std::{
 use host::{Delivery, Host, HostBuilder, MemDestructor, SharedContext};
 
 use crate::{
-    callbacks::{self, clhost_asset_fn, clhost_function},
+    callbacks::{self, clhost_asset_fn, clhost_frame_fn, clhost_function},
     error::{Result, attempt, clhost_error, guard, misuse},
     given,
     running::clhost_host,
@@ -226,6 +226,21 @@ pub unsafe extern "C" fn clhost_builder_destructor(
         let name = given::text(name, "the name")?;
         let destructor = MemDestructor::from_nullable(destructor).ok_or_else(|| misuse("the destructor is null"))?;
         change(builder, |builder| builder.destructor(name, destructor))
+    })
+}
+
+/// Has clhost_run give a function each frame of every output that is a sequence, on one of the host's threads.
+/// The script waits meanwhile.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clhost_builder_on_sequence(
+    builder: *mut clhost_builder,
+    function: clhost_frame_fn,
+    user_data: *mut c_void,
+) -> *mut clhost_error {
+    // SAFETY: the crate's contract.
+    guard(|| unsafe {
+        let take = callbacks::frames(function, user_data)?;
+        change(builder, |builder| builder.on_sequence(take))
     })
 }
 

@@ -3,14 +3,16 @@
 use std::{
     ffi::{CString, c_char, c_void},
     io,
+    sync::Arc,
 };
 
-use host::{Arg, Error, NativeKernel, Value};
+use host::{Arg, Error, NativeKernel, Output, Value};
 
 use crate::{
     error::{Result, attempt, misuse},
     given,
     lent::Arena,
+    results::{clhost_output, lend_output},
     value::{self, clhost_value},
 };
 
@@ -35,6 +37,11 @@ pub type clhost_function = Option<
 /// Replies with the bytes of the file that has this name, or leaves it to the disk by not replying.
 pub type clhost_asset_fn =
     Option<unsafe extern "C" fn(name: *const c_char, reply: *mut clhost_reply, user_data: *mut c_void)>;
+
+/// Takes one frame of a sequence, which lasts until it returns. `index` counts from 0. Replying with an error fails the run.
+pub type clhost_frame_fn = Option<
+    unsafe extern "C" fn(frame: *const clhost_output, index: usize, reply: *mut clhost_reply, user_data: *mut c_void),
+>;
 
 /// # Safety
 /// The crate's contract.
@@ -95,6 +102,22 @@ pub(crate) unsafe fn kernel(function: clhost_function, user_data: *mut c_void) -
             Answer::Bytes(_) => anyhow::bail!("a function replies with clhost_reply_value, not with bytes"),
         }
     }))
+}
+
+/// # Safety
+/// As for [`kernel`].
+pub(crate) unsafe fn frames(
+    take: clhost_frame_fn,
+    user_data: *mut c_void,
+) -> Result<impl Fn(Arc<Output>) -> anyhow::Result<()> + Send + Sync> {
+    let (take, user_data) = (take.ok_or_else(|| misuse("the function is null"))?, user_data as usize);
+    Ok(move |frame: Arc<Output>| {
+        let (mut arena, index) = (Arena::default(), frame.sequence_index.unwrap_or(0));
+        let lent = lend_output(&mut arena, frame);
+        // SAFETY: the caller's promise, and the arena outlives the call.
+        ask(|reply| unsafe { take(&raw const lent, index, reply, user_data as *mut c_void) })?;
+        Ok(())
+    })
 }
 
 /// # Safety

@@ -79,7 +79,8 @@ pub struct clhost_output {
     pub name: *const c_char,
     /// Grows each time that it is published, from 1.
     pub version: u64,
-    /// Plain data, or an array. A cl_mem stays valid for commands that you queue before freeing the output.
+    /// Plain data, an array, or for a record a map of those by paths such as "faces/part". A cl_mem stays valid for
+    /// commands that you queue before freeing the output.
     pub value: *const clhost_value,
     /// The two values that are black and white in a picture of it, or NULL if the script does not say.
     pub range: *const f64,
@@ -164,8 +165,8 @@ fn lend_schema(arena: &mut Arena, schema: &Schema) -> clhost_schema {
     }
 }
 
-pub(crate) fn lend_output(arena: &mut Arena, output: std::sync::Arc<Output>) -> clhost_output {
-    let value = match &output.data {
+fn lend_data(arena: &mut Arena, data: &OutputData) -> *const clhost_value {
+    match data {
         OutputData::Array(array) => value::lend_array(arena, (array.ty(), array.shape()), |lent| {
             lent.data = array.bytes().as_ptr().cast_mut().cast();
         }),
@@ -174,8 +175,14 @@ pub(crate) fn lend_output(arena: &mut Arena, output: std::sync::Arc<Output>) -> 
             lent.event = array.event().map(host::Event::handle).unwrap_or_default().into();
         }),
         OutputData::Held { ty, shape, .. } => value::lend_array(arena, (ty, *shape), |_| {}),
-        _ => value::lend(arena, output.value().unwrap_or(&Value::Nil)),
-    };
+        OutputData::Record(members) => value::lend_map(arena, members, lend_data),
+        OutputData::Value(plain) => value::lend(arena, plain),
+        _ => value::lend(arena, &Value::Nil),
+    }
+}
+
+pub(crate) fn lend_output(arena: &mut Arena, output: std::sync::Arc<Output>) -> clhost_output {
+    let value = lend_data(arena, &output.data);
     let (fields, field_count) = lend_fields(arena, output.layout().map(|(ty, _)| ty));
     let lent = clhost_output {
         name: arena.text(&output.name),

@@ -1,6 +1,9 @@
 //! Several changes as one.
 
-use std::ffi::{c_char, c_void};
+use std::{
+    collections::BTreeMap,
+    ffi::{c_char, c_void},
+};
 
 use host::{Input, Setting, Update};
 
@@ -24,6 +27,11 @@ pub const CLHOST_CHANGE_INPUT: u32 = 4;
 pub const CLHOST_CHANGE_INPUT_FILE: u32 = 5;
 /// Give a file in memory the `bytes` at `data`, or with NULL leave it to the disk again.
 pub const CLHOST_CHANGE_FILE: u32 = 6;
+/// Supply `array`, or else the plain `value`, as the member that `text` names of an input that is a record.
+/// The members that one update gives for a name are all that the record has.
+pub const CLHOST_CHANGE_INPUT_MEMBER: u32 = 7;
+/// Take an input back, so that the script has its own default again.
+pub const CLHOST_CHANGE_UNSET_INPUT: u32 = 8;
 
 /// One change of an update. Its kind says which members matter.
 #[repr(C)]
@@ -34,9 +42,9 @@ pub struct clhost_change {
     pub kind: u32,
     /// Of the param, input or file.
     pub name: *const c_char,
-    /// A param's value.
+    /// A param's value, or a member's.
     pub value: *const clhost_value,
-    /// A param as it was typed, or an input's path.
+    /// A param as it was typed, an input's path, or a member's.
     pub text: *const c_char,
     /// An input's elements.
     pub array: *const clhost_array,
@@ -46,9 +54,12 @@ pub struct clhost_change {
     pub bytes: usize,
 }
 
+/// The members so far of each input that is a record.
+type Records = BTreeMap<String, BTreeMap<String, Input>>;
+
 /// # Safety
 /// The crate's contract, for the change and all that it leads to.
-unsafe fn add(update: Update, change: *const clhost_change) -> Result<Update> {
+unsafe fn add(update: Update, records: &mut Records, change: *const clhost_change) -> Result<Update> {
     // SAFETY: the caller's promise.
     unsafe {
         let clhost_change { kind, name, value, text, array, data, bytes, .. } = given::grown(change, "a change")?;
@@ -62,6 +73,12 @@ unsafe fn add(update: Update, change: *const clhost_change) -> Result<Update> {
                 let input = Loan::new(array)?.into_input()?;
                 update.input(name()?, input)
             }
+            CLHOST_CHANGE_INPUT_MEMBER => {
+                let member = if array.is_null() { Input::Value(value::take(value)?) } else { Loan::new(array)?.into_input()? };
+                records.entry(name()?.into()).or_default().insert(text()?.into(), member);
+                update
+            }
+            CLHOST_CHANGE_UNSET_INPUT => update.unset_input(name()?),
             CLHOST_CHANGE_INPUT_FILE => update.input(name()?, Input::File(text()?.into())),
             CLHOST_CHANGE_FILE => match given::slice(data.cast::<u8>(), bytes, "data")? {
                 _ if data.is_null() => update.unset_file(name()?),
@@ -83,15 +100,15 @@ pub unsafe extern "C" fn clhost_update(
 ) -> *mut clhost_error {
     // SAFETY: the crate's contract.
     guard(|| unsafe {
-        let mut update = Ok(Update::new());
+        let (mut update, mut records) = (Ok(Update::new()), Records::new());
         for &change in given::slice(changes, count, "changes")? {
             match update {
-                Ok(so_far) => update = add(so_far, change),
+                Ok(so_far) => update = add(so_far, &mut records, change),
                 // The changes after a refused one are still read, so that their arrays are released.
-                Err(_) => _ = add(Update::new(), change),
+                Err(_) => _ = add(Update::new(), &mut records, change),
             }
         }
-        let update = update?;
+        let update = records.into_iter().fold(update?, |update, (name, members)| update.input(name, Input::Record(members)));
         given::object(host, "the host")?.with(|host| host.update(update))?.map_err(blame_caller)
     })
 }

@@ -1,6 +1,9 @@
 //! Plain data and arrays, in both directions.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::{
+    collections::BTreeMap,
+    ffi::{c_char, c_int, c_void},
+};
 
 use host::{Shape, Type, Value};
 
@@ -130,13 +133,22 @@ pub(crate) fn lend(arena: &mut Arena, value: &Value) -> *const clhost_value {
         Value::List(items) => {
             clhost_value { items: arena.list(items, lend), length: items.len(), ..blank(CLHOST_LIST) }
         }
-        Value::Map(entries) => clhost_value {
-            items: arena.list(entries.values(), lend),
-            keys: arena.list(entries.keys(), |arena, key| arena.text(key)),
-            length: entries.len(),
-            ..blank(CLHOST_MAP)
-        },
+        Value::Map(entries) => return lend_map(arena, entries, lend),
         _ => blank(CLHOST_NIL),
+    };
+    arena.keep(lent)
+}
+
+pub(crate) fn lend_map<T>(
+    arena: &mut Arena,
+    entries: &BTreeMap<String, T>,
+    lend_item: fn(&mut Arena, &T) -> *const clhost_value,
+) -> *const clhost_value {
+    let lent = clhost_value {
+        items: arena.list(entries.values(), lend_item),
+        keys: arena.list(entries.keys(), |arena, key| arena.text(key)),
+        length: entries.len(),
+        ..blank(CLHOST_MAP)
     };
     arena.keep(lent)
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueHint};
-use clhost::{Delivery, HostBuilder, snapshot::Recipe};
+use clhost::{Delivery, HostBuilder, Input, Preset, snapshot::Recipe};
 
 /// Runs OpenCL pipelines written in Lua.
 #[derive(Parser)]
@@ -36,13 +36,16 @@ pub enum Task {
         #[arg(long, value_name = "SELECTOR")]
         test: Option<Option<String>>,
     },
-    /// List a script's params, inputs and actions
+    /// List a script's params, inputs, actions and presets
     Params {
         /// The Lua script
         script: PathBuf,
         /// The device to run its top level on
         #[arg(long, value_name = "SELECTOR")]
         device: Option<String>,
+        /// Print them as JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Write a small project: a script, a kernel, a recorded case and editor settings
     Init {
@@ -68,6 +71,16 @@ pub struct Run {
     /// An index from `clhost devices`, gpu, cpu, or part of a name [env: CLHOST_DEVICE]
     #[arg(long, value_name = "SELECTOR")]
     pub device: Option<String>,
+
+    /// Run once for each value: 1..8, a,b or 'in/*.png'. In --out, {NAME} is the value
+    #[arg(long, help_heading = "Variants", conflicts_with = "live", value_name = "NAME=VALUES", value_parser = assignment)]
+    pub each: Vec<(String, String)>,
+    /// Make only this share of the runs, counting from 1
+    #[arg(long, help_heading = "Variants", requires = "each", value_name = "I/N", value_parser = share)]
+    pub shard: Option<(usize, usize)>,
+    /// Write each run's params and files as JSON
+    #[arg(long, help_heading = "Variants", conflicts_with = "live", value_name = "FILE")]
+    pub manifest: Option<PathBuf>,
 
     /// Check each launch for overruns, NaN and infinity
     #[arg(long, help_heading = "Diagnosis")]
@@ -135,10 +148,13 @@ pub struct Test {
 // What decides a script's outputs.
 #[derive(Args)]
 pub struct Given {
+    /// Take params and inputs from presets/NAME.toml beside the script, or from a file
+    #[arg(long, value_name = "NAME")]
+    pub preset: Vec<String>,
     /// Set a param
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     pub set: Vec<(String, String)>,
-    /// Supply an input
+    /// Supply an input; NAME.OPTION=VALUE says how to read its file
     #[arg(long, value_name = "NAME=FILE", value_parser = assignment)]
     pub input: Vec<(String, String)>,
     /// Run an action, after the last frame
@@ -158,6 +174,11 @@ fn assignment(text: &str) -> Result<(String, String), String> {
     Ok((name.trim().into(), value.into()))
 }
 
+fn share(text: &str) -> Result<(usize, usize), String> {
+    let parts = text.split_once('/').and_then(|(share, shares)| share.trim().parse().ok().zip(shares.trim().parse().ok()));
+    parts.filter(|&(share, shares)| (1..=shares).contains(&share)).ok_or("expected 1/N to N/N, such as 3/16".into())
+}
+
 fn seconds(text: &str) -> Result<Duration, String> {
     text.parse()
         .ok()
@@ -172,18 +193,44 @@ fn rate(text: &str) -> Result<Duration, String> {
 }
 
 impl Given {
-    pub fn recipe(&self, script: &Path) -> Recipe {
+    pub fn is_empty(&self) -> bool {
+        let Self { preset, set, input, actions, frames, args } = self;
+        [preset, actions, args].iter().all(|list| list.is_empty()) && set.is_empty() && input.is_empty() && frames.is_none()
+    }
+
+    /// `varied` are the names of `--each`, whose inputs can be given options too.
+    pub fn recipe(&self, script: &Path, varied: &[(String, String)]) -> clhost::Result<Recipe> {
         let mut recipe = Recipe::new(script);
+        for name in &self.preset {
+            recipe = recipe.with_preset(Preset::find(script, name)?);
+        }
         recipe.params = self.set.iter().cloned().collect();
-        recipe.inputs = self.input.iter().map(|(name, path)| (name.clone(), path.into())).collect();
+        let given = || self.input.iter().chain(varied).map(|(name, _)| name).chain(recipe.inputs.keys());
+        // An input's own name may have a dot in it.
+        let as_option = |(name, value): &(String, String)| {
+            let (input, option) = name.rsplit_once('.').filter(|(input, _)| given().any(|other| other == input))?;
+            (Input::is_file_option(option) && !Path::new(value).is_file()).then(|| (input.to_owned(), option.to_owned()))
+        };
+        let (options, files): (Vec<_>, Vec<_>) = self.input.iter().map(|one| (as_option(one), one)).partition(|(option, _)| option.is_some());
+        for (_, (name, path)) in files {
+            recipe.input_options.remove(name);
+            recipe.inputs.insert(name.clone(), path.into());
+        }
+        for ((input, option), value) in options.into_iter().filter_map(|(option, (_, value))| Some((option?, value))) {
+            recipe.input_options.entry(input).or_default().insert(option, value.clone());
+        }
         (recipe.frames, recipe.actions, recipe.args) = (self.frames, self.actions.clone(), self.args.clone());
-        recipe
+        Ok(recipe)
     }
 }
 
 impl Run {
     pub fn script(&self) -> &Path {
         self.script.as_deref().unwrap_or(Path::new(""))
+    }
+
+    pub fn recipe(&self) -> clhost::Result<Recipe> {
+        self.given.recipe(self.script(), &self.each)
     }
 
     /// Applies the options that a recipe does not hold.

@@ -16,7 +16,8 @@ struct Batch {
 }
 
 fn is_held(output: &Output) -> bool {
-    matches!(output.data, OutputData::Held { .. })
+    let is_held = |data: &OutputData| matches!(data, OutputData::Held { .. });
+    if let OutputData::Record(members) = &output.data { members.values().any(is_held) } else { is_held(&output.data) }
 }
 
 impl Batch {

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use clap::CommandFactory;
-use clhost::{Delivery, Host, Param, Value};
+use clhost::{Delivery, Host, Param, Preset, Value};
 
-use super::{args::Cli, screen};
+use super::{args::Cli, manifest, screen};
 
 pub fn devices() -> anyhow::Result<()> {
     let devices = clhost::devices()?;
@@ -35,19 +35,28 @@ pub fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn params(script: &Path, device: Option<String>) -> anyhow::Result<()> {
+pub fn params(script: &Path, device: Option<String>, as_json: bool) -> anyhow::Result<()> {
     let builder = Host::builder(script).interruptible(false).delivery(Delivery::Never);
     let mut host = device.into_iter().fold(builder, clhost::HostBuilder::device).build()?;
     let described = host.describe();
     let schema = host.schema().unwrap_or_default();
+    let presets = Preset::names(script);
+    if as_json {
+        let mut json = manifest::schema(&schema);
+        json["presets"] = presets.into();
+        described?;
+        screen::print(&format!("{json:#}\n"));
+        return Ok(());
+    }
     let input = |input: &clhost::InputInfo| {
         let ty = input.ty.as_ref().map_or("as in the file".into(), ToString::to_string);
         vec![format!("  {}", input.name), ty, if input.required { "required" } else { "optional" }.into()]
     };
-    let sections: [(_, Vec<_>); 3] = [
+    let sections: [(_, Vec<_>); 4] = [
         ("Params (--set NAME=VALUE)", schema.params.iter().map(param).collect()),
         ("Inputs (--input NAME=FILE)", schema.inputs.iter().map(input).collect()),
         ("Actions (--do NAME)", schema.actions.iter().map(|name| vec![format!("  {name}")]).collect()),
+        ("Presets (--preset NAME)", presets.iter().map(|name| vec![format!("  {name}")]).collect()),
     ];
     let sections: Vec<_> = sections
         .iter()

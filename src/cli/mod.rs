@@ -9,13 +9,16 @@ mod init;
 mod junit;
 mod keys;
 mod listing;
+mod manifest;
 mod panics;
 mod profile;
 mod reports;
 mod saver;
 mod screen;
 mod test;
+mod variants;
 mod watch;
+mod written;
 
 use std::process::ExitCode;
 
@@ -32,6 +35,7 @@ const INTERRUPTED: u8 = 130;
 enum Status {
     /// All has been said.
     Failed,
+    Interrupted,
     Usage(String),
 }
 
@@ -57,7 +61,7 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse() {
         Cli { task: Some(Task::Devices { test: None }), .. } => listing::devices(),
         Cli { task: Some(Task::Devices { test: Some(selector) }), .. } => device_test::run(selector),
-        Cli { task: Some(Task::Params { script, device }), .. } => listing::params(&script, device),
+        Cli { task: Some(Task::Params { script, device, json }), .. } => listing::params(&script, device, json),
         Cli { task: Some(Task::Init { folder }), .. } => init::run(&folder),
         Cli { task: Some(Task::Completions { shell }), .. } => listing::completions(shell),
         Cli { task: Some(Task::Test(options)), .. } => test::run(&options),
@@ -67,6 +71,7 @@ pub fn main() -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     match error.downcast_ref() {
         Some(Status::Failed) => return FAILED.into(),
+        Some(Status::Interrupted) => return INTERRUPTED.into(),
         Some(Status::Usage(message)) => {
             screen::error(&clhost::Error::new(message));
             return USAGE.into();

@@ -1,18 +1,17 @@
 //! `--out` for a live script: writes the outputs that are new, at the moments when files are wanted.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use clhost::{Activity, Host, Output};
+use clhost::{Activity, Export, Host, Output, Remote};
 
 use super::{
-    bake,
     fetcher::{self, Fetcher},
-    screen,
+    screen, written,
 };
 
 /// The least time before an output that could not be written is tried again.
@@ -26,7 +25,8 @@ type Tried = BTreeMap<String, (u64, Option<String>)>;
 /// Asks `is_wanted`, which is told whether the output is new and whether its last try failed.
 fn choose(tried: &Tried, output: &Output, is_wanted: impl Fn(bool, bool) -> bool) -> bool {
     let last = tried.get(&output.name);
-    is_wanted(last.is_none_or(|(version, _)| *version != output.version), last.is_some_and(|(_, why)| why.is_some()))
+    // One frame must not take the place of a sheet that a bake has written.
+    !output.options.is_sequence() && is_wanted(last.is_none_or(|(version, _)| *version != output.version), last.is_some_and(|(_, why)| why.is_some()))
 }
 
 pub struct Saver {
@@ -40,12 +40,14 @@ pub struct Saver {
     fetcher: Fetcher,
     /// While that is waiting for outputs: whether it is for the new ones, and whether for those that failed.
     fetching: Option<(bool, bool)>,
+    /// The outputs that have had their one remark.
+    remarked_on: BTreeSet<String>,
 }
 
 impl Saver {
     pub fn new(folder: Option<PathBuf>, gets_every_frame: bool) -> Self {
-        let (has_loaded, tried, fetcher, fetching) = Default::default();
-        Self { folder, gets_every_frame, has_loaded, tried, retry_at: Instant::now(), fetcher, fetching }
+        let (has_loaded, tried, fetcher, fetching, remarked_on) = Default::default();
+        Self { folder, gets_every_frame, has_loaded, tried, retry_at: Instant::now(), fetcher, fetching, remarked_on }
     }
 
     pub fn note_loaded(&mut self) {
@@ -74,7 +76,7 @@ impl Saver {
             return Vec::new();
         };
         let before = self.tried.clone();
-        let failed = self.write(&outputs, is_wanted);
+        let failed = self.write(&outputs, &host.remote(), is_wanted);
         let is_news = |name: &String| {
             let (now, then) = (&self.tried[name], before.get(name));
             then.is_none_or(|then| then.1 != now.1 || is_due && then.0 != now.0)
@@ -94,21 +96,32 @@ impl Saver {
     }
 
     /// Writes those that are not on disk. Gives a warning for each failure.
-    pub fn save(&mut self, outputs: &[Arc<Output>]) -> Vec<String> {
-        let failed = self.write(outputs, |is_new, has_failed| is_new || has_failed);
+    pub fn save(&mut self, outputs: &[Arc<Output>], host: &Remote) -> Vec<String> {
+        let failed = self.write(outputs, host, |is_new, has_failed| is_new || has_failed);
         self.warnings(failed.into_iter())
     }
 
     /// Writes the outputs that `is_wanted`, which is told whether each is new and whether its last try failed.
     /// Gives the names of those that fail.
-    fn write(&mut self, outputs: &[Arc<Output>], is_wanted: impl Fn(bool, bool) -> bool) -> Vec<String> {
+    fn write(&mut self, outputs: &[Arc<Output>], host: &Remote, is_wanted: impl Fn(bool, bool) -> bool) -> Vec<String> {
         let Some(folder) = &self.folder else { return Vec::new() };
-        let (started, clash, mut failed) = (Instant::now(), bake::refuse_clashes(outputs), Vec::new());
+        let (started, mut failed) = (Instant::now(), Vec::new());
+        for output in outputs.iter().filter(|output| output.options.is_sequence()) {
+            if self.remarked_on.insert(output.name.clone()) {
+                let name = &output.name;
+                screen::say(&format!("warning: '{name}' is a sequence, which only a run that is not live writes"));
+            }
+        }
         let wanted: Vec<_> = outputs.iter().filter(|output| choose(&self.tried, output, &is_wanted)).cloned().collect();
-        let saved = clash.map_or_else(|error| vec![Err(error); wanted.len()], |()| bake::save_each(&wanted, folder));
-        for (output, saved) in wanted.iter().zip(saved) {
+        let saved = Export::new(folder).finish(&wanted, host);
+        for file in saved.iter().flatten().filter(|file| file.is_stretched) {
+            if self.remarked_on.insert(file.output.clone()) {
+                written::warnings(std::slice::from_ref(file)).iter().for_each(|warning| screen::say(warning));
+            }
+        }
+        for output in &wanted {
             let has_failed = choose(&self.tried, output, |_, has_failed| has_failed);
-            let failure = saved.err().map(|error| format!("{error:#}"));
+            let failure = saved.as_ref().err().map(|error| format!("{error:#}"));
             if failure.is_some() {
                 failed.push(output.name.clone());
             } else if has_failed {

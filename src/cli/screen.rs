@@ -30,6 +30,16 @@ pub fn say(text: &str) {
     around_bar(|| drop(anstream::stderr().write_all(format!("{text}\n").as_bytes())));
 }
 
+/// A line from a worker's stderr, if it is worth showing.
+pub fn pass_on(line: &str) -> Option<&str> {
+    // The compiler counts its complaints aloud.
+    if line.is_empty() || line.ends_with(" generated.") {
+        return None;
+    }
+    super::panics::remember(line);
+    Some(line)
+}
+
 pub fn error(error: &Error) {
     end_progress();
     say(&error.report(true));

@@ -2,11 +2,12 @@
 
 use std::{
     path::{Path, PathBuf},
+    sync::{Arc, mpsc},
     time::Instant,
 };
 
 use clhost::{
-    Error, ErrorKind, Host, Notice,
+    Error, ErrorKind, Host, Notice, Output,
     snapshot::{Case, Failure, Recipe},
 };
 
@@ -26,7 +27,7 @@ type Device = (Option<String>, Option<String>);
 
 pub fn run(test: &Test) -> anyhow::Result<()> {
     end_on_ctrl_c(|| {})?;
-    if test.given.recipe(Path::new("")) != Recipe::default() && (!test.update || test.scripts.is_empty()) {
+    if !test.given.is_empty() && (!test.update || test.scripts.is_empty()) {
         return Err(Status::usage(
             "a case replays with the options that it was recorded with: clhost test --update SCRIPT [OPTIONS]",
         ));
@@ -110,13 +111,24 @@ fn chosen_cases(test: &Test) -> anyhow::Result<Vec<PathBuf>> {
     Ok(cases)
 }
 
+/// A host that has run, and the frames of its sequences.
+struct Baked {
+    host: Host,
+    frames: Vec<Arc<Output>>,
+}
+
+impl Baked {
+    fn all_outputs(self) -> Vec<Arc<Output>> {
+        [self.host.outputs(), self.frames].concat()
+    }
+}
+
 /// Runs a recipe. What the script prints is shown only if it fails.
-fn bake(test: &Test, recipe: &Recipe, device: &Device) -> clhost::Result<Host> {
+fn bake(test: &Test, recipe: &Recipe, device: &Device) -> clhost::Result<Baked> {
+    let (sender, frames) = mpsc::channel();
     let mut host = recipe.host(|builder| {
-        device
-            .0
-            .iter()
-            .fold(builder.interruptible(false).check(test.check), |builder, selector| builder.device(selector))
+        let builder = builder.interruptible(false).check(test.check).on_sequence(move |frame| Ok(sender.send(frame)?));
+        device.0.iter().fold(builder, |builder, selector| builder.device(selector))
     })?;
     let result = host.run();
     for notice in host.notices().try_iter().filter(|_| result.is_err()) {
@@ -126,7 +138,7 @@ fn bake(test: &Test, recipe: &Recipe, device: &Device) -> clhost::Result<Host> {
     }
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::Exit(_)) => Err(Error::new(error.message())),
-        result => result.map(|()| host),
+        result => result.map(|()| Baked { host, frames: frames.try_iter().collect() }),
     }
 }
 
@@ -145,7 +157,7 @@ fn replay(test: &Test, path: &Path, device: &Device) -> clhost::Result<Option<St
     let case = Case::open(path)?;
     // A damaged case is told before its script is run.
     case.check(&[], None)?;
-    let found = case.check(&bake(test, case.recipe(), device)?.outputs(), Some(&evidence))?;
+    let found = case.check(&bake(test, case.recipe(), device)?.all_outputs(), Some(&evidence))?;
     if evidence.exists() {
         let _ = std::fs::write(failures.join(".gitignore"), "*\n");
     }
@@ -172,7 +184,7 @@ fn update(test: &Test, device: &Device) -> anyhow::Result<()> {
         if name.is_empty() || name.starts_with('.') || name.contains(['/', '\\', ':']) {
             return Err(Status::usage(format!("'{name}' cannot be the name of a case's file")));
         }
-        let (path, mut recipe) = (test.snapshots.join(format!("{name}.case")), test.given.recipe(script));
+        let (path, mut recipe) = (test.snapshots.join(format!("{name}.case")), test.given.recipe(script, &[])?);
         match Case::open(&path).map(|case| case.recipe().clone()) {
             Ok(old)
                 if old.script.exists() && !is_same_file(&old.script, script)
@@ -190,8 +202,8 @@ fn update(test: &Test, device: &Device) -> anyhow::Result<()> {
         wanted.push((recipe, path));
     }
     for (recipe, path) in wanted {
-        let host = bake(test, &recipe, device)?;
-        Case::record(&path, &recipe, &host)?;
+        let Baked { host, frames } = bake(test, &recipe, device)?;
+        Case::record_with_frames(&path, &recipe, &host, &frames)?;
         let names: Vec<_> = host.outputs().iter().map(|output| output.name.clone()).collect();
         screen::say(&format!("recorded {} in {}", names.join(", "), path.display()));
         // Lua seeds its string hashes, and so the order of `pairs`, from the time in seconds and from addresses,
@@ -210,7 +222,7 @@ fn update(test: &Test, device: &Device) -> anyhow::Result<()> {
 
 /// How a case that has just been recorded fails when it is replayed, if it does.
 fn difference_on_a_second_run(test: &Test, path: &Path, recipe: &Recipe, device: &Device) -> Option<String> {
-    match bake(test, recipe, device).and_then(|host| Case::open(path)?.check(&host.outputs(), None)) {
+    match bake(test, recipe, device).and_then(|baked| Case::open(path)?.check(&baked.all_outputs(), None)) {
         Ok(failures) => describe(&failures),
         Err(error) => Some(error.report(false)),
     }

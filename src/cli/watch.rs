@@ -8,9 +8,9 @@ use std::{
 };
 
 use anyhow::Context;
-use clhost::{Activity, Command, Delivery, ErrorKind, Host, Notice};
+use clhost::{Activity, Command, Delivery, ErrorKind, Host, Notice, snapshot::Recipe};
 
-use super::{FAILED, INTERRUPTED, args::Run, browser, keys::Keys, panics, profile::Profile, saver::Saver, screen};
+use super::{FAILED, INTERRUPTED, args::Run, browser, keys::Keys, profile::Profile, saver::Saver, screen};
 use crate::preview::{Preview, Request};
 
 /// How long Ctrl-C waits for the script to end in order.
@@ -49,13 +49,14 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
     let (events, inbox) = mpsc::channel();
     listen_for_signals(&events)?;
     let profile = Arc::new(Profile::new(run));
-    let host = build_host(run, events.clone(), profile.clone())?;
+    let recipe = run.recipe()?;
+    let host = build_host(run, recipe.clone(), events.clone(), profile.clone())?;
     let on_request = {
         let events = events.clone();
         move |request| drop(events.send(Event::Page(request)))
     };
     let start =
-        || Preview::start(run.port, host.remote(), run.given.recipe(run.script()), run.device.clone(), on_request);
+        || Preview::start(run.port, host.remote(), recipe, run.device.clone(), on_request);
     let preview = run.preview.then(start).transpose()?;
     let keys = Keys::listen({
         let events = events.clone();
@@ -81,7 +82,7 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn build_host(run: &Run, events: mpsc::Sender<Event>, profile: Arc<Profile>) -> anyhow::Result<Host> {
+fn build_host(run: &Run, mut recipe: Recipe, events: mpsc::Sender<Event>, profile: Arc<Profile>) -> anyhow::Result<Host> {
     let has_page = run.preview;
     let on_notice = move |notice| {
         let event = match notice {
@@ -96,7 +97,6 @@ fn build_host(run: &Run, events: mpsc::Sender<Event>, profile: Arc<Profile>) -> 
         event.into_iter().for_each(|event| drop(events.send(event)));
     };
     let worker = std::env::current_exe().context("cannot find clhost's own program")?;
-    let mut recipe = run.given.recipe(run.script());
     recipe.actions.clear();
     Ok(recipe.host(|builder| {
         let builder = run.adjust(builder).watch(true).frame_time(run.fps).on_notice(on_notice);
@@ -147,7 +147,7 @@ impl Watch {
     fn end(self, asked: u8, events: mpsc::Sender<Event>, inbox: &mpsc::Receiver<Event>) -> u8 {
         let (Self { host, mut saver, .. }, mut status) = (self, asked);
         let ended = events.clone();
-        let finish = saver.finisher();
+        let (finish, remote) = (saver.finisher(), host.remote());
         std::thread::spawn(move || drop(ended.send(Event::Ended(finish(host)))));
         if asked != 0 {
             std::thread::spawn(move || {
@@ -158,7 +158,7 @@ impl Watch {
         for event in inbox {
             match event {
                 Event::Ended(outputs) => {
-                    for warning in saver.save(&outputs) {
+                    for warning in saver.save(&outputs, &remote) {
                         screen::say(&warning);
                     }
                     break;
@@ -206,12 +206,7 @@ impl Watch {
         self.preview.iter_mut().for_each(|preview| preview.hear(&notice));
         match notice {
             Notice::Warning(text) => self.warn(&text),
-            // The compiler counts its complaints aloud.
-            Notice::Logged(line) if line.is_empty() || line.ends_with(" generated.") => {}
-            Notice::Logged(line) => {
-                panics::remember(&line);
-                self.say(&line);
-            }
+            Notice::Logged(line) => screen::pass_on(&line).into_iter().for_each(|line| self.say(line)),
             Notice::Progress { done, total, label, .. } => screen::progress(done, total, label),
             Notice::Loading { restored, .. } => self.trial_restores = Some(restored),
             Notice::Loaded { cause, seconds, stages, spared, .. } => {

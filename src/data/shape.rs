@@ -71,6 +71,23 @@ impl Shape {
         })
     }
 
+    /// All its elements in order, as contiguous blocks of about `count`. Only a 1D shape is cut within a row.
+    pub(crate) fn bands(&self, count: usize) -> impl Iterator<Item = Region> + use<> {
+        let within @ [width, height, depth] = self.extents;
+        let size = match count / width.max(1) {
+            _ if self.rank == 1 => [count, 1, 1],
+            rows if rows < height => [width, rows, 1],
+            rows => [width, height, rows / height.max(1)],
+        }
+        .map(|side| side.max(1));
+        let starts = move |axis: usize, end: usize| (0..end).step_by(size[axis]);
+        let origins = starts(2, if self.count() == 0 { 0 } else { depth })
+            .flat_map(move |z| starts(1, height).flat_map(move |y| starts(0, width).map(move |x| [x, y, z])));
+        origins.map(move |origin| {
+            Region { origin, size: std::array::from_fn(|axis| size[axis].min(within[axis] - origin[axis])), within }
+        })
+    }
+
     /// The flat index of one coordinate per dimension. A lone coordinate is a flat index itself.
     pub(crate) fn index(&self, at: &[i64]) -> Result<usize> {
         let inside = |value: i64, limit: usize| usize::try_from(value).ok().filter(|&value| value < limit);
@@ -202,5 +219,23 @@ impl Region {
             at += size[0] * size[1];
         }
         blocks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bands_are_contiguous_and_cover_a_shape_once() {
+        for extents in [&[0][..], &[23], &[5, 0], &[7, 9], &[30, 2], &[3, 2, 11], &[4, 9, 3], &[1, 1, 25]] {
+            let (shape, mut next) = (Shape::new(extents).unwrap(), 0);
+            for band in shape.bands(14) {
+                assert!(band.is_contiguous() && band.start() == next, "{shape}: {band:?}");
+                assert!(band.count() <= 14 || band.count() == extents[0], "{shape}: {band:?}");
+                next += band.count();
+            }
+            assert_eq!(next, shape.count());
+        }
     }
 }

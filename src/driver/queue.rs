@@ -139,13 +139,17 @@ impl Queue {
                 (false, true) => {
                     cl::enqueue_copy_buffer_to_image(q, src, dst, from.offset(), dst_at, dst_size, n, list)
                 }
-                _ if to.is_span() => {
+                _ if to.is_span() && from.is_span() => {
                     cl::enqueue_copy_buffer(q, src, dst, from.offset(), to.offset(), to.bytes(), n, list)
                 }
                 _ => {
-                    let b = to.rect();
-                    let packed = Region { origin: [0; 3], size: to.region.size, within: to.region.size };
-                    let a = Place { base: from.offset(), element: to.element, region: packed, ..from }.rect();
+                    // One is a block, and the other is a span that is seen as a block of the same size.
+                    let block = if to.is_span() { from } else { to };
+                    let packed = Region { origin: [0; 3], size: block.region.size, within: block.region.size };
+                    let [a, b] = [from, to].map(|place| match place.is_span() {
+                        true => Place { base: place.offset(), element: block.element, region: packed, ..place }.rect(),
+                        false => place.rect(),
+                    });
                     let (from, to, size) = (a.origin.as_ptr(), b.origin.as_ptr(), b.size.as_ptr());
                     cl::enqueue_copy_buffer_rect(q, src, dst, from, to, size, a.row, a.slice, b.row, b.slice, n, list)
                 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::Channels;
 use crate::{
     data::{Array, Number, Scalar, Type, decode, encode, zeroed},
     error::{Error, Result},
@@ -55,16 +56,49 @@ pub fn white(scalar: Scalar) -> f64 {
     }
 }
 
-pub fn to_linear(value: f64) -> f64 {
-    if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gamma {
+    Keep,
+    ToLinear,
+    ToSrgb,
 }
 
-pub fn to_srgb(value: f64) -> f64 {
-    if value <= 0.003_130_8 { value * 12.92 } else { 1.055 * value.powf(1.0 / 2.4) - 0.055 }
+/// Takes the values of one lane to 0..1.
+#[derive(Clone, Copy)]
+pub struct Curve {
+    pub low: f64,
+    pub span: f64,
+    pub gamma: Gamma,
+}
+
+impl Curve {
+    #[inline]
+    fn at(&self, value: f64) -> f64 {
+        let value = (value - self.low) / self.span;
+        match self.gamma {
+            Gamma::Keep => value,
+            Gamma::ToLinear if value <= 0.04045 => value / 12.92,
+            Gamma::ToLinear => ((value + 0.055) / 1.055).powf(2.4),
+            Gamma::ToSrgb if value <= 0.003_130_8 => value * 12.92,
+            Gamma::ToSrgb => 1.055 * value.powf(1.0 / 2.4) - 0.055,
+        }
+    }
+}
+
+impl Channels {
+    /// Whether this lane is alpha, in pixels of so many lanes.
+    pub(super) fn is_alpha(self, lane: usize, lanes: usize) -> bool {
+        lane == 3 || (lane == 1 && lanes == 2 && self == Self::GreyAlpha)
+    }
 }
 
 /// `srgb` makes colours linear, and floats unless `ty` says otherwise.
 pub fn convert(array: Array, meaning: Meaning, ty: Option<&Type>, srgb: bool) -> Result<Array> {
+    convert_from(0, array, meaning, ty, srgb)
+}
+
+/// The same for a piece of an array, which begins at the flat index `first`.
+pub fn convert_from(first: usize, array: Array, meaning: Meaning, ty: Option<&Type>, srgb: bool) -> Result<Array> {
     let own = array.ty().clone();
     let floats = Type::vector(Scalar::Float, own.lanes() as u8);
     let ty = ty.cloned().unwrap_or_else(|| if srgb { floats } else { own.clone() });
@@ -72,13 +106,16 @@ pub fn convert(array: Array, meaning: Meaning, ty: Option<&Type>, srgb: bool) ->
         return Array::from_bytes(ty, array.shape(), array.into_bytes());
     }
     if meaning == Meaning::Numbers && !srgb {
-        return exactly(&array, ty);
+        return exactly(first, &array, ty);
     }
     // Integers of other sizes have no usual white: they get the stored values.
     let from = own.scalar().map_or(1.0, white);
     let to = ty.scalar().map_or(1.0, |to| if to.is_float() || white(to) > 1.0 { white(to) } else { from });
-    let colour = |value: f64| if srgb { to_linear(value / from) } else { value / from };
-    let painter = Painter::new(&array, &ty, 1.0 / from, to, colour)?;
+    let curves = std::array::from_fn(|lane| {
+        let is_colour = !Channels::GreyAlpha.is_alpha(lane, own.lanes());
+        Curve { low: 0.0, span: from, gamma: if srgb && is_colour { Gamma::ToLinear } else { Gamma::Keep } }
+    });
+    let painter = Painter::new((&own, array.shape().count()), &ty, to, curves, Channels::GreyAlpha)?;
     let mut bytes = zeroed(array.shape().bytes(ty.size())?)?;
     let shares =
         array.bytes().chunks(PIXELS_PER_SHARE * own.size()).zip(bytes.chunks_mut(PIXELS_PER_SHARE * ty.size()));
@@ -86,7 +123,7 @@ pub fn convert(array: Array, meaning: Meaning, ty: Option<&Type>, srgb: bool) ->
     Array::from_bytes(ty, array.shape(), bytes)
 }
 
-fn exactly(array: &Array, ty: Type) -> Result<Array> {
+fn exactly(first: usize, array: &Array, ty: Type) -> Result<Array> {
     let own = array.ty();
     if own.lanes() != ty.lanes() || own.scalar().is_some() != ty.scalar().is_some() {
         return Err(Error::invalid(format!("it holds {own:#}, which does not convert to {ty}")));
@@ -96,7 +133,7 @@ fn exactly(array: &Array, ty: Type) -> Result<Array> {
     }
     let mut bytes = zeroed(array.shape().bytes(ty.size())?)?;
     let elements = array.bytes().chunks(own.size().max(1)).zip(bytes.chunks_mut(ty.size().max(1)));
-    for (index, (from, to)) in elements.enumerate() {
+    for (index, (from, to)) in (first..).zip(elements) {
         let fast = own.scalar().zip(ty.scalar()).is_some_and(|(a, b)| {
             let lanes = from.chunks(a.size()).zip(to.chunks_mut(b.size())).take(own.lanes());
             lanes.into_iter().all(|(from, to)| match a.get(from) {
@@ -120,45 +157,53 @@ fn exactly(array: &Array, ty: Type) -> Result<Array> {
 }
 
 /// Converts pixels from one type to another. Integers are clamped and rounded.
-pub struct Painter<F> {
+pub struct Painter {
     from: (Scalar, usize),
     to: (Scalar, usize),
-    alpha: f64,
     white: f64,
-    colour: F,
-    /// `colour` may be a power, which is slow; small integers have few enough values for a table.
-    table: Vec<f64>,
+    curves: [Curve; 4],
+    channels: Channels,
+    /// A curve may be a power, which is slow. Small integers have few enough values for a table of each lane's.
+    tables: Vec<Vec<f64>>,
 }
 
-impl<F: Fn(f64) -> f64> Painter<F> {
-    /// For the pixels of `array`. `colour` takes a stored colour value to 0..1, `alpha` scales a stored alpha there,
-    /// and `white` is what 1 becomes.
-    pub fn new(array: &Array, ty: &Type, alpha: f64, white: f64, colour: F) -> Result<Self> {
-        let own = array.ty();
+impl Painter {
+    /// For `count` pixels of `own`. `white` is what 1 becomes, and `channels` what two lanes are on either side.
+    pub fn new(
+        (own, count): (&Type, usize),
+        ty: &Type,
+        white: f64,
+        curves: [Curve; 4],
+        channels: Channels,
+    ) -> Result<Self> {
         let (Some(from), Some(to), 1..=4, 1..=4) = (own.scalar(), ty.scalar(), own.lanes(), ty.lanes()) else {
             return Err(Error::invalid(format!("pixels have 1 to 4 lanes, so {own} does not convert to {ty}")));
         };
-        let few = matches!(from, Scalar::UChar | Scalar::UShort) && array.shape().count() > 1 << 16;
-        let table = if few { (0..=from.limits().1).map(|value| colour(value as f64)).collect() } else { vec![] };
-        Ok(Self { from: (from, own.lanes()), to: (to, ty.lanes()), alpha, white, colour, table })
+        let is_worthwhile = matches!(from, Scalar::UChar | Scalar::UShort) && count > 1 << 16;
+        let table = |curve: &Curve| (0..=from.limits().1).map(|value| curve.at(value as f64)).collect();
+        let tables = curves[..if is_worthwhile { own.lanes() } else { 0 }].iter().map(table).collect();
+        Ok(Self { from: (from, own.lanes()), to: (to, ty.lanes()), white, curves, channels, tables })
     }
 
     pub fn paint(&self, pixels: &[u8], out: &mut [u8]) {
         let ((from, lanes_in), (to, lanes_out)) = (self.from, self.to);
         let [size_in, size_out] = [self.from, self.to].map(|(scalar, lanes)| scalar.size() * lanes.next_power_of_two());
         let (least, most) = (to.limits().0 as f64, to.limits().1 as f64);
+        let is_colour = |lanes: usize| lanes > 2 || (lanes == 2 && self.channels != Channels::GreyAlpha);
+        let (colour_in, colour_out) = (is_colour(lanes_in), is_colour(lanes_out));
+        let spare_blue = if self.channels == Channels::Vector { self.curves[2].at(0.0) } else { 0.0 };
         for (pixel, out) in pixels.chunks_exact(size_in).zip(out.chunks_exact_mut(size_out)) {
-            let lane = |index: usize| from.get_f64(&pixel[index * from.size()..]);
-            let shade = |index: usize| match self.table[..] {
-                [] => (self.colour)(lane(index)),
-                _ => self.table[lane(index) as usize],
+            let lane = |index: usize| {
+                let value = from.get_f64(&pixel[index * from.size()..]);
+                self.tables.get(index).map_or_else(|| self.curves[index].at(value), |table| table[value as usize])
             };
-            let opacity = if lanes_in % 2 == 0 { lane(lanes_in - 1) * self.alpha } else { 1.0 };
-            let values = match (lanes_in > 2, lanes_out > 2) {
-                (true, true) => [shade(0), shade(1), shade(2), opacity],
-                (true, false) => [0.2126 * shade(0) + 0.7152 * shade(1) + 0.0722 * shade(2), opacity, 0.0, 0.0],
-                (false, true) => [shade(0), shade(0), shade(0), opacity],
-                (false, false) => [shade(0), opacity, 0.0, 0.0],
+            let opacity = if self.channels.is_alpha(lanes_in - 1, lanes_in) { lane(lanes_in - 1) } else { 1.0 };
+            let (first, blue) = (lane(0), || if lanes_in > 2 { lane(2) } else { spare_blue });
+            let values = match (colour_in, colour_out) {
+                (true, true) => [first, lane(1), blue(), opacity],
+                (true, false) => [0.2126 * first + 0.7152 * lane(1) + 0.0722 * blue(), opacity, 0.0, 0.0],
+                (false, true) => [first, first, first, opacity],
+                (false, false) => [first, opacity, 0.0, 0.0],
             };
             for (value, out) in values.iter().zip(out.chunks_exact_mut(to.size())).take(lanes_out) {
                 let value = value * self.white;

@@ -1,23 +1,14 @@
-//! JPEG, TGA and Radiance HDR, and reading PNG.
+//! The formats that the `image` crate reads or writes whole.
 
 use std::io::{BufRead, Seek, Write};
 
 use image::{
     ExtendedColorType as Color, ImageDecoder, ImageEncoder, ImageFormat, ImageReader,
-    codecs::{
-        hdr::{HdrDecoder, HdrEncoder},
-        jpeg::JpegEncoder,
-        tga::TgaEncoder,
-    },
+    codecs::{hdr::HdrEncoder, jpeg::JpegEncoder, tga::TgaEncoder},
     metadata::Orientation,
 };
 
-use super::{
-    LoadOptions, SaveOptions,
-    convert::spread,
-    develop::{depth, extents, rows},
-    io_error,
-};
+use super::{Format, LoadOptions, Outgoing, convert::spread, develop::Developer, io_error};
 use crate::{
     data::{Array, Scalar, Shape, Type, zeroed},
     error::{Error, Result},
@@ -27,7 +18,7 @@ const LONGEST_SIDE: usize = 1 << 20;
 /// The most that a picture may take once it is decoded.
 const LARGEST_PICTURE: u64 = 8 << 30;
 /// The most pixels that a byte can stand for. Deflate packs up to 1,032 bytes into one, and a pixel can be a bit.
-const DENSEST: u64 = 1032 * 8;
+pub const DENSEST: u64 = 1032 * 8;
 /// In JPEG a block of 8 x 8 takes at least a bit.
 const DENSEST_JPEG: u64 = 64 * 8;
 const JPEG_QUALITY: u8 = 92;
@@ -36,10 +27,13 @@ pub fn cut_short() -> Error {
     Error::new("the file is cut short")
 }
 
-fn codec(error: image::ImageError) -> Error {
+pub fn read_error(error: std::io::Error) -> Error {
+    if error.kind() == std::io::ErrorKind::UnexpectedEof { cut_short() } else { io_error(error) }
+}
+
+pub fn codec(error: image::ImageError) -> Error {
     match error {
-        image::ImageError::IoError(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => cut_short(),
-        image::ImageError::IoError(error) => io_error(error),
+        image::ImageError::IoError(error) => read_error(error),
         other => Error::new(other.to_string()),
     }
 }
@@ -59,21 +53,19 @@ pub fn check_claim([width, height]: [usize; 2], pixel: usize, most: u64) -> Resu
     }
 }
 
-pub fn read(mut reader: impl BufRead + Seek, size: u64, format: ImageFormat, options: &LoadOptions) -> Result<Array> {
-    match format {
-        // The strict decoder knows only one of the first lines that programs write.
-        ImageFormat::Hdr => {
-            decode(HdrDecoder::new_nonstrict(reader).map_err(codec)?, size.saturating_mul(DENSEST), options)
+pub fn read(mut reader: impl BufRead + Seek, size: u64, format: Format, options: &LoadOptions) -> Result<Array> {
+    let (format, densest) = match format {
+        Format::Jpeg => {
+            find_jpeg_end(&mut reader).map_err(|_| cut_short())?;
+            (ImageFormat::Jpeg, DENSEST_JPEG)
         }
-        _ => {
-            let is_jpeg = format == ImageFormat::Jpeg;
-            if is_jpeg {
-                find_jpeg_end(&mut reader).map_err(|_| cut_short())?;
-            }
-            let most = size.saturating_mul(if is_jpeg { DENSEST_JPEG } else { DENSEST });
-            decode(ImageReader::with_format(reader, format).into_decoder().map_err(codec)?, most, options)
-        }
-    }
+        Format::Bmp => (ImageFormat::Bmp, DENSEST),
+        Format::Gif => (ImageFormat::Gif, DENSEST),
+        // A picture of one colour takes a few bytes at any size. WebP's own limit is 16,383 a side.
+        Format::WebP => (ImageFormat::WebP, u64::MAX),
+        _ => (ImageFormat::Png, DENSEST),
+    };
+    decode(ImageReader::with_format(reader, format).into_decoder().map_err(codec)?, size.saturating_mul(densest), options)
 }
 
 /// Rewinds if the marker that ends a JPEG is there. The decoder would paint what is missing grey, and say nothing.
@@ -97,7 +89,8 @@ fn find_jpeg_end(reader: &mut (impl BufRead + Seek)) -> std::io::Result<()> {
     }
 }
 
-fn decode(mut decoder: impl ImageDecoder, most: u64, options: &LoadOptions) -> Result<Array> {
+/// `most` is how many pixels the file is large enough to hold.
+pub fn decode(mut decoder: impl ImageDecoder, most: u64, options: &LoadOptions) -> Result<Array> {
     let (color, (width, height)) = (decoder.color_type(), decoder.dimensions());
     let scalar = match color.bytes_per_pixel() / color.channel_count() {
         1 => Scalar::UChar,
@@ -113,8 +106,8 @@ fn decode(mut decoder: impl ImageDecoder, most: u64, options: &LoadOptions) -> R
     upright(Array::from_bytes(ty, shape, bytes)?, orientation)
 }
 
-/// Turns a picture as its EXIF data says.
-fn upright(stored: Array, orientation: Orientation) -> Result<Array> {
+/// Turns a picture as its file says that it is to be shown.
+pub fn upright(stored: Array, orientation: Orientation) -> Result<Array> {
     let (transposes, flips_x, flips_y) = match orientation {
         Orientation::NoTransforms => return Ok(stored),
         Orientation::FlipHorizontal => (false, true, false),
@@ -141,31 +134,12 @@ fn upright(stored: Array, orientation: Orientation) -> Result<Array> {
     )
 }
 
-/// The formats whose encoders take a picture whole.
-pub fn write(out: &mut impl Write, array: &Array, kind: &str, options: SaveOptions) -> Result<()> {
-    let ([width, height], own_lanes) = (extents(array)?, array.ty().lanes());
-    let (scalar, color) = match kind {
-        "hdr" => (Scalar::Float, Color::Rgb32F),
-        "tga" => (Scalar::UChar, [Color::L8, Color::La8, Color::Rgb8, Color::Rgba8][own_lanes - 1]),
-        _ => (Scalar::UChar, if own_lanes > 2 { Color::Rgb8 } else { Color::L8 }),
-    };
-    if kind != "hdr" && width.max(height) > u16::MAX.into() {
-        return Err(Error::invalid(format!(
-            "{kind} files have up to {} pixels a side, not {}",
-            u16::MAX,
-            array.shape()
-        )));
-    }
-    let (scalar, lanes) = (depth(kind, options, &[scalar])?, color.channel_count().into());
-    let (mut bytes, row_size) =
-        (zeroed(array.shape().bytes(lanes * scalar.size())?)?, width as usize * lanes * scalar.size());
-    let row = rows(array, scalar, lanes, options)?;
-    for (y, to) in bytes.chunks_mut(row_size).enumerate() {
-        to.copy_from_slice(&row(y));
-    }
-    match kind {
-        "tga" => TgaEncoder::new(out).write_image(&bytes, width, height, color),
-        "hdr" => HdrEncoder::new(out).write_image(&bytes, width, height, color),
+pub fn write(out: &mut impl Write, array: &dyn Outgoing, developer: &Developer, format: Format) -> Result<()> {
+    let ([width, height, _], bytes) = (array.shape().padded().map(|side| side as u32), developer.whole(array)?);
+    let color = [Color::L8, Color::La8, Color::Rgb8, Color::Rgba8][developer.pixel().1 - 1];
+    match format {
+        Format::Tga => TgaEncoder::new(out).write_image(&bytes, width, height, color),
+        Format::Hdr => HdrEncoder::new(out).write_image(&bytes, width, height, Color::Rgb32F),
         _ => JpegEncoder::new_with_quality(out, JPEG_QUALITY).write_image(&bytes, width, height, color),
     }
     .map_err(codec)

@@ -1,49 +1,88 @@
-//! Writing PNG on all cores: each strip of rows is compressed by itself, and the strips are joined into one stream.
+//! PNG. It is written on all cores: each strip of rows is compressed by itself, and the strips are joined into one
+//! stream. Such a stream can be read only from its start, so on one core.
 
-use std::{io::Write, ops::Range};
+use std::io::{BufRead, Seek, Write};
 
-use png::{BitDepth, ColorType, chunk::IDAT};
+use png::{BitDepth, ColorType, Transformations, chunk::IDAT};
 
 use super::{
-    SaveOptions,
-    develop::{depth, extents, rows, strips},
+    Format, Incoming, LoadOptions, Outgoing,
+    convert::spread,
+    develop::{self, Developer, each_strip},
+    io_error, picture,
 };
 use crate::{
-    data::{Array, Scalar},
+    data::{Scalar, Shape, Type},
     error::{Error, Result},
-    parallel,
 };
 
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
 /// What follows the three header bits of a stored block with nothing in it, from the next whole byte.
 const NO_BYTES: [u8; 4] = [0, 0, 0xFF, 0xFF];
 
-pub fn write(out: &mut impl Write, array: &Array, options: SaveOptions) -> Result<()> {
+pub fn read<'a>(mut file: impl BufRead + Seek + 'a, size: u64, options: &LoadOptions) -> Result<Incoming<'a>> {
+    let failed = |error: png::DecodingError| match error {
+        png::DecodingError::IoError(error) => picture::read_error(error),
+        other => Error::new(other.to_string()),
+    };
+    // The rows of one that is interlaced, or is to be turned, do not come in their order.
+    let is_in_order = |header: png::Reader<_>| !header.info().interlaced && header.info().exif_metadata.is_none();
+    let comes_in_order = png::Decoder::new(&mut file).read_info().is_ok_and(is_in_order);
+    file.rewind().map_err(io_error)?;
+    if !comes_in_order {
+        return picture::read(file, size, Format::Png, options).map(Incoming::from);
+    }
+    let mut decoder = png::Decoder::new(file);
+    decoder.set_transformations(Transformations::EXPAND);
+    let mut reader = decoder.read_info().map_err(failed)?;
+    let ((colour, depth), (width, height)) = (reader.output_color_type(), reader.info().size());
+    let scalar = if depth == BitDepth::Sixteen { Scalar::UShort } else { Scalar::UChar };
+    let (ty, sides) = (Type::vector(scalar, colour.samples() as u8), [width as usize, height as usize]);
+    picture::check_claim(sides, ty.size(), size.saturating_mul(picture::DENSEST))?;
+    let shape = Shape::new(&sides)?;
+    options.admit(&ty, shape)?;
+    let (packed, mut rows_left) = (sides[0] * colour.samples() * scalar.size(), sides[1]);
+    Ok(Incoming::in_pieces(ty.clone(), shape, move |rows| {
+        for row in rows.chunks_exact_mut(sides[0] * ty.size()) {
+            reader.read_row(&mut row[..packed]).map_err(failed)?.ok_or_else(picture::cut_short)?;
+            if scalar == Scalar::UShort {
+                swap_big_endian(&mut row[..packed]);
+            }
+            spread(&ty, row);
+            rows_left -= 1;
+        }
+        // Asking for one more row has the last checksum checked.
+        if rows_left == 0 { reader.next_row().map(drop).map_err(failed) } else { Ok(()) }
+    }))
+}
+
+/// To or from the byte order of PNG's 16-bit values.
+fn swap_big_endian(row: &mut [u8]) {
+    for pair in row.as_chunks_mut().0 {
+        *pair = u16::from_ne_bytes(*pair).to_be_bytes();
+    }
+}
+
+pub fn write(out: &mut impl Write, array: &dyn Outgoing, developer: &Developer) -> Result<()> {
     use ColorType::{Grayscale, GrayscaleAlpha, Rgb, Rgba};
-    let ([width, height], lanes) = (extents(array)?, array.ty().lanes());
-    let mut depths = [Scalar::UChar, Scalar::UShort];
-    depths.sort_by_key(|&scalar| array.ty().scalar() != Some(scalar));
-    let scalar = depth("png", options, &depths)?;
-    let mut encoder = png::Encoder::new(out, width, height);
+    let ([width, height, _], (scalar, lanes)) = (array.shape().padded(), developer.pixel());
+    let mut encoder = png::Encoder::new(out, width as u32, height as u32);
     encoder.set_color([Grayscale, GrayscaleAlpha, Rgb, Rgba][lanes - 1]);
     encoder.set_depth(if scalar == Scalar::UChar { BitDepth::Eight } else { BitDepth::Sixteen });
 
-    let native_row = rows(array, scalar, lanes, options)?;
-    let row = |y: usize| {
-        let mut row = native_row(y);
-        if scalar == Scalar::UShort {
-            for pair in row.to_mut().as_chunks_mut().0 {
-                *pair = u16::from_ne_bytes(*pair).to_be_bytes();
+    let pack = |strip: develop::Strip<'_>| {
+        let stored = |elements| {
+            let mut row = developer.pixels(elements);
+            if scalar == Scalar::UShort {
+                swap_big_endian(row.to_mut());
             }
-        }
-        row
-    };
-    let pack = |strip: Range<usize>| {
+            row
+        };
         let pixel = lanes * scalar.size();
-        let mut above = strip.start.checked_sub(1).map_or_else(|| vec![0; width as usize * pixel].into(), row);
-        let (mut filtered, mut filter) = (vec![0; strip.len() * (above.len() + 1)], 0);
-        for (y, out) in strip.zip(filtered.chunks_mut(above.len() + 1)) {
-            let own = row(y);
+        let mut above = strip.above.map_or_else(|| vec![0; width * pixel].into(), stored);
+        let (mut filtered, mut filter) = (vec![0; strip.rows().len() * (above.len() + 1)], 0);
+        for ((y, elements), out) in strip.rows().zip(filtered.chunks_mut(above.len() + 1)) {
+            let own = stored(elements);
             if filter == 0 || y % ROWS_PER_CHOICE == 1 {
                 filter = best_filter(pixel, &own, &above, &mut out[1..]);
             }
@@ -57,7 +96,7 @@ pub fn write(out: &mut impl Write, array: &Array, options: SaveOptions) -> Resul
     let failed = |error: png::EncodingError| Error::new(error.to_string());
     let (mut writer, mut checksum) = (encoder.write_header().map_err(failed)?, Adler32::OF_NOTHING);
     writer.write_chunk(IDAT, &ZLIB_HEADER).map_err(failed)?;
-    parallel::in_order(strips(array), pack, |strip| {
+    each_strip(array, pack, |strip| {
         checksum = checksum.followed_by(strip.checksum, strip.length);
         writer.write_chunk(IDAT, &strip.stream[ZLIB_HEADER.len()..]).map_err(failed)
     })?;

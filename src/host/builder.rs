@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     io,
+    panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -15,6 +16,7 @@ use crate::{
     compute::Settings,
     driver::{MemDestructor, NativeKernel, SharedContext},
     error::{Error, ErrorKind, Result},
+    pipeline::Output,
     watch::Store,
 };
 
@@ -39,10 +41,13 @@ pub struct HostBuilder {
     pub(super) interruptible: bool,
     pub(super) delivery: Delivery,
     pub(super) listener: Option<Arc<dyn Fn(Notice) + Send + Sync>>,
+    pub(super) on_sequence: Option<SequenceListener>,
     pub(super) checkpoints: Option<(PathBuf, usize)>,
     pub(super) recovery: Option<Recovery>,
     pub(super) isolation: IsolationSettings,
 }
+
+pub(super) type SequenceListener = Arc<dyn Fn(Arc<Output>) -> Result<()> + Send + Sync>;
 
 /// What matters only to an isolated host.
 pub(super) struct IsolationSettings {
@@ -88,6 +93,7 @@ impl HostBuilder {
             interruptible: true,
             delivery: Delivery::default(),
             listener: None,
+            on_sequence: None,
             checkpoints: None,
             recovery: None,
             isolation: IsolationSettings {
@@ -261,6 +267,17 @@ impl HostBuilder {
     /// Gives each notice to `listener` as it happens, on one of the host's threads, and not to [`Host::notices`].
     pub fn on_notice(mut self, listener: impl Fn(Notice) + Send + Sync + 'static) -> Self {
         self.listener = Some(Arc::new(listener));
+        self
+    }
+
+    /// In a blocking run, gives `take` each frame of every output that is a `sequence`, as it comes and on one of the
+    /// host's threads. The script waits meanwhile, and an error fails the run. Without this, only the last is delivered.
+    pub fn on_sequence(mut self, take: impl Fn(Arc<Output>) -> anyhow::Result<()> + Send + Sync + 'static) -> Self {
+        let guarded = move |frame| match catch_unwind(AssertUnwindSafe(|| take(frame))) {
+            Ok(result) => result.map_err(|error| error.downcast().unwrap_or_else(Error::from_cause)),
+            Err(panic) => Err(Error::from_panic(&*panic)),
+        };
+        self.on_sequence = Some(Arc::new(guarded));
         self
     }
 

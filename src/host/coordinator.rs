@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind, Result},
-    pipeline::{Output, Selection, Supplied},
+    pipeline::{Input, Output, Selection, Supplied},
     watch::Store,
 };
 
@@ -122,7 +122,7 @@ impl Coordinator {
     }
 
     /// Begins a run, whose result comes through the channel.
-    pub fn run(&self, describing: bool) -> Result<mpsc::Receiver<Result<()>>> {
+    pub fn run(&self, sought: Option<Vec<String>>) -> Result<mpsc::Receiver<Result<()>>> {
         self.with_books(|books, _| {
             if books.model.is_live() {
                 let message =
@@ -131,7 +131,7 @@ impl Coordinator {
             }
             let (reply, answer) = mpsc::channel();
             books.reply = Some(reply);
-            books.model.run(describing);
+            books.model.run(sought);
             Ok(answer)
         })
     }
@@ -160,7 +160,8 @@ impl Coordinator {
 
     /// Takes all of an update, or none. Unless it `is_strict`, a param may be one that the script has yet to have.
     pub fn update(&self, Update { params, inputs, files }: Update, is_strict: bool) -> Result<()> {
-        if let Some((name, _)) = inputs.iter().find(|(_, input)| self.is_isolated && input.to_parts().is_none()) {
+        let cannot_cross = |input: &Input| self.is_isolated && input.to_parts().is_none();
+        if let Some((name, _)) = inputs.iter().find(|(_, input)| input.as_ref().is_some_and(cannot_cross)) {
             let error = Error::new(format!("input '{name}' is device memory, which cannot reach an isolated script"));
             return Err(error.with_note("supply it from host memory").with_kind(ErrorKind::Usage));
         }
@@ -177,8 +178,9 @@ impl Coordinator {
             let mut change = Change { params, ..Change::default() };
             for (name, input) in inputs {
                 books.last_revision += 1;
-                books.inputs.insert(books.last_revision, Arc::new(Supplied::new(input, books.last_revision)));
-                change.inputs.insert(name, books.last_revision);
+                let revision = books.last_revision;
+                change.inputs.insert(name, input.is_some().then_some(revision));
+                books.inputs.extend(input.map(|input| (revision, Arc::new(Supplied::new(input, revision)))));
             }
             for (name, contents) in files {
                 if self.store.set(&name, contents.clone()) {

@@ -40,7 +40,7 @@ pub use update::Update;
 use crate::{
     compute::choose_device,
     driver::{DeviceInfo, list_devices},
-    error::{Error, Result},
+    error::{Error, ErrorKind, Result},
     pipeline::{Input, Output, Schema, Selection, Setting},
 };
 
@@ -92,8 +92,8 @@ impl Host {
         Ok(Self { coordinator, notices, recovery, runner: Some(runner) })
     }
 
-    fn ask(&self, describing: bool, mut meanwhile: impl FnMut()) -> Result<()> {
-        let answer = self.coordinator.run(describing)?;
+    fn ask(&self, sought: Option<Vec<String>>, mut meanwhile: impl FnMut()) -> Result<()> {
+        let answer = self.coordinator.run(sought)?;
         loop {
             let answer = answer.recv_timeout(NOTICE_INTERVAL);
             meanwhile();
@@ -106,20 +106,29 @@ impl Host {
     }
 
     /// Runs the script to its end: the top level, its frames, then the actions that have been sent.
-    /// Each call starts with no kept state.
+    /// Each call starts with no kept state, and with the results of the last one's stages.
     pub fn run(&mut self) -> Result<()> {
-        self.ask(false, || {})
+        self.ask(None, || {})
     }
 
     /// As [`run`](Self::run), giving each notice to `listener` on this thread as the run goes on.
     pub fn run_with(&mut self, mut listener: impl FnMut(Notice)) -> Result<()> {
-        self.ask(false, || self.notices.try_iter().for_each(&mut listener))
+        self.ask(None, || self.notices.try_iter().for_each(&mut listener))
     }
 
     /// Runs the top level only to learn the [`schema`](Self::schema), which holds what it had declared even if it fails.
     /// It prints and saves nothing, and missing inputs are blank.
     pub fn describe(&mut self) -> Result<()> {
-        self.ask(true, || {})
+        self.describe_until(&[])
+    }
+
+    /// The same, but it stops as soon as the script has declared all these params and inputs, if any are named.
+    /// Most scripts do that before their work.
+    pub fn describe_until(&mut self, names: &[&str]) -> Result<()> {
+        match self.ask(Some(names.iter().map(|name| name.to_string()).collect()), || {}) {
+            Err(error) if error.kind() == ErrorKind::Exit(0) && !names.is_empty() => Ok(()),
+            result => result,
+        }
     }
 
     /// Makes the host live, and returns at once. From now on it runs frames by itself, and the script again on any change.

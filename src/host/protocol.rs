@@ -60,11 +60,12 @@ impl Trial {
 /// Something for the executor to do.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Order {
-    /// Run the script once, or with `describing` only its top level.
+    /// Run the script once. With `sought`, run only its top level, and if there are names in that, only until it has
+    /// declared them.
     Run {
         number: u64,
         given: Given,
-        describing: bool,
+        sought: Option<Vec<String>>,
     },
     /// Go live, with frames at the client's ticks or else at the host's own pace.
     Start {

@@ -158,7 +158,11 @@ impl Requests {
 
     fn source(&self, selection: &Selection, outputs: &Outputs, is_at_work: bool) -> Source {
         let (name, can_wait) = (&selection.name, selection.after.is_some());
-        let latest = match outputs.get(name).map(|(output, _)| output).filter(|output| selection.admits(output)) {
+        let found = selection.find(outputs).and_then(|((output, _), member)| match member {
+            Some(path) => output.member(path).map(Arc::new),
+            None => Some(output.clone()),
+        });
+        let latest = match found.as_ref().filter(|output| selection.admits(output)) {
             Some(latest) if latest.value().is_some() => return Source::Here(latest.clone()),
             Some(latest) if latest.version <= self.last_lost => latest,
             None if !can_wait && is_at_work => return Source::Undecided,

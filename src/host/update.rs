@@ -19,7 +19,7 @@ use crate::pipeline::{Input, Setting};
 #[must_use]
 pub struct Update {
     pub(super) params: BTreeMap<String, Option<Setting>>,
-    pub(super) inputs: BTreeMap<String, Input>,
+    pub(super) inputs: BTreeMap<String, Option<Input>>,
     pub(super) files: BTreeMap<PathBuf, Option<Vec<u8>>>,
 }
 
@@ -43,7 +43,13 @@ impl Update {
 
     /// Supplies an input.
     pub fn input(mut self, name: impl Into<String>, input: impl Into<Input>) -> Self {
-        self.inputs.insert(name.into(), input.into());
+        self.inputs.insert(name.into(), Some(input.into()));
+        self
+    }
+
+    /// Takes an input back, so that the script has its own default again.
+    pub fn unset_input(mut self, name: impl Into<String>) -> Self {
+        self.inputs.insert(name.into(), None);
         self
     }
 

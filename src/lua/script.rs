@@ -15,7 +15,7 @@ use super::{
     },
 };
 use crate::{
-    error::{Error, Result},
+    error::{Error, ErrorKind, Result},
     pipeline::{Kept, Pipeline},
     watch::Files,
 };
@@ -73,7 +73,11 @@ impl Script {
 
     pub fn frame(&self, frame: &Frame) -> Result<()> {
         let Some(function) = self.declared().frame_function() else { return Ok(()) };
-        self.call(&function, self.aside(|lua| frame.to_table(lua, self.declared()))?)
+        let table = self.aside(|lua| frame.to_table(lua, self.declared()))?;
+        self.declared().note_running_frame(Some(frame.index));
+        let ran = self.call(&function, table);
+        self.declared().note_running_frame(None);
+        ran
     }
 
     pub fn action(&self, name: &str) -> Result<()> {
@@ -83,6 +87,15 @@ impl Script {
     fn call(&self, function: &Function, args: impl IntoLuaMulti) -> Result<()> {
         errors::call(&self.lua, function, args)?;
         self.declared().tell_progress(&self.env)
+    }
+
+    /// Ends the saves of a run that is not live, by how that has ended.
+    pub fn end_saves(&self, result: Result<()>) -> Result<()> {
+        match result {
+            Ok(()) => self.records.saves().finish(&self.env),
+            Err(error) if error.kind() == ErrorKind::Usage => Err(self.records.saves().put_back(error)),
+            failure => failure,
+        }
     }
 
     /// The stages that have run since this was last called, and how many were spared.

@@ -1,22 +1,21 @@
-//! Data on its way in: inputs from the client, and files that a script loads.
+//! The inputs that a client supplies.
 
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{Arc, OnceLock},
 };
 
 use parking_lot::{RwLock, RwLockReadGuard};
 use serde::{Deserialize, Serialize};
 
-use super::{Pipeline, Setting, meaning::convert};
+use super::{Pipeline, Setting};
 use crate::{
-    compute::{Memory, Savepoint},
-    data::{Array, BorrowedArray, Bytes, Digest, Number, Part, Shape, Strides, Type, digest},
-    driver::{DeviceArray, ImageFormat},
-    error::{Error, Result, code},
-    formats::{self, LoadOptions, Meaning},
-    watch::{Files, normalize},
+    data::{Array, BorrowedArray, Bytes, Digest, Shape, Strides, Type, Value, digest},
+    driver::DeviceArray,
+    error::{Error, Result},
+    formats::{Hints, Meaning},
+    watch::normalize,
 };
 
 /// A script may hold an input for a frame or two after it has been replaced, as "the one before".
@@ -40,18 +39,44 @@ pub enum Input {
     /// See [`Input::with_meaning`].
     #[non_exhaustive]
     WithMeaning(Box<Input>, Meaning),
+    /// See [`Input::file_with`].
+    #[non_exhaustive]
+    FileWith {
+        /// The file.
+        #[serde(with = "crate::any_path")]
+        path: PathBuf,
+        /// How to read it.
+        options: BTreeMap<String, String>,
+    },
+    /// Plain data. If the script asks for a type, it has to be a list of such elements.
+    Value(Value),
+    /// Named inputs, which the script gets as one table. A name such as `faces/part` is in a table within that.
+    Record(BTreeMap<String, Input>),
 }
 
 /// All of an [`Input`] but its bytes, which cross to another process in shared memory.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum InputForm {
-    File(#[serde(with = "crate::any_path")] PathBuf),
+    /// One that has no bytes: a file, or plain data.
+    Whole(Box<Input>),
     Array(Type, Shape),
     Borrowed(Type, Shape, Strides),
     WithMeaning(Box<InputForm>, Meaning),
+    Record(BTreeMap<String, InputForm>),
 }
 
 impl Input {
+    /// A file, with what it cannot say of itself: any of the [options](Self::is_file_option) that `cl.load` has for
+    /// that, each as a person would type it. They take the place of the script's own, but for its `shape`.
+    pub fn file_with(path: impl Into<PathBuf>, options: BTreeMap<String, String>) -> Self {
+        if options.is_empty() { Self::File(path.into()) } else { Self::FileWith { path: path.into(), options } }
+    }
+
+    /// Whether [`file_with`](Self::file_with) has an option of this name, such as `separator`, `bits` or `shape`.
+    pub fn is_file_option(name: &str) -> bool {
+        name == "shape" || Hints::NAMES.contains(&name)
+    }
+
     /// Says whether it holds pixels or numbers. A script that says so itself has the last word.
     #[must_use]
     pub fn with_meaning(self, meaning: Meaning) -> Self {
@@ -70,49 +95,67 @@ impl Input {
     }
 
     fn is_on_device(&self) -> bool {
-        matches!(self.without_meaning().0, Self::Device(_))
+        match self.without_meaning().0 {
+            Self::Record(members) => members.values().any(Self::is_on_device),
+            input => matches!(input, Self::Device(_)),
+        }
     }
 
     fn with_full_path(self) -> Self {
+        let full = |path: PathBuf| normalize(&std::path::absolute(&path).unwrap_or(path));
         match self {
-            Self::File(path) => Self::File(normalize(&std::path::absolute(&path).unwrap_or(path))),
+            Self::File(path) => Self::File(full(path)),
+            Self::FileWith { path, options } => Self::FileWith { path: full(path), options },
             Self::WithMeaning(input, meaning) => input.with_full_path().with_meaning(meaning),
+            Self::Record(members) => Self::Record(members.into_iter().map(|(name, it)| (name, it.with_full_path())).collect()),
             other => other,
         }
     }
 
-    /// `None` for one that cannot leave this process.
-    pub(crate) fn to_parts(&self) -> Option<(InputForm, &[u8])> {
+    /// Its form, and the bytes of each of its arrays. `None` for one that cannot leave this process.
+    pub(crate) fn to_parts(&self) -> Option<(InputForm, Vec<&[u8]>)> {
         match self {
-            Self::File(path) => Some((InputForm::File(path.clone()), &[])),
-            Self::Array(array) => Some((InputForm::Array(array.ty().clone(), array.shape()), array.bytes())),
+            Self::File(_) | Self::FileWith { .. } | Self::Value(_) => Some((InputForm::Whole(self.clone().into()), vec![])),
+            Self::Array(array) => Some((InputForm::Array(array.ty().clone(), array.shape()), vec![array.bytes()])),
             Self::Device(_) => None,
             Self::Borrowed(array) => {
                 let (ty, shape, strides, bytes) = array.parts();
-                Some((InputForm::Borrowed(ty.clone(), shape, strides), bytes))
+                Some((InputForm::Borrowed(ty.clone(), shape, strides), vec![bytes]))
             }
             Self::WithMeaning(input, meaning) => {
                 input.to_parts().map(|(form, bytes)| (InputForm::WithMeaning(form.into(), *meaning), bytes))
             }
+            Self::Record(members) => {
+                let (mut forms, mut all) = (BTreeMap::new(), Vec::new());
+                for (name, member) in members {
+                    let (form, bytes) = member.to_parts()?;
+                    forms.insert(name.clone(), form);
+                    all.extend(bytes);
+                }
+                Some((InputForm::Record(forms), all))
+            }
         }
     }
 
-    /// The reverse of `to_parts`, over a copy of the bytes.
-    pub(crate) fn from_parts(form: InputForm, bytes: Bytes) -> Result<Self> {
+    /// The reverse of `to_parts`, over copies of the bytes.
+    pub(crate) fn from_parts(form: InputForm, bytes: &mut dyn Iterator<Item = Bytes>) -> Result<Self> {
+        let mut next = || bytes.next().ok_or_else(|| Error::new("an input has lost its bytes"));
         match form {
-            InputForm::File(path) => Ok(Self::File(path)),
-            InputForm::Array(ty, shape) => Array::over(ty, shape, bytes).map(Self::Array),
-            InputForm::Borrowed(ty, shape, strides) => {
-                BorrowedArray::over(ty, shape, strides, bytes).map(Self::Borrowed)
-            }
+            InputForm::Whole(input) => Ok(*input),
+            InputForm::Array(ty, shape) => Array::over(ty, shape, next()?).map(Self::Array),
+            InputForm::Borrowed(ty, shape, strides) => BorrowedArray::over(ty, shape, strides, next()?).map(Self::Borrowed),
             InputForm::WithMeaning(form, meaning) => Ok(Self::from_parts(*form, bytes)?.with_meaning(meaning)),
+            InputForm::Record(forms) => {
+                let members = forms.into_iter().map(|(name, form)| Ok((name, Self::from_parts(form, bytes)?)));
+                members.collect::<Result<_>>().map(Self::Record)
+            }
         }
     }
 
     /// Stands for the contents of one in host memory.
     fn digest(&self) -> Digest {
         let Some((form, bytes)) = self.to_parts() else { return Digest::default() };
-        digest(&[&serde_json::to_vec(&form).unwrap_or_default(), bytes])
+        digest(&[&[&serde_json::to_vec(&form).unwrap_or_default()[..]], &bytes[..]].concat())
     }
 }
 
@@ -161,7 +204,7 @@ impl Supplied {
         std::mem::replace(&mut self.input.write(), copy)
     }
 
-    fn contents(&self, input: &Input) -> Digest {
+    pub(super) fn contents(&self, input: &Input) -> Digest {
         *self.contents.get_or_init(|| {
             // The same device memory may well have new contents.
             if input.is_on_device() { digest(&[b"loan", &self.revision.to_le_bytes()]) } else { input.digest() }
@@ -179,15 +222,6 @@ pub struct InputInfo {
     pub ty: Option<Type>,
     /// Whether the script has no default for it.
     pub required: bool,
-}
-
-/// Data that has been put on a device, kept so that the next version of the script finds it there.
-pub struct Loaded {
-    key: Digest,
-    /// A savepoint of one view.
-    saved: Savepoint,
-    bytes: usize,
-    pub version: u64,
 }
 
 impl Pipeline {
@@ -210,120 +244,6 @@ impl Pipeline {
             self.compute.work().return_loans();
         }
     }
-
-    /// The input that the client has supplied under `name`, on the current device.
-    pub fn input(&self, files: &Files, name: &str, options: &LoadOptions, as_image: bool) -> Result<Option<Memory>> {
-        let Some(supplied) = self.inputs.borrow().get(name).cloned() else { return Ok(None) };
-        let input = supplied.input();
-        let contents = supplied.contents(&input);
-        let memory = self.put_on_device(files, name, (&input, contents), options, as_image);
-        memory.map(Some).map_err(|error| error.within(format_args!("input '{name}'")))
-    }
-
-    fn put_on_device(
-        &self,
-        files: &Files,
-        name: &str,
-        (input, contents): (&Input, Digest),
-        options: &LoadOptions,
-        as_image: bool,
-    ) -> Result<Memory> {
-        let converted = |read: &dyn Fn() -> Result<Array>| {
-            let read = || convert(read()?, options);
-            self.memoized(Path::new(name), Some(contents), files.version(), options, as_image, read)
-        };
-        match input {
-            Input::File(path) => self.load_from_disk(files, path, options, as_image),
-            Input::Array(array) => converted(&|| Ok(array.clone())),
-            Input::Borrowed(array) => converted(&|| array.gather()),
-            Input::Device(array) => {
-                let memory = self.compute.work().adopt(array)?;
-                let is_as_wanted = options.ty.as_ref().is_none_or(|ty| ty == array.ty()) && !options.srgb;
-                if is_as_wanted && array.is_image() == as_image {
-                    memory.set_identity(contents);
-                    return Ok(memory);
-                }
-                converted(&|| self.compute.work().read(&memory, Part::Whole))
-            }
-            Input::WithMeaning(input, meaning) => {
-                let options = LoadOptions { meaning: options.meaning.or(Some(*meaning)), ..options.clone() };
-                self.put_on_device(files, name, (input, contents), &options, as_image)
-            }
-        }
-    }
-
-    /// A file that the script names, as a buffer or an image on the current device.
-    pub fn load(&self, files: &Files, path: &Path, options: &LoadOptions, as_image: bool) -> Result<Memory> {
-        let blame = |error: Error| error.within(format_args!("cannot load {}", files.name(path)));
-        let Some(bytes) = files.store.read(path).map_err(|cause| blame(Error::copy_of(&cause)))? else {
-            files.store.admit(path)?;
-            return self.load_from_disk(files, path, options, as_image);
-        };
-        let read = || formats::load_bytes(path, &bytes, &self.bounded(options)?);
-        self.memoized(path, Some(digest(&[&bytes])), files.version(), options, as_image, read).map_err(blame)
-    }
-
-    fn load_from_disk(&self, files: &Files, path: &Path, options: &LoadOptions, as_image: bool) -> Result<Memory> {
-        let read = || formats::load(path, &self.bounded(options)?);
-        let loaded = self.memoized(path, files.track(path), files.version(), options, as_image, read);
-        loaded.map_err(|error| error.within(format_args!("cannot load {}", files.name(path))))
-    }
-
-    /// So that a file which the device could not hold is refused before it is read.
-    fn bounded(&self, options: &LoadOptions) -> Result<LoadOptions> {
-        Ok(LoadOptions { largest: Some(self.compute.scheduler().device()?.info().max_allocation), ..options.clone() })
-    }
-
-    fn memoized(
-        &self,
-        name: &Path,
-        contents: Option<Digest>,
-        version: u64,
-        options: &LoadOptions,
-        as_image: bool,
-        read: impl FnOnce() -> Result<Array>,
-    ) -> Result<Memory> {
-        let upload = || {
-            let array = read()?;
-            let (array, format) = if as_image { as_pixels(array).map(|(a, f)| (a, Some(f)))? } else { (array, None) };
-            self.compute.work().upload(array, format)
-        };
-        let Some(contents) = contents.filter(|_| self.is_live.get()) else { return upload() };
-        let how = format!("{options:?} {as_image} {}", self.compute.scheduler().device()?.index());
-        let key = digest(&[&contents, how.as_bytes()]);
-        if let Some(loaded) = self.loads.borrow_mut().get_mut(name).into_iter().flatten().find(|known| known.key == key)
-        {
-            loaded.version = loaded.version.max(version);
-            return Ok(loaded.saved.copies().remove(0));
-        }
-        let memory = upload()?;
-        memory.set_identity(key);
-        let mut loads = self.loads.borrow_mut();
-        // Frames that load a file each, or an input that changes with every stroke, must not pile up.
-        let kept_bytes: usize = loads.values().flatten().map(|loaded| loaded.bytes).sum();
-        let known = loads.entry(name.into()).or_default();
-        known.drain(..known.len().saturating_sub(1));
-        if (kept_bytes + memory.bytes()) as u64 <= (memory.device().info().memory / 8).min(1 << 30) {
-            known.push(Loaded { key, saved: self.compute.work().save([&memory])?, bytes: memory.bytes(), version });
-        }
-        Ok(memory)
-    }
-}
-
-/// Images have no three-lane formats, so RGB gets an opaque alpha.
-fn as_pixels(array: Array) -> Result<(Array, ImageFormat)> {
-    let (mut ty, shape) = (array.ty().clone(), array.shape());
-    let mut bytes = array.into_bytes();
-    if let (Some(scalar), 3) = (ty.scalar(), ty.lanes()) {
-        ty = Type::vector(scalar, 4);
-        let opaque = if scalar.is_float() { 1 } else { scalar.limits().1 as i64 };
-        for pixel in bytes.chunks_exact_mut(ty.size()) {
-            scalar.put(Number::Int(opaque), &mut pixel[3 * scalar.size()..]);
-        }
-    }
-    let format = ImageFormat::holding(&ty)
-        .ok_or_else(|| Error::coded(code::IMAGE_FORMAT_NOT_SUPPORTED, format!("no image format holds {ty}")))?;
-    Ok((Array::from_bytes(ty, shape, bytes)?, format))
 }
 
 #[cfg(test)]
@@ -337,7 +257,7 @@ mod tests {
         let input = Input::from(array.unwrap()).with_meaning(Meaning::Numbers);
         let (form, bytes) = input.to_parts().unwrap();
         let form = serde_json::from_str(&serde_json::to_string(&form).unwrap()).unwrap();
-        let crossed = Input::from_parts(form, Bytes::Own(bytes.into())).unwrap();
+        let crossed = Input::from_parts(form, &mut bytes.into_iter().map(|it| Bytes::Own(it.into()))).unwrap();
         let (Input::Borrowed(array), Some(Meaning::Numbers)) = crossed.without_meaning() else { panic!("{crossed:?}") };
         assert_eq!(array.gather().unwrap().bytes(), [3, 4, 1, 2]);
     }

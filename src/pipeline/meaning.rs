@@ -39,7 +39,7 @@ impl Pipeline {
             Input::Array(array) => Some((array.ty(), array.shape())),
             Input::Borrowed(array) => Some((array.parts().0, array.parts().1)),
             Input::Device(array) => Some((array.ty(), array.shape())),
-            Input::File(_) | Input::WithMeaning(..) => None,
+            _ => None,
         };
         match (options.meaning, by_client) {
             (Some(asked), Some(given)) if asked != given && form.is_none_or(|(ty, _)| ty != wanted) => {

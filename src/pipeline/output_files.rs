@@ -1,23 +1,17 @@
 //! The files that an output is written to.
 
-use std::{
-    borrow::Cow,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use parking_lot::Mutex;
-
-use super::{Output, OutputData};
+use super::{Output, OutputData, Payload};
 use crate::{
-    data::{Array, Scalar, Type, zeroed},
-    error::Result,
-    formats::{self, SaveOptions},
-    parallel,
+    data::Array,
+    error::{Error, Result},
+    formats::{Batch, Encoding, Form, Plan},
 };
 
 impl Output {
-    /// The name as a file's, on any system. Characters that cannot be in one are written as `%XX`.
-    pub(crate) fn file_stem(name: &str) -> String {
+    /// Any text as a file's name, on any system. Characters that cannot be in one are written as `%XX`.
+    pub fn file_stem(name: &str) -> String {
         let is_device = |stem: &str| {
             let stem = stem.to_uppercase();
             let numbered = stem.len() == 4 && stem.ends_with(|c: char| c.is_ascii_digit());
@@ -34,69 +28,63 @@ impl Output {
         name.chars().enumerate().map(escape).collect()
     }
 
-    /// Writes `NAME.npy` into a folder, and `NAME.png` for 2D data; or `NAME.json` for plain data. Gives the paths.
+    /// Writes its files into a folder, all of them or none, and gives their paths. They are in the formats that the
+    /// script asks for. If it names none, they are `NAME.npy`, with `NAME.png` for 2D data; `NAME.json` for plain data;
+    /// or `NAME.npz` for a record. Of a sequence, this writes one frame as a still: see [`Export`](crate::Export).
     pub fn save_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let write = |extension: &str, save: &dyn Fn(&Path) -> Result<()>| {
-            let path = folder.join(format!("{}.{extension}", Self::file_stem(&self.name)));
-            save(&path).map_err(|error| error.within(format_args!("cannot write {}", path.display())))?;
-            Ok(path)
-        };
-        let array = match &self.data {
-            OutputData::Device(_) | OutputData::Held { .. } => return Err(self.left_on_device()),
-            OutputData::Value(value) => return Ok(vec![write("json", &|path| formats::save_value(path, value))?]),
-            OutputData::Array(array) => array,
-        };
-        let write_numbers = || write("npy", &|path| formats::save(path, array, SaveOptions::default()));
-        let write_picture = || {
-            let Some((picture, options)) = self.picture(array)? else { return Ok(None) };
-            write("png", &|path| formats::save(path, &picture, options)).map(Some)
-        };
-        // One mostly waits for the disk, and the other for the processor.
-        let (numbers, picture) = parallel::both(write_numbers, write_picture);
-        Ok([numbers?].into_iter().chain(picture?).collect())
+        let (batch, stem, payload) = (Batch::default(), folder.join(Self::file_stem(&self.name)), self.in_memory()?);
+        let write = |plan: &Plan| payload.with_data(|data| plan.add_to(&batch, &plan.path(&stem, None), data));
+        let paths = self.still_plans()?.iter().map(|plan| Ok(write(plan)?.path)).collect::<Result<_>>()?;
+        batch.commit().map(|()| paths)
     }
 
-    /// How to show 2D data. Without a range, what does not lie in 0 to 1 is stretched to fit.
-    fn picture<'a>(&self, array: &'a Array) -> Result<Option<(Cow<'a, Array>, SaveOptions)>> {
-        let (ty, shape) = (array.ty(), array.shape());
-        let Some(scalar) = ty.scalar().filter(|_| shape.extents().len() == 2 && shape.count() > 0 && ty.lanes() <= 4)
-        else {
-            return Ok(None);
+    /// Writes the one of those files that has the extension of `path`.
+    pub fn save_as(&self, path: &Path) -> Result<()> {
+        let (plans, extension) = (self.still_plans()?, path.extension().unwrap_or_default().to_string_lossy());
+        let plan = plans.iter().find(|plan| plan.extension.eq_ignore_ascii_case(&extension));
+        let plan = plan.ok_or_else(|| self.refusal(&format!("'{extension}' is not among its formats")))?;
+        let saved = self.in_memory()?.with_data(|data| plan.save(path, data));
+        saved.map(drop).map_err(|error| error.within(format_args!("cannot write {}", path.display())))
+    }
+
+    /// The extensions of those files.
+    pub fn extensions(&self) -> Vec<String> {
+        self.still_plans().unwrap_or_default().into_iter().map(|plan| plan.extension).collect()
+    }
+
+    pub(crate) fn still_plans(&self) -> Result<Vec<Plan>> {
+        let encoding = self.options.encoding();
+        let sheet = encoding.sheet.filter(|_| encoding.sequence.is_none());
+        let form = match (self.layout(), &self.data) {
+            (Some((ty, shape)), _) => Form::Array(ty, shape),
+            (_, OutputData::Record(_)) => Form::Record,
+            _ => Form::Value,
         };
-        let range = self.options.range.or_else(|| {
-            (!matches!(scalar, Scalar::UChar | Scalar::UShort)).then_some(())?;
-            let [low, high] = colour_range(array, scalar);
-            // Colours that are a little too bright are clipped, not dimmed.
-            let fits = low >= 0.0 && (high <= 1.0 || (ty.lanes() > 2 && scalar.is_float()));
-            Some(if fits || low >= high { [0.0, 1.0] } else { [low, high] })
-        });
-        let bits = (ty.lanes() == 1 && scalar.size() > 1).then_some(16);
-        // Two lanes are more often a vector than grey and alpha: show them as red and green.
-        let picture = match ty.lanes() {
-            2 => {
-                let mut bytes = zeroed(2 * array.bytes().len())?;
-                for (pair, pixel) in array.bytes().chunks(ty.size()).zip(bytes.chunks_mut(2 * ty.size())) {
-                    pixel[..pair.len()].copy_from_slice(pair);
-                }
-                Cow::Owned(Array::from_bytes(Type::vector(scalar, 3), shape, bytes)?)
-            }
-            _ => Cow::Borrowed(array),
-        };
-        Ok(Some((picture, SaveOptions { bits, range, srgb: false })))
+        Encoding { sheet, sequence: None, ..encoding }.plans(form).map_err(|error| self.about(error))
+    }
+
+    pub(crate) fn about(&self, error: Error) -> Error {
+        error.within(format_args!("output '{}'", self.name))
+    }
+
+    /// Its contents, if they are all in host memory.
+    pub(crate) fn in_memory(&self) -> Result<Payload<&Array>> {
+        self.data.payload(&mut |data, _| if let OutputData::Array(array) = data { Ok(array) } else { Err(self.left_on_device()) })
     }
 }
 
-/// The least and the greatest finite value in the first three lanes.
-fn colour_range(array: &Array, scalar: Scalar) -> [f64; 2] {
-    const EMPTY: [f64; 2] = [f64::MAX, f64::MIN];
-    let join = |[low, high]: [f64; 2], [other_low, other_high]: [f64; 2]| [low.min(other_low), high.max(other_high)];
-    let (ty, whole) = (array.ty(), Mutex::new(EMPTY));
-    parallel::each(parallel::cores(), array.bytes().chunks(parallel::SHARE), |share| {
-        let colours =
-            share.chunks_exact(ty.size()).flat_map(|pixel| pixel.chunks(scalar.size()).take(ty.lanes().min(3)));
-        let values = colours.map(|lane| scalar.get_f64(lane)).filter(|value| value.is_finite());
-        let (own, mut whole) = (values.map(|value| [value; 2]).fold(EMPTY, join), whole.lock());
-        *whole = join(*whole, own);
-    });
-    whole.into_inner()
+impl OutputData {
+    /// `array` is given each buffer or image, with its path if it is a member of a record.
+    pub(crate) fn payload<'a, M>(
+        &'a self,
+        array: &mut impl FnMut(&'a Self, Option<&str>) -> Result<M>,
+    ) -> Result<Payload<M>> {
+        let mut leaf = |data: &'a Self, path| match data {
+            Self::Value(value) => Ok(Payload::Value(value.clone())),
+            other => array(other, path).map(Payload::Memory),
+        };
+        let Self::Record(members) = self else { return leaf(self, None) };
+        let members = members.iter().map(|(path, member)| Ok((path.clone(), leaf(member, Some(path))?)));
+        members.collect::<Result<_>>().map(Payload::Record)
+    }
 }

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Payload;
 use crate::{
-    compute::{Compute, Savepoint},
-    data::{Array, Element, Part, Shape, Type, Value},
+    compute::{Memory, Savepoint},
+    data::{Array, Element, Shape, Type, Value},
     driver::DeviceArray,
     error::{Error, ErrorKind, Result},
+    formats::{Encoding, Range},
 };
 
 /// How far an output may be from its recording.
@@ -32,6 +34,27 @@ pub struct OutputOptions {
     pub range: Option<[f64; 2]>,
     /// How a viewer should show it.
     pub view: Option<String>,
+    /// How its files are written. A range of one pair is in `range`, where a client can change it.
+    #[serde(default)]
+    encoding: Encoding,
+}
+
+impl OutputOptions {
+    pub(crate) fn new(tolerance: Option<Tolerance>, view: Option<String>, mut encoding: Encoding) -> Self {
+        let range = if let Some(Range::Colours(range)) = encoding.range { Some(range) } else { None };
+        encoding.range.take_if(|_| range.is_some());
+        Self { tolerance, range, view, encoding }
+    }
+
+    /// Whether each of its frames is wanted, and not only the last.
+    pub fn is_sequence(&self) -> bool {
+        self.encoding.sequence.is_some()
+    }
+
+    pub(crate) fn encoding(&self) -> Encoding {
+        let range = self.range.map(Range::Colours).or_else(|| self.encoding.range.clone());
+        Encoding { range, ..self.encoding.clone() }
+    }
 }
 
 /// The contents of an output.
@@ -54,6 +77,9 @@ pub enum OutputData {
         /// The shape.
         shape: Shape,
     },
+    /// From a table with buffers in it, by the members' paths: `positions`, or `faces/part` for one in a table within.
+    /// None is a record itself.
+    Record(BTreeMap<String, OutputData>),
 }
 
 /// What a script published with `cl.output`, in a run or frame that succeeded.
@@ -68,23 +94,26 @@ pub struct Output {
     pub data: OutputData,
     /// What the script said about it.
     pub options: OutputOptions,
+    /// Its place from 0 in its sequence, if it comes from [`HostBuilder::on_sequence`](crate::HostBuilder::on_sequence).
+    #[serde(default)]
+    pub sequence_index: Option<usize>,
 }
 
-/// An output that may still be on the device.
-pub enum Published {
-    /// A savepoint of one view.
-    Memory(Savepoint),
-    Value(Value),
-}
+/// An output that is still on the device: each buffer or image is a savepoint of one view.
+pub type Published = Payload<Savepoint>;
 
 pub type Pending = BTreeMap<String, (Published, OutputOptions)>;
 
 impl Published {
-    pub fn fetch(&self, compute: &Compute, on_device: bool) -> Result<OutputData> {
+    /// Its contents for a client, with what `fetch` makes of each buffer or image.
+    pub fn to_data(&self, fetch: &mut impl FnMut(&Memory) -> Result<OutputData>) -> Result<OutputData> {
         match self {
-            Self::Memory(saved) if on_device => compute.work().hand_over(&saved.views()[0]).map(OutputData::Device),
-            Self::Memory(saved) => compute.work().read(&saved.views()[0], Part::Whole).map(OutputData::Array),
+            Self::Memory(saved) => fetch(&saved.views()[0]),
             Self::Value(value) => Ok(OutputData::Value(value.clone())),
+            Self::Record(members) => {
+                let members = members.iter().map(|(path, member)| Ok((path.clone(), member.to_data(fetch)?)));
+                members.collect::<Result<_>>().map(OutputData::Record)
+            }
         }
     }
 }
@@ -111,13 +140,44 @@ impl Output {
             OutputData::Array(array) => Some((array.ty(), array.shape())),
             OutputData::Device(array) => Some((array.ty(), array.shape())),
             OutputData::Held { ty, shape } => Some((ty, *shape)),
-            OutputData::Value(_) => None,
+            OutputData::Value(_) | OutputData::Record(_) => None,
+        }
+    }
+
+    /// One member of a record, as an output of its own with a name such as `rock/positions`.
+    /// A [`Selection`](crate::Selection) can have that name too.
+    pub fn member(&self, path: &str) -> Option<Self> {
+        let OutputData::Record(members) = &self.data else { return None };
+        Some(Self { name: format!("{}/{path}", self.name), ..self.with_data(members.get(path)?.clone()) })
+    }
+
+    /// Takes out the arrays that are in host memory, each with its path if it is a member of a record.
+    pub(crate) fn take_arrays(&mut self) -> Vec<(Option<String>, Array)> {
+        let places = match &mut self.data {
+            OutputData::Record(members) => members.iter_mut().map(|(path, data)| (Some(path.clone()), data)).collect(),
+            data => vec![(None, data)],
+        };
+        let take = |(path, data): (_, &mut OutputData)| match std::mem::replace(data, OutputData::Value(Value::Nil)) {
+            OutputData::Array(array) => Some((path, array)),
+            other => {
+                *data = other;
+                None
+            }
+        };
+        places.into_iter().filter_map(take).collect()
+    }
+
+    /// The reverse of `take_arrays`, for one.
+    pub(crate) fn put_array(&mut self, path: Option<String>, array: Array) {
+        match (&mut self.data, path) {
+            (OutputData::Record(members), Some(path)) => drop(members.insert(path, OutputData::Array(array))),
+            (data, _) => *data = OutputData::Array(array),
         }
     }
 
     /// The same version, with its contents in another form.
     pub(crate) fn with_data(&self, data: OutputData) -> Self {
-        Self { name: self.name.clone(), version: self.version, data, options: self.options.clone() }
+        Self { name: self.name.clone(), version: self.version, data, options: self.options.clone(), sequence_index: self.sequence_index }
     }
 
     /// Copies the array into `elements`, which must have its size. Vectors can be read as their scalars;
@@ -138,7 +198,7 @@ impl Output {
         self.refusal("it was left on the device")
     }
 
-    pub(super) fn refusal(&self, why: &str) -> Error {
+    pub(crate) fn refusal(&self, why: &str) -> Error {
         Error::invalid(format!("output '{}': {why}", self.name)).with_kind(ErrorKind::Usage)
     }
 }

@@ -55,6 +55,15 @@ pub enum Setting {
     Value(Value),
     /// What a person typed, such as `1e3`, `true`, `1,2,3` or `#ff8800`. A path is relative to the working directory.
     Typed(String),
+    /// The same from a file, such as a [`Preset`](crate::Preset).
+    #[non_exhaustive]
+    TypedIn {
+        /// What was typed.
+        text: String,
+        /// What a path is relative to.
+        #[serde(with = "crate::any_path")]
+        folder: PathBuf,
+    },
 }
 
 /// A param as the script declared it.
@@ -144,17 +153,22 @@ impl Param {
     pub fn accept(&self, setting: &Setting) -> Result<Value> {
         match setting {
             Setting::Value(value) => self.check(value),
-            // A path among the choices is taken as the script spells it, and only then from the working directory.
-            Setting::Typed(text) if self.folder.is_some() => {
-                let as_spelt = self.check(&text.as_str().into());
-                as_spelt.or_else(|error| self.parse(text).and_then(|value| self.check(&value)).map_err(|_| error))
-            }
-            Setting::Typed(text) => self.parse(text).and_then(|value| self.check(&value)),
+            Setting::Typed(text) => self.accept_typed(text, Path::new("")),
+            Setting::TypedIn { text, folder } => self.accept_typed(text, folder),
         }
         .map_err(|error| error.within(format_args!("param '{}'", self.name)))
     }
 
-    fn parse(&self, typed: &str) -> Result<Value> {
+    fn accept_typed(&self, text: &str, from: &Path) -> Result<Value> {
+        let parsed = || self.parse(text, from).and_then(|value| self.check(&value));
+        // A path among the choices is taken as the script spells it, and only then as any other path.
+        match self.folder {
+            Some(_) => self.check(&text.into()).or_else(|error| parsed().map_err(|_| error)),
+            None => parsed(),
+        }
+    }
+
+    fn parse(&self, typed: &str, from: &Path) -> Result<Value> {
         let text = typed.trim();
         match self.kind {
             ParamKind::Integer | ParamKind::Float => self.parse_one_number(text),
@@ -167,7 +181,7 @@ impl Param {
                 // Not every shell expands a tilde after an equals sign.
                 let at_home =
                     Path::new(typed).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-                let path = at_home.unwrap_or_else(|| typed.into());
+                let path = at_home.unwrap_or_else(|| from.join(typed));
                 Ok(std::path::absolute(&path).unwrap_or(path).display().to_string().into())
             }
             ParamKind::String | ParamKind::Path => Ok(typed.into()),

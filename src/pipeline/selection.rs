@@ -1,6 +1,6 @@
 //! A part of an output: as a client asks for it, and as it arrives.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,8 @@ use crate::{
 /// The most summaries that one selection may ask for.
 const MOST_SUMMARIES: usize = 1 << 20;
 
-/// What [`Host::read_back`](crate::Host::read_back) is to fetch of one output. Of plain data it always fetches all.
+/// What [`Host::read_back`](crate::Host::read_back) is to fetch of one output. Of plain data and of a record it
+/// always fetches all. One member of a record is selected by a name such as `rock/positions`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[must_use]
 pub struct Selection {
@@ -78,6 +79,12 @@ impl Selection {
         Self { runs: Some(runs), ..self }
     }
 
+    /// What it names among `all`: an output, or else a record and the path of a member that it may have.
+    pub(crate) fn find<'a, T>(&'a self, all: &'a BTreeMap<String, T>) -> Option<(&'a T, Option<&'a str>)> {
+        let within = |(at, _)| Some((all.get(&self.name[..at])?, Some(&self.name[at + 1..])));
+        all.get(&self.name).map(|whole| (whole, None)).or_else(|| self.name.rmatch_indices('/').find_map(within))
+    }
+
     /// Whether this version of its output is late enough.
     pub(crate) fn admits(&self, output: &Output) -> bool {
         self.after.is_none_or(|version| output.version > version)
@@ -101,7 +108,7 @@ impl Selection {
     /// Cuts the excerpt out of an output that is in host memory.
     pub(crate) fn cut(&self, output: &Arc<Output>) -> Result<Excerpt> {
         let Some(whole) = output.array() else {
-            return Ok(Excerpt { output: output.clone(), whole: None, origin: [0; 3], step: 1, statistics: None });
+            return Ok(Excerpt::of_all(output.clone()));
         };
         let lattice = self.lattice(output, (whole.ty(), whole.shape()))?;
         Ok(match self.runs {
@@ -115,6 +122,23 @@ impl Selection {
 impl Excerpt {
     fn new(output: Arc<Output>, lattice: &Lattice) -> Self {
         Self { output, whole: Some(lattice.whole), origin: lattice.origin, step: lattice.step, statistics: None }
+    }
+
+    /// Of plain data or a record.
+    pub(crate) fn of_all(output: Arc<Output>) -> Self {
+        Self { output, whole: None, origin: [0; 3], step: 1, statistics: None }
+    }
+
+    /// For the preview, and no part of the API. The RGBA bytes that a GPU would get from the output's block-compressed
+    /// file, if it has one. The excerpt is of whole blocks, and `automatic` is the range that "auto" comes to.
+    #[doc(hidden)]
+    #[cfg(feature = "dds")]
+    pub fn compressed(&self, automatic: [f64; 2]) -> Result<Option<Vec<u8>>> {
+        use crate::formats::{self, Encoding, Form, Range};
+        let Some((part, whole)) = self.output.array().zip(self.whole) else { return Ok(None) };
+        let mut encoding = Encoding { formats: vec!["dds".into()], sheet: None, ..self.output.options.encoding() };
+        encoding.range = encoding.range.map(|range| if range == Range::Auto { Range::Colours(automatic) } else { range });
+        formats::compress_and_expand(part, whole, &encoding.plans(Form::Array(part.ty(), part.shape()))?[0])
     }
 
     pub(crate) fn of_elements(output: &Output, lattice: &Lattice, elements: Array) -> Self {

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use clhost::Output;
+use clhost::{Output, OutputData};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
@@ -27,6 +27,10 @@ pub struct Posts {
     pub log: VecDeque<Dated<Json>>,
     /// In the order that they first came. None is ever removed, so an index names one for good.
     pub outputs: Vec<Arc<Output>>,
+    /// A record is shown as its members. This has the record of each, by the member's name.
+    pub records: BTreeMap<String, Arc<Output>>,
+    /// Whether the names, types, shapes or options of the outputs have changed since they were last posted.
+    is_list_stale: bool,
     /// How many pages are open.
     pub pages: usize,
 }
@@ -79,24 +83,36 @@ impl Board {
         self.changed.notify_all();
     }
 
-    /// Notes the latest versions of the outputs. Only a change of their names, types, shapes or options is news.
-    pub fn publish(&self, outputs: &[Arc<Output>]) {
+    /// Notes the latest version of an output. Gives what the page shows of it: itself, or the members of a record.
+    pub fn publish(&self, output: &Arc<Output>) -> Vec<Arc<Output>> {
         let mut posts = self.posts.lock();
-        let mut is_news = false;
-        for output in outputs {
-            match posts.outputs.iter_mut().find(|old| old.name == output.name) {
-                Some(old) => {
-                    is_news |= (old.layout(), &old.options) != (output.layout(), &output.options);
-                    *old = output.clone();
-                }
-                None => {
-                    is_news = true;
-                    posts.outputs.push(output.clone());
-                }
+        let parts: Vec<_> = match &output.data {
+            OutputData::Record(members) => members.keys().filter_map(|path| output.member(path)).map(Arc::new).collect(),
+            _ => vec![output.clone()],
+        };
+        for part in &parts {
+            if part.name != output.name {
+                posts.records.insert(part.name.clone(), output.clone());
             }
+            let old = posts.outputs.iter().position(|old| old.name == part.name);
+            let old = old.map(|index| std::mem::replace(&mut posts.outputs[index], part.clone()));
+            posts.outputs.extend(old.is_none().then(|| part.clone()));
+            posts.is_list_stale |= old.is_none_or(|old| (old.layout(), &old.options) != (part.layout(), &part.options));
         }
-        let describe = |output: &Arc<Output>| super::packet::describe(output, output.layout().map(|(_, shape)| shape));
-        if let Some(list) = is_news.then(|| posts.outputs.iter().map(describe).collect()) {
+        parts
+    }
+
+    /// Posts the list of the outputs, if that has changed.
+    pub fn list_outputs(&self) {
+        let mut posts = self.posts.lock();
+        if std::mem::take(&mut posts.is_list_stale) {
+            let describe = |output: &Arc<Output>| {
+                let mut described = super::packet::describe(output, output.layout().map(|(_, shape)| shape));
+                let whole = posts.records.get(&output.name).unwrap_or(output);
+                described["files"] = json!({ "stem": Output::file_stem(&whole.name), "extensions": whole.extensions() });
+                described
+            };
+            let list = posts.outputs.iter().map(describe).collect();
             posts.post("outputs", list);
             self.changed.notify_all();
         }

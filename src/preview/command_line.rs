@@ -23,6 +23,9 @@ pub fn write(recipe: &Recipe, settings: &BTreeMap<&String, &String>, device: Opt
     for (name, path) in &recipe.inputs {
         start.extend(["--input".into(), format!("{name}={}", path.display())]);
     }
+    for (name, options) in &recipe.input_options {
+        start.extend(options.iter().flat_map(|(option, text)| ["--input".into(), format!("{name}.{option}={text}")]));
+    }
     if let Some(device) = device {
         start.extend(["--device".into(), device.into()]);
     }

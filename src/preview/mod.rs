@@ -7,10 +7,12 @@
 mod board;
 mod clock;
 mod command_line;
+mod downloads;
 mod http;
 mod order;
 mod packet;
 mod params;
+mod presets;
 mod request;
 mod reserve;
 mod server;
@@ -23,6 +25,7 @@ use board::Board;
 use clhost::{Activity, Command, Host, Notice, Remote, Schema, Setting, State, Update, snapshot::Recipe};
 use clock::Clock;
 use params::Params;
+use presets::Presets;
 pub use request::Request;
 use reserve::Reserve;
 use serde::Serialize;
@@ -48,6 +51,7 @@ pub struct Preview {
     recipe: Recipe,
     device: Option<String>,
     saved: settings::Saved,
+    presets: Presets,
 }
 
 impl Preview {
@@ -65,7 +69,8 @@ impl Preview {
         let log = board.clone();
         let saved = settings::Saved::load(&recipe.script, move |text| log.log("warning", text));
         let (clock, reserve) = Default::default();
-        Ok(Self { board, server, refused: None, clock, reserve, stages: vec![], recipe, device, saved })
+        let presets = Presets::new(recipe.clone());
+        Ok(Self { board, server, refused: None, clock, reserve, stages: vec![], recipe, device, saved, presets })
     }
 
     pub fn url(&self) -> String {
@@ -111,12 +116,17 @@ impl Preview {
     /// Posts how the host stands now. What has not changed is no news to a page.
     pub fn refresh(&mut self, host: &Host) {
         let (state, schema, outputs) = (host.state(), host.schema().unwrap_or_default(), host.output_set());
-        let current = outputs.outputs.iter().map(|output| &output.name).filter(|name| !outputs.stale.contains(name));
-        self.board.publish(&outputs.outputs);
+        let (mut shown, mut current) = (Vec::new(), Vec::new());
+        for output in &outputs.outputs {
+            let parts = self.board.publish(output);
+            current.extend(parts.iter().filter(|_| !outputs.stale.contains(&output.name)).map(|part| part.name.clone()));
+            shown.extend(parts);
+        }
+        self.board.list_outputs();
         let is_still = matches!(state.activity, Activity::Paused | Activity::Stopped | Activity::Halted);
         let has_page = self.board.read().pages > 0;
-        self.reserve.renew(host, &outputs.outputs, is_still && has_page);
-        self.board.post("current", &current.collect::<Vec<_>>());
+        self.reserve.renew(host, &shown, is_still && has_page);
+        self.board.post("current", &current);
         if let Some(reading) = self.clock.read(state.frame, state.activity == Activity::Running) {
             self.board.post("clock", &reading);
         }
@@ -127,6 +137,7 @@ impl Preview {
         let departures = params.departures();
         let settings = departures.iter().collect();
         self.board.post("command", &command_line::write(&self.recipe, &settings, self.device.as_deref()));
+        self.board.post("presets", &self.presets.describe(&schema, &params, &self.recipe.inputs));
         // After the command: the page takes this as the answer to a change, and may copy the command at once.
         self.board.post("params", &params.describe(self.refused.as_ref()));
     }
@@ -150,6 +161,16 @@ impl Preview {
                 self.refused = None;
                 host.send(Command::UnsetParam(name.clone()));
                 self.save_settings(host);
+            }
+            Request::Preset { name } => {
+                self.refused = None;
+                self.presets.choose(name.as_deref(), host, &mut self.recipe);
+                self.save_settings(host);
+            }
+            Request::SavePreset { name } => {
+                if let Some(path) = self.presets.save(name, host, &self.recipe) {
+                    self.log("host", &format!("saved the preset {}", path.display()));
+                }
             }
             Request::Action { name } => host.send(Command::Action(name.clone())),
             Request::Pause { paused } => host.send(Command::Pause(*paused)),
@@ -186,6 +207,7 @@ fn describe_activity(state: &State, schema: &Schema) -> serde_json::Value {
         "detail": detail,
         "loading": is_trying,
         "has_frames": schema.has_frames,
+        "warmup": schema.warmup,
         "paused": state.paused,
         "still": state.activity != Activity::Running,
         // A value that is on trial is not marked, or the mark would flicker all through a drag.

@@ -33,6 +33,7 @@ pub fn describe(output: &Output, whole: Option<Shape>) -> Json {
         "shape": whole.as_ref().map(Shape::extents),
         "range": output.options.range.filter(|range| range.iter().all(|end| end.is_finite())),
         "view": output.options.view,
+        "encoding": json!(output.options)["encoding"],
     })
 }
 

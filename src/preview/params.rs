@@ -6,6 +6,7 @@ use clhost::{Param, Setting, Value};
 use serde_json::json;
 
 /// The params that the script declares, with the settings that are wanted for them.
+#[derive(Clone, Copy)]
 pub struct Params<'a> {
     pub declared: &'a [Param],
     pub wanted: &'a BTreeMap<String, Setting>,
@@ -13,7 +14,7 @@ pub struct Params<'a> {
 
 fn as_typed(setting: &Setting) -> String {
     match setting {
-        Setting::Typed(text) => text.clone(),
+        Setting::Typed(text) | Setting::TypedIn { text, .. } => text.clone(),
         Setting::Value(value) => value.to_string(),
         _ => String::new(),
     }
@@ -32,7 +33,18 @@ impl Params<'_> {
             self.declared.iter().any(|param| param.name == *name && self.text(param) != param.default.to_string())
         };
         let departing = self.wanted.iter().filter(|(name, _)| self.declared.is_empty() || departs(name));
-        departing.map(|(name, setting)| (name.clone(), as_typed(setting))).collect()
+        let typed = |name: &String, setting: &Setting| match self.declared.iter().find(|param| param.name == *name) {
+            // A preset's path starts from another folder than a typed one.
+            Some(param) if matches!(setting, Setting::TypedIn { .. }) => self.text(param),
+            _ => as_typed(setting),
+        };
+        departing.map(|(name, setting)| (name.clone(), typed(name, setting))).collect()
+    }
+
+    /// The same for the declared params, spelt so that equal values are equal texts.
+    pub fn departures_by_value(&self) -> BTreeMap<&str, String> {
+        let values = self.declared.iter().map(|param| (param, self.text(param)));
+        values.filter(|(param, text)| *text != param.default.to_string()).map(|(param, text)| (param.name.as_str(), text)).collect()
     }
 
     /// For the page, with why the last thing typed for a param was `refused`. Values are text, which holds any

@@ -22,6 +22,14 @@ pub enum Request {
     Unset {
         name: String,
     },
+    /// With no name, the script's own settings.
+    Preset {
+        name: Option<String>,
+    },
+    #[serde(rename = "save_preset")]
+    SavePreset {
+        name: String,
+    },
     Action {
         name: String,
     },

@@ -14,18 +14,17 @@ use std::{
 };
 
 use anyhow::Context;
-use clhost::{Remote, Selection};
+use clhost::Remote;
 
 use super::{
     Request,
     board::Board,
+    downloads::Downloads,
     http::{self, Get, Refusal},
     socket,
 };
 
 const MOST_CONNECTIONS: usize = 128;
-/// How long a download waits for a script that is stuck.
-const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(60);
 
 macro_rules! page {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("page/", $name)))),*] };
@@ -40,8 +39,10 @@ const PAGE: &[(&str, &str)] = page![
     "camera.js",
     "colors.js",
     "command.js",
+    "compressed.js",
     "data.js",
     "dom.js",
+    "encoding.js",
     "input.js",
     "link.js",
     "look.js",
@@ -51,6 +52,7 @@ const PAGE: &[(&str, &str)] = page![
     "picture.js",
     "plot.js",
     "points.js",
+    "presets.js",
     "readout.js",
     "saved.js",
     "status.js",
@@ -173,13 +175,16 @@ impl Server {
                 "the token is missing or wrong; open the whole address that clhost printed",
             ));
         }
+        let downloads = Downloads { board: &self.board, host: &self.host };
+        let as_bytes = |bytes| Route::File("application/octet-stream", bytes);
         match rest {
             "socket" if origin.is_none() => Err(Refusal::forbidden("the socket needs an Origin")),
             "socket" => match (get.header("sec-websocket-key")?, get.header("sec-websocket-version")?) {
                 (Some(key), Some("13")) => Ok(Route::Socket(key.into())),
                 _ => Err(Refusal::malformed("it is no WebSocket handshake")),
             },
-            _ if let Some(file) = rest.strip_prefix("save/") => self.save(file),
+            _ if let Some(file) = rest.strip_prefix("save/") => downloads.file(file).map(as_bytes),
+            _ if let Some(part) = rest.strip_prefix("compressed/") => downloads.compressed(part).map(as_bytes),
             _ => {
                 let name = if rest.is_empty() { "index.html" } else { rest };
                 let (_, text) = PAGE.iter().find(|file| file.0 == name).ok_or_else(|| Refusal::missing("file"))?;
@@ -190,30 +195,6 @@ impl Server {
                     _ => "text/javascript; charset=utf-8",
                 };
                 Ok(Route::File(kind, text.as_bytes().into()))
-            }
-        }
-    }
-
-    /// `INDEX.EXTENSION`: one of the files that `--out` writes for an output.
-    fn save(&self, file: &str) -> Result<Route, Refusal> {
-        let (index, extension) = file.split_once('.').unwrap_or_default();
-        let output = index.parse().ok().and_then(|index: usize| Some(self.board.read().outputs.get(index)?.clone()));
-        let output = output.ok_or_else(|| Refusal::missing("output"))?;
-        let write = || {
-            let readback = self.host.read_back([Selection::new(&output.name)]);
-            let excerpts =
-                readback.wait(DOWNLOAD_PATIENCE).context("the script has been too busy to hand it over")??;
-            let (folder, whole) = (tempfile::tempdir()?, excerpts.first().context("it has not been read back")?);
-            let mut paths = whole.output.save_in(folder.path())?.into_iter();
-            anyhow::Ok(paths.find(|path| path.extension() == Some(extension.as_ref())).map(std::fs::read).transpose()?)
-        };
-        match write() {
-            Ok(Some(bytes)) => Ok(Route::File("application/octet-stream", bytes)),
-            Ok(None) => Err(Refusal::missing("form of this output")),
-            Err(error) => {
-                let why = format!("cannot save '{}': {error:#}", output.name);
-                self.board.log("warning", &format!("warning: {why}"));
-                Err(Refusal("500 Internal Server Error", why))
             }
         }
     }

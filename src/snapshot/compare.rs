@@ -29,6 +29,10 @@ impl Difference {
         Self::whole(format!("expected {expected}, got {actual}"))
     }
 
+    pub(super) fn within(self, part: impl fmt::Display) -> Self {
+        Self { text: format!("{part}: {}", self.text), ..self }
+    }
+
     pub(super) fn whole(text: impl Into<String>) -> Self {
         Self { count: 0, worst: None, text: text.into() }
     }
@@ -49,6 +53,7 @@ pub fn compare(expected: &OutputData, actual: &OutputData, tolerance: Option<Tol
     let form = |data: &OutputData| match data {
         OutputData::Array(array) => format!("{} of {:#}", array.shape(), array.ty()),
         OutputData::Value(_) => "plain data".into(),
+        OutputData::Record(members) => format!("a record of {}", members.keys().cloned().collect::<Vec<_>>().join(", ")),
         OutputData::Device(_) | OutputData::Held { .. } => "memory that was left on the device".into(),
     };
     match (expected, actual) {
@@ -56,6 +61,11 @@ pub fn compare(expected: &OutputData, actual: &OutputData, tolerance: Option<Tol
             compare_bytes(a.bytes(), b, tolerance)
         }
         (OutputData::Value(a), OutputData::Value(b)) => compare_plain(a, b, tolerance),
+        (OutputData::Record(a), OutputData::Record(b)) if a.keys().eq(b.keys()) => {
+            a.iter().zip(b.values()).try_for_each(|((path, a), b)| {
+                compare(a, b, tolerance).map_err(|difference| difference.within(format_args!("member '{path}'")))
+            })
+        }
         _ => Err(Difference::of_form(form(expected), form(actual))),
     }
 }

@@ -17,14 +17,19 @@ mod compare;
 mod picture;
 mod plain;
 mod recipe;
+mod recorded;
 
 use std::{path::Path, sync::Arc};
 
 pub use case::{Case, Failure};
 pub use compare::{Difference, compare};
 pub use recipe::Recipe;
+pub(crate) use recipe::absolute;
+/// For the binary's reports, and no part of the API.
+#[doc(hidden)]
+pub use recipe::relative;
 
-use crate::{Output, Result, formats};
+use crate::{Output, OutputData, Result, formats};
 
 /// For the binary's reports, and no part of the API. It makes the folder, and replaces the file whole or not at all.
 #[doc(hidden)]
@@ -33,10 +38,13 @@ pub fn write_report(path: &Path, text: &str) -> Result<()> {
         .map_err(|error| error.within(format_args!("cannot write {}", path.display())))
 }
 
-/// Each output's name, type and shape, a line each. It is the same on every device.
+/// Each output's name, type and shape, a line each and for each member of a record. It is the same on every device.
 pub fn outline(outputs: &[Arc<Output>]) -> String {
     let line = |output: &Arc<Output>| match output.layout() {
         Some((ty, shape)) => format!("{}: {shape} of {ty}\n", output.name),
+        None if let OutputData::Record(members) = &output.data => {
+            outline(&members.keys().filter_map(|path| output.member(path)).map(Arc::new).collect::<Vec<_>>())
+        }
         None => format!("{}: plain data\n", output.name),
     };
     outputs.iter().map(line).collect()

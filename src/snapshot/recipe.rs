@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Command, Host, HostBuilder, Input, ParamKind, Result, Setting,
+    Command, Host, HostBuilder, Input, ParamKind, Preset, Result, Setting,
     watch::{as_on_disk, normalize},
 };
 
@@ -36,6 +36,12 @@ pub struct Recipe {
     /// Input files.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub inputs: BTreeMap<String, PathBuf>,
+    /// For some of those, the options of [`Input::file_with`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub input_options: BTreeMap<String, BTreeMap<String, String>>,
+    /// The params that a preset has given. Any of the others takes the place of one of these.
+    #[serde(skip)]
+    preset: BTreeMap<String, Setting>,
 }
 
 impl Recipe {
@@ -44,22 +50,45 @@ impl Recipe {
         Self { script: script.into(), ..Self::default() }
     }
 
+    /// Adds a preset's params and inputs, in place of those that it has from an earlier one.
+    #[must_use]
+    pub fn with_preset(mut self, Preset { params, inputs, input_options }: Preset) -> Self {
+        self.input_options.retain(|name, _| !inputs.contains_key(name));
+        self.input_options.extend(input_options);
+        self.inputs.extend(inputs);
+        self.preset.extend(params);
+        self
+    }
+
+    /// The input that a file stands for under this name.
+    pub fn input(&self, name: &str, file: &Path) -> Input {
+        Input::file_with(file, self.input_options.get(name).cloned().unwrap_or_default())
+    }
+
     /// A host that is ready to [`run`](Host::run). `adjust` sets what a recipe leaves open, such as the device.
     pub fn host(&self, adjust: impl FnOnce(HostBuilder) -> HostBuilder) -> Result<Host> {
         let builder = self.frames.into_iter().fold(Host::builder(&self.script).args(&self.args), HostBuilder::frames);
         let host = adjust(builder).build()?;
+        self.preset.iter().for_each(|(name, setting)| host.send(Command::SetParam(name.clone(), setting.clone())));
         let paths = self.paths.iter().map(|(name, path)| (name, path.display().to_string()));
         for (name, text) in self.params.iter().map(|(name, text)| (name, text.clone())).chain(paths) {
             host.send(Command::SetParam(name.clone(), Setting::Typed(text)));
         }
-        self.inputs.iter().for_each(|(name, path)| host.set_input(name, Input::File(path.clone())));
+        self.inputs.iter().for_each(|(name, path)| host.set_input(name, self.input(name, path)));
         self.actions.iter().for_each(|name| host.send(Command::Action(name.clone())));
         Ok(host)
     }
 
-    /// With the params that a host which has run it knows to be paths among `paths`.
+    /// With the params that a host which has run it knows to be paths among `paths`, and with a preset's values
+    /// in place of the preset.
     pub(super) fn sorted(mut self, host: &Host) -> Self {
         let params = host.schema().unwrap_or_default().params;
+        for (name, setting) in std::mem::take(&mut self.preset).into_iter().filter(|(name, _)| !self.paths.contains_key(name)) {
+            let value = params.iter().find(|param| param.name == name).and_then(|param| param.accept(&setting).ok());
+            if let Some(value) = value {
+                self.params.entry(name).or_insert(value.to_string());
+            }
+        }
         let (free, chosen): (Vec<_>, Vec<_>) =
             params.iter().filter(|param| param.kind == ParamKind::Path).partition(|param| param.choices.is_empty());
         // A choice moves with the script, as the script spells it.

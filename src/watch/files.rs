@@ -128,11 +128,11 @@ impl Files {
         Ok(paths.into_iter().map(shorten).collect())
     }
 
-    /// Runs `write`, which changes `path`, without that counting as an edit.
-    pub fn writing(&self, path: &Path, write: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.store.admit(path)?;
+    /// Runs `write`, which changes these files, without that counting as an edit.
+    pub fn writing(&self, paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> Result<()> {
+        paths.iter().try_for_each(|path| self.store.admit(path))?;
         match &self.stamps {
-            Some(stamps) => stamps.writing(path, write),
+            Some(stamps) => stamps.writing(paths, write),
             None => write(),
         }
     }

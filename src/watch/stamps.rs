@@ -125,12 +125,14 @@ impl FileStamps {
         self.book.lock().entries.retain(|_, entry| entry.version >= version);
     }
 
-    pub fn writing<T>(&self, path: &Path, write: impl FnOnce() -> T) -> T {
+    pub fn writing<T>(&self, paths: &[PathBuf], write: impl FnOnce() -> T) -> T {
         let mut book = self.book.lock();
         let result = write();
-        book.written.insert(folded(path).into());
-        book.restamp_listings(path);
-        book.restamp(&Subject::File(path.into()), LARGEST_HASHED);
+        for path in paths {
+            book.written.insert(folded(path).into());
+            book.restamp_listings(path);
+            book.restamp(&Subject::File(path.clone()), LARGEST_HASHED);
+        }
         result
     }
 

@@ -81,6 +81,12 @@ pub enum Command<'a> {
         from: &'a Memory,
         region: Region,
     },
+    /// A region of `from` to all of another buffer.
+    Extract {
+        to: &'a Memory,
+        from: &'a Memory,
+        region: Region,
+    },
     /// Ends a mapping of the memory.
     Unmap {
         name: &'static str,
@@ -109,7 +115,7 @@ impl<'a> Command<'a> {
             Self::Write { .. } => "write",
             Self::Read { .. } => "read",
             Self::Fill { .. } => "fill",
-            Self::Copy { .. } => "copy",
+            Self::Copy { .. } | Self::Extract { .. } => "copy",
             Self::Unmap { name, .. } | Self::Marker { name, .. } => name,
         })
     }
@@ -122,7 +128,7 @@ impl<'a> Command<'a> {
             Self::Step(ref step) => step.uses().collect(),
             Self::Write { to, .. } | Self::Fill { to, .. } => smallvec![(to, Mode::Write)],
             Self::Read { from, .. } => smallvec![(from, Mode::Read)],
-            Self::Copy { to, from, .. } => smallvec![(from, Mode::Read), (to, Mode::Write)],
+            Self::Copy { to, from, .. } | Self::Extract { to, from, .. } => smallvec![(from, Mode::Read), (to, Mode::Write)],
             Self::Unmap { of, .. } => smallvec![of],
             Self::Marker { uses, .. } => uses.into(),
         }
@@ -144,7 +150,7 @@ impl<'a> Command<'a> {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Write { host, .. } | Self::Read { host, .. } => host.len(),
-            Self::Copy { from, .. } => from.bytes(),
+            Self::Copy { from: whole, .. } | Self::Extract { to: whole, .. } => whole.bytes(),
             Self::Marker { .. } => 0,
             _ => self.uses().iter().map(|(memory, _)| memory.bytes()).sum(),
         }
@@ -162,6 +168,7 @@ impl<'a> Command<'a> {
                 Ok(sent.reading(from.ty().clone(), shape))
             }
             Self::Fill { to, pattern, is_watched } => transfer::fill(turn, to, pattern, is_watched),
+            Self::Extract { to, from, region } => transfer::extract(turn, to, from, region),
             Self::Copy { to, from, region } => transfer::copy(turn, to, from, region),
             Self::Unmap { mapping, .. } => driver::Queue::unmap(mapping, turn.waits()).map(Sent::new),
             Self::Marker { .. } => turn.queue().marker(turn.waits()).map(Sent::new),

@@ -41,6 +41,17 @@ pub(super) fn copy(turn: &Turn<'_>, to: &Memory, from: &Memory, region: Region) 
     last.map_or_else(|| turn.queue().marker(turn.waits()), Ok).map(Sent::new)
 }
 
+pub(super) fn extract(turn: &Turn<'_>, to: &Memory, from: &Memory, region: Region) -> Result<Sent> {
+    let (source, target, mut done, mut last) = (from.allocation().storage(), to.allocation().storage(), 0, None);
+    for block in blocks(from, region) {
+        let bytes = block.count() * to.ty().size();
+        let place = Place::span(target.mem(), to.offset() + done, bytes);
+        last = Some(turn.queue().copy(from.place(source.mem(), block), place, turn.waits())?);
+        done += bytes;
+    }
+    last.map_or_else(|| turn.queue().marker(turn.waits()), Ok).map(Sent::new)
+}
+
 /// A region as the driver can address it.
 fn blocks(memory: &Memory, region: Region) -> impl Iterator<Item = Region> {
     let row =

@@ -12,7 +12,7 @@ use crate::error::Result;
 ///
 /// A trial's way back, a checkpoint's contents, a stage's results, a loaded file and a published output are each one
 /// of these. Views that were of one allocation still are.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Savepoint {
     /// The views that were saved, in the order given, each now of a snapshot.
     views: Vec<Memory>,

@@ -10,7 +10,8 @@ use crate::{
         memory::Memory,
         schedule::{Event, Queue},
     },
-    data::{Part, Region},
+    data::{Part, Region, zeroed},
+    driver::HostMemory,
     error::Result,
     parallel,
 };
@@ -82,24 +83,57 @@ impl Work {
         in_flight.pop_back().map_or_else(|| self.marker(&[]), Ok)
     }
 
-    pub(super) fn read_staged(&self, queue: &Queue, span: &Memory, out: &mut [u8]) -> Result<()> {
-        let mut in_flight = VecDeque::new();
-        let mut pieces = out.chunks_mut(PIECE).enumerate();
+    pub(super) fn read_staged(&self, span: &Memory, out: &mut [u8]) -> Result<()> {
+        let mut pieces = out.chunks_mut(PIECE);
+        self.read_in_pieces(span, span.shape().bands(PIECE), &mut |arrived| {
+            parallel::copy(arrived, pieces.next().unwrap_or_default());
+            Ok(())
+        })
+    }
+
+    /// Waits for all that the memory's contents depend on, and runs the callbacks that are due meanwhile.
+    pub fn wait_until_readable(&self, memory: &Memory) -> Result<()> {
+        self.read(memory, Part::Span { offset: 0, count: Some(memory.shape().count().min(1)) }).map(drop)
+    }
+
+    /// Gives `take` the bytes of each region, while the device moves the next.
+    /// No callback runs until the last is in: it could write to those that are still to come.
+    pub fn read_in_pieces(
+        &self,
+        from: &Memory,
+        mut regions: impl Iterator<Item = Region>,
+        take: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (queue, mut in_flight) = (self.scheduler().queue_for(from.device())?, VecDeque::new());
+        let device = queue.device();
+        let is_pinned = device.quirks().prefers_pinned_memory && from.bytes() >= LARGE;
+        let mut spare: Option<Vec<u8>> = None;
         loop {
-            for (index, piece) in pieces.by_ref().take(PIECES_IN_FLIGHT - in_flight.len()) {
-                let (host, region) =
-                    (queue.device().take_pinned(PIECE, piece.len())?, piece_of(span, index, piece.len())?);
-                let read = Command::Read { from: span, region, host, shape: piece.len().into() };
-                in_flight.push_back((self.gate.submit(queue, read)?, piece));
+            for region in regions.by_ref().take(PIECES_IN_FLIGHT - in_flight.len()) {
+                let bytes = region.count() * from.ty().size();
+                let host = match spare.take().filter(|spare| spare.len() == bytes) {
+                    Some(spare) => HostMemory::Heap(spare),
+                    None if is_pinned && bytes <= PIECE => device.take_pinned(PIECE, bytes)?,
+                    None => HostMemory::Heap(zeroed(bytes)?),
+                };
+                // As a span, since NVIDIA's driver gets the rectangles of a slice wrong.
+                let region = Part::Span { offset: region.start(), count: Some(region.count()) }.of(from.shape(), None)?;
+                in_flight.push_back(self.gate.submit(&queue, Command::Read { from, region, host, shape: region.count().into() })?);
                 queue.flush();
             }
-            let Some((event, piece)) = in_flight.pop_front() else { return Ok(()) };
-            // No callback runs until the last piece is in: it could write to those that are still to come.
+            let Some(event) = in_flight.pop_front() else { return Ok(()) };
+            if event.is_behind_user_event() {
+                self.scheduler().wait(&event, None)?;
+            }
             self.scheduler().pace(&event)?;
             event.error().map_or(Ok(()), Err)?;
-            let pinned = event.take_arrived()?;
-            parallel::copy(&pinned, piece);
-            queue.device().recycle(pinned);
+            let arrived = event.take_arrived()?;
+            let taken = take(&arrived);
+            match arrived {
+                HostMemory::Heap(bytes) => spare = Some(bytes),
+                pinned => device.recycle(pinned),
+            }
+            taken?;
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::{
         memory::Memory,
         schedule::{Event, Queue},
     },
-    data::{Array, Part, Region, copied, zeroed},
+    data::{Array, Part, Region, Shape, copied, zeroed},
     driver::{HostMemory, ImageFormat},
     error::{Error, Result, code},
     parallel,
@@ -33,6 +33,23 @@ impl Work {
         let copy = self.gate.allocator().allocate(&queue, memory.ty().clone(), memory.shape(), memory.format())?;
         self.copy(&copy, memory, Part::Whole)?;
         Ok(copy)
+    }
+
+    /// A copy of a part. That of a span is a 1D buffer, and that of a block is like the whole but for its size.
+    pub fn duplicate_part(&self, memory: &Memory, part: Part) -> Result<Memory> {
+        let (region, queue) = (part.of(memory.shape(), None)?, self.scheduler().queue_for(memory.device())?);
+        let (shape, format) = match part {
+            Part::Whole => return self.duplicate(memory),
+            Part::Span { .. } => (region.count().into(), None),
+            Part::Block { .. } => (Shape::new(&region.size[..memory.shape().extents().len()])?, memory.format()),
+        };
+        let copy = self.unfilled_for(&queue, memory.ty().clone(), shape)?;
+        self.gate.submit(&queue, Command::Extract { to: &copy, from: memory, region })?;
+        if format.is_none() {
+            return Ok(copy);
+        }
+        let image = self.gate.allocator().allocate(&queue, memory.ty().clone(), shape, format)?;
+        self.copy(&image, &copy, Part::Whole).map(|_| image)
     }
 
     /// `data` is a whole number of the memory's elements.
@@ -59,7 +76,7 @@ impl Work {
         let shape = if matches!(part, Part::Whole) { from.shape() } else { region.count().into() };
         if let Some(span) = self.stageable(from, region) {
             let mut bytes = zeroed(size)?;
-            self.read_staged(&queue, &span, &mut bytes)?;
+            self.read_staged(&span, &mut bytes)?;
             self.scheduler().dispatch()?;
             return Array::from_bytes(from.ty().clone(), shape, bytes);
         }
@@ -80,8 +97,7 @@ impl Work {
     /// Reads all of a buffer or an image into memory of its size.
     pub fn read_into(&self, from: &Memory, bytes: &mut [u8]) -> Result<()> {
         if let Some(span) = self.stageable(from, Part::Whole.of(from.shape(), None)?) {
-            let queue = self.scheduler().queue_for(from.device())?;
-            self.read_staged(&queue, &span, bytes)?;
+            self.read_staged(&span, bytes)?;
             return self.scheduler().dispatch().map(drop);
         }
         if from.format().is_none() && !from.device().quirks().prefers_pinned_memory {

@@ -1,14 +1,15 @@
 //! Tables of numbers as text: where their columns go in an array.
 
 mod cell;
+mod doubts;
 mod sheet;
 
 use std::io::Write;
 
 use ::csv::WriterBuilder;
-use sheet::{Sheet, by_name};
+use sheet::{Row, Sheet, by_name};
 
-use super::{LoadOptions, io_error};
+use super::{Doubts, LoadOptions, hints::Columns, io_error};
 use crate::{
     data::{Array, Scalar, Shape, Type, lossy_text},
     error::{Error, Result, counted},
@@ -17,72 +18,156 @@ use crate::{
 /// The first characters that make a spreadsheet take a cell for a formula.
 const FORMULA: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
+/// The part of a sheet that is to be read.
+struct Table<'a> {
+    sheet: Sheet<'a>,
+    /// Where its first row and its last are in the text.
+    start: usize,
+    last: usize,
+    rows: usize,
+    /// How many cells its first row has.
+    width: usize,
+    headings: Vec<Vec<String>>,
+    /// From 0, in the order that they are stored.
+    columns: Vec<usize>,
+}
+
 /// A row for each element if the type is a vector or a struct, or there is one column; else a 2D array.
-pub fn read(bytes: &[u8], options: &LoadOptions) -> Result<Array> {
+pub fn read(bytes: &[u8], options: &LoadOptions, doubts: &mut Doubts) -> Result<Array> {
     let (text, ty) = (lossy_text(bytes), options.ty.clone().unwrap_or(Scalar::Float.into()));
-    let names = if ty.is_scalar() { vec![] } else { ty.leaf_names() };
-    let mut sheet = Sheet::new(&text);
-    let (start, headings) = sheet.split(&names)?;
-    let named = headings.iter().rev().find_map(|titles| by_name(&names, titles).filter(|_| !names.is_empty()));
+    let sheet = || Sheet::new(&text, &options.hints);
+    let read = Table::find(sheet(), &ty, options).and_then(|table| table.read(ty, options, doubts));
+    read.map_err(|error| sheet().blame_separator().unwrap_or(error))
+}
 
-    // A column is in use if it has a title or any cell: spreadsheets add empty ones.
-    let header = headings.last().filter(|titles| titles.iter().filter(|title| !title.is_empty()).count() > 1);
-    let (mut used, mut rows, mut style, mut width) = (Vec::new(), 0, sheet.style, 0);
-    sheet.each_row(start, |row| {
-        if !row.is_comment() {
-            width = if rows == 0 { row.record.len() } else { width };
-            used.resize(used.len().max(row.record.len()), false);
-            for (cell, used) in row.cells().zip(&mut used) {
-                *used |= !cell.is_empty() || row.record.len() == 1;
-                style.learn(cell);
+impl<'a> Table<'a> {
+    fn find(mut sheet: Sheet<'a>, ty: &Type, options: &LoadOptions) -> Result<Self> {
+        let (chosen, names) = (options.hints.columns.as_deref(), if ty.is_scalar() { vec![] } else { ty.leaf_names() });
+        let title = |column: &Columns| if let Columns::Titled(title) = column { Some(title.clone()) } else { None };
+        let titles = chosen.map(|chosen| chosen.iter().filter_map(title).collect::<Vec<_>>());
+        let (start, headings) = sheet.split(titles.as_ref().unwrap_or(&names))?;
+
+        // A column is in use if it has a title or any cell: spreadsheets add empty ones.
+        let header = headings.last().filter(|titles| titles.iter().filter(|title| !title.is_empty()).count() > 1);
+        let (mut used, mut rows, mut style, mut width, mut last) = (Vec::new(), 0, sheet.style, 0, start);
+        sheet.each_row(start, |row| {
+            if !row.is_comment() {
+                (width, last) = (if rows == 0 { row.record.len() } else { width }, row.at);
+                used.resize(used.len().max(row.record.len()), false);
+                for (cell, used) in row.cells().zip(&mut used) {
+                    *used |= !cell.is_empty() || row.record.len() == 1;
+                    style.learn(cell);
+                }
+                rows += 1;
             }
-            rows += 1;
+            Ok(true)
+        })?;
+        sheet.style = style;
+        if let Some(titles) = header.filter(|titles| titles.len() == width) {
+            used.iter_mut().zip(titles).for_each(|(used, title)| *used |= !title.is_empty());
         }
-        Ok(true)
-    })?;
-    sheet.style = style;
-    if let Some(titles) = header.filter(|titles| titles.len() == width) {
-        used.iter_mut().zip(titles).for_each(|(used, title)| *used |= !title.is_empty());
-    }
-    let columns = match named {
-        Some(columns) => columns,
-        None => in_order(&ty, &names, (0..width).filter(|&column| used[column]).collect(), header)?,
-    };
-    let leaves = match ty.scalar().filter(|_| ty.is_scalar()) {
-        Some(scalar) => (0..columns.len()).map(|index| (index * scalar.size(), scalar)).collect(),
-        None => ty.leaves(),
-    };
-    if width == 2 && header.is_none() {
-        sheet.check_for_decimal_commas(start, headings.last().is_some_and(|titles| titles.len() == 1))?;
+        let in_use: Vec<_> = (0..width).filter(|&column| used[column]).collect();
+        let named = headings.iter().rev().find_map(|titles| by_name(&names, titles).filter(|_| !names.is_empty()));
+        let columns = match (chosen, named) {
+            (Some(chosen), _) => in_order(ty, &names, find_columns(chosen, &headings, &in_use)?, None)?,
+            (None, Some(columns)) => columns,
+            (None, None) => in_order(ty, &names, in_use, header)?,
+        };
+        if width == 2 && header.is_none() {
+            sheet.check_for_decimal_commas(start, headings.last().is_some_and(|titles| titles.len() == 1))?;
+        }
+        Ok(Self { sheet, start, last, rows, width, headings, columns })
     }
 
-    let shape = if ty.is_scalar() && columns.len() > 1 { Shape::new(&[columns.len(), rows])? } else { rows.into() };
-    let mut bytes = options.room_for(&ty, shape)?;
-    let row_size = bytes.len() / rows.max(1);
-    let mut elements = bytes.chunks_mut(row_size.max(1));
-    sheet.each_row(start, |row| {
-        if row.is_comment() {
-            return Ok(true);
+    fn read(&self, ty: Type, options: &LoadOptions, doubts: &mut Doubts) -> Result<Array> {
+        let Self { sheet, columns, rows, width, .. } = self;
+        let leaves = match ty.scalar().filter(|_| ty.is_scalar()) {
+            Some(scalar) => (0..columns.len()).map(|index| (index * scalar.size(), scalar)).collect(),
+            None => ty.leaves(),
+        };
+        let shape = if ty.is_scalar() && columns.len() > 1 { Shape::new(&[columns.len(), *rows])? } else { (*rows).into() };
+        let mut bytes = options.room_for(&ty, shape)?;
+        let (row_size, last) = (bytes.len() / rows.max(&1), columns.iter().max().copied().unwrap_or(0));
+        let mut elements = bytes.chunks_mut(row_size.max(1));
+        sheet.each_row(self.start, |row| {
+            if row.is_comment() {
+                return Ok(true);
+            }
+            if row.record.len() <= last || row.cells().skip(*width).any(|cell| !cell.is_empty()) {
+                let (number, cells) = (sheet.number_of(row), counted(row.record.len(), "cell"));
+                let others = if row.record.len() == *width {
+                    format!("the header has {}", last + 1)
+                } else {
+                    format!("the rows above have {width}")
+                };
+                return Err(Error::invalid(format!("row {number} has {cells}, but {others}{}", self.advice(row, None))));
+            }
+            let out = elements.next().unwrap_or_default();
+            for (&column, &(offset, scalar)) in columns.iter().zip(&leaves) {
+                sheet.style.store(row.record[column].trim(), scalar, &mut out[offset..]).map_err(|error| {
+                    let (number, advice) = (sheet.number_of(row), self.advice(row, Some(column)));
+                    Error::invalid(format!("row {number}, column {}: {error}{advice}", column + 1))
+                })?;
+            }
+            Ok(true)
+        })?;
+        let array = Array::from_bytes(ty, shape, bytes)?;
+        doubts.extend(self.doubts(&options.hints, &array, &leaves)?);
+        Ok(array)
+    }
+
+    /// The option that leaves out a row or a column that is at fault, where that may be no data at all.
+    fn advice(&self, row: &Row<'_>, column: Option<usize>) -> String {
+        let is_number = |row: &Row<'_>, column: usize| row.cells().nth(column).is_some_and(|cell| self.sheet.style.is_number(cell));
+        let has_no_numbers = |column: usize| {
+            let mut has_none = true;
+            let checked = self.sheet.each_row(self.start, |row| {
+                has_none = row.is_comment() || !is_number(row, column);
+                Ok(has_none)
+            });
+            checked.is_ok() && has_none
+        };
+        let (number, is_first) = (self.sheet.number_of(row), row.at == self.start && self.rows > 1);
+        let has_number = self.columns.iter().any(|&column| is_number(row, column));
+        match column {
+            Some(column) if is_number(row, column) => String::new(),
+            Some(column) if self.columns.len() > 1 && self.rows > 1 && has_no_numbers(column) => {
+                "; the column has no numbers, so choose the others with columns".into()
+            }
+            Some(0) if is_first && self.headings.is_empty() && row.record[0].trim().is_empty() => {
+                format!("; if it is a header above numbered rows, give skip = {number} and columns = \"2..\"")
+            }
+            Some(column) if is_first && (!has_number || (column == 0 && self.headings.is_empty())) => {
+                format!("; if the row holds titles or units, give skip = {number}")
+            }
+            None | Some(0) if row.at == self.last && !doubts::has_figure(&row.record[0]) => {
+                "; if the row is a total or a footnote, give skip_last = 1".into()
+            }
+            _ => String::new(),
         }
-        let last = columns.iter().max().copied().unwrap_or(0);
-        if row.record.len() <= last || row.cells().skip(width).any(|cell| !cell.is_empty()) {
-            let (number, cells) = (sheet.number_of(row), counted(row.record.len(), "cell"));
-            let others = if row.record.len() == width {
-                format!("the header has {}", last + 1)
-            } else {
-                format!("the rows above have {width}")
-            };
-            return Err(Error::invalid(format!("row {number} has {cells}, but {others}")));
+    }
+}
+
+/// Each from 0. `in_use` has those that are not empty, which is as far as an open run goes.
+fn find_columns(chosen: &[Columns], headings: &[Vec<String>], in_use: &[usize]) -> Result<Vec<usize>> {
+    let (mut columns, width) = (Vec::new(), in_use.last().map_or(0, |last| last + 1));
+    for one in chosen {
+        match one {
+            Columns::Titled(title) => {
+                let found = headings.iter().rev().find_map(|titles| by_name(std::slice::from_ref(title), titles));
+                let known = headings.last().into_iter().flatten();
+                columns.extend(found.ok_or_else(|| Error::unknown("its header", "column", title, known))?);
+            }
+            Columns::Numbered(run) => {
+                let end = if *run.end() == usize::MAX { width.max(*run.start()) } else { *run.end() };
+                if end > width {
+                    return Err(Error::invalid(format!("it has {}, and so no column {end}", counted(width, "column"))));
+                }
+                columns.extend(run.start() - 1..end);
+            }
         }
-        let out = elements.next().unwrap_or_default();
-        for (&column, &(offset, scalar)) in columns.iter().zip(&leaves) {
-            let stored = sheet.style.store(row.record[column].trim(), scalar, &mut out[offset..]);
-            stored
-                .map_err(|error| error.within(format_args!("row {}, column {}", sheet.number_of(row), column + 1)))?;
-        }
-        Ok(true)
-    })?;
-    Array::from_bytes(ty, shape, bytes)
+    }
+    Ok(columns)
 }
 
 /// Checks that `columns` can be taken as they come.
@@ -91,8 +176,9 @@ fn in_order(ty: &Type, names: &[String], columns: Vec<usize>, header: Option<&Ve
         return Ok(columns);
     }
     if columns.len() != names.len() {
+        let advice = if columns.len() > names.len() { "; choose among them with columns" } else { "" };
         let (columns, wanted) = (counted(columns.len(), "column"), names.len());
-        return Err(Error::invalid(format!("it has {columns}, but {ty} has {wanted} numbers")));
+        return Err(Error::invalid(format!("it has {columns}, but {ty} has {wanted} numbers{advice}")));
     }
     let titles = header.map_or(&[][..], Vec::as_slice);
     let place = |name: &String| titles.iter().position(|title| title.eq_ignore_ascii_case(name));

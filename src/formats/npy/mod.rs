@@ -5,7 +5,7 @@ mod header;
 
 use std::{
     borrow::Cow,
-    io::{Read, Seek, Write},
+    io::{Read, Write},
 };
 
 use dtype::{Item, describe, tuple};
@@ -13,7 +13,7 @@ pub use header::MAGIC;
 use header::{Header, Literal};
 
 use super::{
-    LoadOptions,
+    Doubts, Incoming, LoadOptions, Outgoing,
     convert::{pack, spread},
     io_error,
 };
@@ -25,40 +25,114 @@ use crate::{
 /// Elements are packed this many at a time, so that writing takes no second copy of them.
 const RUN: usize = 1 << 16;
 
-pub fn read(mut reader: impl Read + Seek, size: u64, options: &LoadOptions) -> Result<Array> {
-    let header = Header::parse(&header::text(&mut reader)?)?;
-    let Item { ty, swaps } = Item::new(&header.dtype)?;
-    let (axes, item) = (&header.axes, ty.size());
-    let needed = axes.iter().fold(item, |bytes, &axis| bytes.saturating_mul(axis));
-    let left = size - reader.stream_position().map_err(io_error)?.min(size);
-    if needed as u64 > left {
-        let axes = tuple(axes);
-        return Err(Error::invalid(format!(
-            "its header promises {axes} items of {item} bytes, but {left} bytes follow"
-        )));
+/// A file whose header has been read.
+pub struct Opened<R> {
+    reader: R,
+    header: Header,
+    /// How many bytes follow the header.
+    left: u64,
+}
+
+pub fn read<'a>(reader: impl Read + 'a, size: u64, options: &LoadOptions, doubts: &mut Doubts) -> Result<Incoming<'a>> {
+    let file = Opened::new(reader, size)?;
+    if let (&[height, width, 1], Some(ty), None) = (file.axes(), &options.ty, options.shape)
+        && ty.is_scalar()
+    {
+        doubts.push(format!(
+            "its shape ({height}, {width}, 1) is read as a picture of {width} x {height}; \
+             shape = {{{width}, {height}}} says so, and shape = {{1, {width}, {height}}} makes it a volume"
+        ));
     }
-    let (ty, shape) = arrangement(&header, ty, options.ty.as_ref())?;
-    let mut bytes = options.room_for(&ty, shape)?;
-    if header.is_fortran && needed > 0 {
-        let mut stored = zeroed(needed)?;
-        reader.read_exact(&mut stored).map_err(io_error)?;
-        from_fortran_order(&stored, axes, item, &mut bytes);
-    } else {
-        reader.read_exact(&mut bytes[..needed]).map_err(io_error)?;
+    file.elements(options.ty.as_ref().map(Layout::Of), options)
+}
+
+/// What is known of an array's elements, which settles whether the last axis is lanes.
+#[derive(Clone, Copy)]
+pub enum Layout<'a> {
+    /// They are wanted as this type.
+    Of(&'a Type),
+    /// They were written from vectors of this many lanes, or from scalars.
+    #[cfg(feature = "npz")]
+    Lanes(usize),
+}
+
+impl<R: Read> Opened<R> {
+    pub fn new(reader: R, size: u64) -> Result<Self> {
+        let mut reader = reader.take(size);
+        let header = Header::parse(&header::text(&mut reader)?)?;
+        Ok(Self { left: reader.limit(), reader: reader.into_inner(), header })
     }
-    if !swaps.is_empty() {
-        for element in bytes[..needed].chunks_exact_mut(item) {
-            swaps.iter().for_each(|range| element[range.clone()].reverse());
+
+    pub fn axes(&self) -> &[usize] {
+        &self.header.axes
+    }
+
+    /// The size of the data, if the file has that much.
+    fn promised(&self, item: usize) -> Result<usize> {
+        let (needed, left) = (self.axes().iter().fold(item, |bytes, &axis| bytes.saturating_mul(axis)), self.left);
+        if needed as u64 <= left {
+            return Ok(needed);
         }
+        let axes = tuple(self.axes());
+        Err(Error::invalid(format!("its header promises {axes} items of {item} bytes, but {left} bytes follow")))
     }
-    spread(&ty, &mut bytes);
-    Array::from_bytes(ty, shape, bytes)
+
+    pub fn elements<'a>(mut self, layout: Option<Layout<'_>>, options: &LoadOptions) -> Result<Incoming<'a>>
+    where
+        R: 'a,
+    {
+        let Item { ty, swaps } = Item::new(&self.header.dtype)?;
+        let (item, needed) = (ty.size(), self.promised(ty.size())?);
+        let (ty, shape) = arrangement(&self.header, ty, layout)?;
+        options.admit(&ty, shape)?;
+        let element = ty.clone();
+        let finish = move |bytes: &mut [u8], stored: usize| {
+            for item in bytes[..if swaps.is_empty() { 0 } else { stored }].chunks_exact_mut(item.max(1)) {
+                swaps.iter().for_each(|range| item[range.clone()].reverse());
+            }
+            spread(&element, bytes);
+        };
+        if self.header.is_fortran && needed > 0 {
+            let (mut stored, mut bytes) = (zeroed(needed)?, zeroed(shape.bytes(ty.size())?)?);
+            self.reader.read_exact(&mut stored).map_err(io_error)?;
+            from_fortran_order(&stored, self.axes(), item, &mut bytes);
+            finish(&mut bytes, needed);
+            return Array::from_bytes(ty, shape, bytes).map(Incoming::from);
+        }
+        let is_padded = ty.lanes() == 3;
+        Ok(Incoming::in_pieces(ty, shape, move |bytes| {
+            let stored = if is_padded { bytes.len() / 4 * 3 } else { bytes.len() };
+            self.reader.read_exact(&mut bytes[..stored]).map_err(io_error).map(|()| finish(bytes, stored))
+        }))
+    }
+
+    /// The strings of a file that holds those, in one list.
+    #[cfg(feature = "npz")]
+    pub fn strings(&mut self) -> Result<Option<Vec<String>>> {
+        let Literal::Text(dtype) = &self.header.dtype else { return Ok(None) };
+        let Some(length) = dtype.strip_prefix("<U").and_then(|length| length.parse::<usize>().ok()) else {
+            return Ok(None);
+        };
+        let mut bytes = zeroed(self.promised(length.saturating_mul(4))?)?;
+        self.reader.read_exact(&mut bytes).map_err(io_error)?;
+        let string = |padded: &[u8]| {
+            let codes = padded.as_chunks().0.iter().map(|code| u32::from_le_bytes(*code)).take_while(|&code| code != 0);
+            codes.map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+        };
+        Ok(Some(bytes.chunks(length.saturating_mul(4).max(1)).map(string).collect()))
+    }
 }
 
 /// The elements that the file's items make up, and their shape.
-/// `wanted` settles whether the last axis is lanes. Without it, it is when it is the fourth, or the third and 2 to 4 long.
-fn arrangement(header: &Header, item: Type, wanted: Option<&Type>) -> Result<(Type, Shape)> {
+/// With no `layout`, the last axis is lanes when it is the fourth, or the third and 2 to 4 long.
+fn arrangement(header: &Header, item: Type, layout: Option<Layout<'_>>) -> Result<(Type, Shape)> {
     let (all, last) = (&header.axes[..], header.axes.last().copied().unwrap_or(1));
+    let (wanted, has_lanes) = match layout {
+        Some(Layout::Of(ty)) => (Some(ty), last == ty.lanes() && (last > 1 || all.len() > 2)),
+        #[cfg(feature = "npz")]
+        Some(Layout::Lanes(lanes)) => (None, last == lanes && (last > 1 || all.len() > 3)),
+        None => (None, all.len() == 4 || (all.len() == 3 && (2..=4).contains(&last))),
+    };
     // A dtype does not tell every type from the others, but a file that was written from `wanted` holds that.
     let as_written = wanted.filter(|wanted| wanted.scalar().is_none()).and_then(|wanted| {
         let (dtype, inner) = describe(wanted);
@@ -67,10 +141,6 @@ fn arrangement(header: &Header, item: Type, wanted: Option<&Type>) -> Result<(Ty
             all.strip_suffix(&inner[..]).filter(|_| Literal::parse(&dtype).as_ref() == Some(&header.dtype))?,
         ))
     });
-    let has_lanes = match wanted.map(Type::lanes) {
-        Some(lanes) => (lanes > 1 || all.len() == 4) && last == lanes,
-        None => all.len() == 4 || (all.len() == 3 && (2..=4).contains(&last)),
-    };
     let lanes = u8::try_from(last).ok().filter(|lanes| has_lanes && Type::LANES.contains(lanes));
     let vectors = item.scalar().zip(lanes).map(|(scalar, lanes)| (Type::vector(scalar, lanes), &all[..all.len() - 1]));
     let (ty, axes) = as_written.or(vectors).unwrap_or((item, all));
@@ -92,11 +162,18 @@ fn from_fortran_order(stored: &[u8], axes: &[usize], item: usize, out: &mut [u8]
     }
 }
 
-pub fn write(out: &mut impl Write, array: &Array) -> Result<()> {
-    let (ty, (dtype, lanes)) = (array.ty(), describe(array.ty()));
-    let axes: Vec<_> = array.shape().extents().iter().rev().copied().chain(lanes).collect();
+/// The dtype and the axes that an array is written with.
+pub fn form(ty: &Type, shape: Shape) -> (String, Vec<usize>) {
+    let (dtype, lanes) = describe(ty);
+    (dtype, shape.extents().iter().rev().copied().chain(lanes).collect())
+}
+
+pub fn write(out: &mut impl Write, array: &dyn Outgoing) -> Result<()> {
+    let (ty, (dtype, axes)) = (array.ty(), form(array.ty(), array.shape()));
     out.write_all(&header::spell(&dtype, &tuple(&axes))).map_err(io_error)?;
-    array.bytes().chunks(RUN * ty.size().max(1)).try_for_each(|run| out.write_all(&pack(ty, run))).map_err(io_error)
+    array.each_piece(&mut |piece| {
+        piece.chunks(RUN * ty.size().max(1)).try_for_each(|run| out.write_all(&pack(ty, run))).map_err(io_error)
+    })
 }
 
 /// The elements in a file that `write` made of an array with the type and shape of `like`.

@@ -33,13 +33,18 @@ pub enum Remainder {
     Statistics(Arc<Output>, Type, Lattice, Parcel, Summaries),
     /// The parcel is the whole output, which is to be cut on the host.
     Cutting(Arc<Output>, Type, Lattice, Parcel, Selection),
+    /// A whole record, and what is left to do for each of its arrays.
+    Members(Arc<Output>, Vec<(String, Remainder)>),
 }
 
 impl Remainder {
-    fn parcel(&self) -> Option<&Parcel> {
+    fn needs_scripts_thread(&self) -> bool {
         match self {
-            Self::Nothing(_) => None,
-            Self::Elements(.., parcel) | Self::Statistics(.., parcel, _) | Self::Cutting(.., parcel, _) => Some(parcel),
+            Self::Nothing(_) => false,
+            Self::Elements(.., parcel) | Self::Statistics(.., parcel, _) | Self::Cutting(.., parcel, _) => {
+                parcel.needs_scripts_thread()
+            }
+            Self::Members(_, members) => members.iter().any(|(_, member)| member.needs_scripts_thread()),
         }
     }
 }
@@ -75,7 +80,7 @@ impl Courier {
     /// Has the readback answered.
     pub fn send(&mut self, number: u64, remainders: Result<Vec<Remainder>>) {
         self.shared.under_way.fetch_add(1, SeqCst);
-        if remainders.iter().flatten().filter_map(Remainder::parcel).any(Parcel::needs_scripts_thread) {
+        if remainders.iter().flatten().any(Remainder::needs_scripts_thread) {
             return self.shared.answer((number, remainders));
         }
         if self.thread.is_none() {
@@ -129,6 +134,15 @@ impl Shared {
             Remainder::Cutting(output, ty, lattice, parcel, selection) => {
                 let whole = Array::over(ty, lattice.whole, self.read(&parcel, false)?)?;
                 selection.cut(&Arc::new(output.with_data(OutputData::Array(whole))))
+            }
+            Remainder::Members(record, members) => {
+                let mut record = Arc::unwrap_or_clone(record);
+                for (path, member) in members {
+                    for (_, array) in Arc::unwrap_or_clone(self.finish(member)?.output).take_arrays() {
+                        record.put_array(Some(path.clone()), array);
+                    }
+                }
+                Ok(Excerpt::of_all(record.into()))
             }
         }
     }

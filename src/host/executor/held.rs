@@ -7,7 +7,7 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc};
 
 use super::courier::{Courier, Remainder};
 use crate::{
-    compute::{Memory, Readbacks},
+    compute::{Readbacks, Savepoint},
     data::{Array, Lattice, Statistics},
     error::{ErrorKind, Result},
     host::{mailbox::Mailbox, protocol::Order},
@@ -42,9 +42,12 @@ impl State {
         }
     }
 
-    fn find(&self, selection: &Selection) -> Option<(&Arc<Output>, Option<&Memory>)> {
-        let (output, published) = self.outputs.get(&selection.name).filter(|(output, _)| selection.admits(output))?;
-        Some((output, if let Published::Memory(saved) = published { Some(&saved.views()[0]) } else { None }))
+    fn find<'a>(&'a self, selection: &'a Selection) -> Option<(Arc<Output>, &'a Published)> {
+        match selection.find(&self.outputs).filter(|((output, _), _)| selection.admits(output))? {
+            ((output, published), None) => Some((output.clone(), published)),
+            ((record, Published::Record(members)), Some(path)) => Some((record.member(path)?.into(), members.get(path)?)),
+            _ => None,
+        }
     }
 }
 
@@ -81,7 +84,8 @@ impl Held {
             state.obey(letter.order);
         }
         let is_ready = |state: &State, selection: &Selection| {
-            state.find(selection).is_some_and(|(_, memory)| memory.is_none_or(|it| self.readbacks.can_read(it)))
+            let can_read = |saved: &Savepoint| self.readbacks.can_read(&saved.views()[0]);
+            state.find(selection).is_some_and(|(_, published)| published.memories().into_iter().all(can_read))
         };
         while let Some(at) = state.waiting.iter().position(|(_, all)| all.iter().all(|one| is_ready(&state, one))) {
             if !state.courier.has_room() {
@@ -114,10 +118,21 @@ impl Held {
     }
 
     /// Queues the device's part of a selection.
-    fn begin(&self, selection: &Selection, (output, memory): (&Arc<Output>, Option<&Memory>)) -> Result<Remainder> {
-        let Some(memory) = memory else { return selection.cut(output).map(Remainder::Nothing) };
+    fn begin(&self, selection: &Selection, (output, published): (Arc<Output>, &Published)) -> Result<Remainder> {
+        let memory = match published {
+            Published::Memory(saved) => &saved.views()[0],
+            Published::Value(_) => return selection.cut(&output).map(Remainder::Nothing),
+            Published::Record(members) => {
+                let begin = |(path, member): (&String, &Published)| {
+                    let own = output.member(path).filter(|own| own.layout().is_some())?;
+                    Some(self.begin(&Selection::new(path), (own.into(), member)).map(|rest| (path.clone(), rest)))
+                };
+                let members = members.iter().filter_map(begin).collect::<Result<_>>()?;
+                return Ok(Remainder::Members(output, members));
+            }
+        };
         let (work, programs) = (self.pipeline.compute.work(), self.pipeline.compute.programs());
-        let (output, ty, shape) = (output.clone(), memory.ty().clone(), memory.shape());
+        let (ty, shape) = (memory.ty().clone(), memory.shape());
         let lattice = selection.lattice(&output, (&ty, shape))?;
         let needs_kernel = selection.runs.is_some() || !lattice.is_contiguous();
         Ok(match selection.runs {

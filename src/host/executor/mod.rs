@@ -135,6 +135,7 @@ impl Executor {
             }));
         });
         let pipeline = Rc::new(Pipeline::new(Compute::new(&config.compute, mailbox.interrupt().clone(), reporter)));
+        pipeline.repeats_runs.set(role.is_worker);
         if config.checkpoints.is_some() {
             pipeline.compute.keep_journal();
         }
@@ -173,11 +174,13 @@ impl Executor {
             while let Some(Letter { serial, order, inputs }) = letters.next() {
                 self.taken = serial;
                 match order {
-                    Order::Run { number, given, describing } => {
+                    Order::Run { number, given, sought } => {
+                        let describing = sought.is_some();
                         self.publisher = number;
                         self.provide(&Provisions::new(given, inputs));
-                        self.run(describing);
+                        self.run(sought);
                         if !describing {
+                            self.pipeline.repeats_runs.set(true);
                             self.host_pool.get_or_insert_default();
                         }
                     }
@@ -243,14 +246,15 @@ impl Executor {
         self.config.script.parent().unwrap_or(Path::new(""))
     }
 
-    /// A new version of the script, yet to run.
+    /// A new version of the script, yet to run. With `sought`, it is only to be described.
     fn new_script(
         &mut self,
         kept: Kept,
         frozen: Sources,
         stamps: Option<Arc<FileStamps>>,
-        describing: bool,
+        sought: Option<Vec<String>>,
     ) -> Result<Script> {
+        let describing = sought.is_some();
         self.versions += 1;
         let overseer = self.overseer.clone();
         let notify = move |notice| {
@@ -289,6 +293,8 @@ impl Executor {
             destructors: self.config.destructors.clone(),
             functions: self.config.functions.clone(),
             describing,
+            sought: sought.unwrap_or_default(),
+            actions: self.actions.iter().cloned().collect(),
             is_apart_from_tool: self.role.is_apart_from_tool,
             progress: Box::new(progress),
             declaring: Box::new(declaring),
@@ -318,24 +324,7 @@ impl Executor {
 
     /// Raises for a param or input that the client has given and the script has not asked for.
     fn check_names(&self, script: &Script) -> Result<()> {
-        let schema = script.declared().schema();
-        let check = |noun: &str, given: Vec<&String>, known: Vec<&String>| match given
-            .iter()
-            .find(|name| !known.contains(name))
-        {
-            Some(name) => Err(Error::unknown("the script", noun, name, &known).with_kind(ErrorKind::Usage)),
-            None => Ok(()),
-        };
-        check(
-            "param",
-            self.pipeline.settings.borrow().keys().collect(),
-            schema.params.iter().map(|param| &param.name).collect(),
-        )?;
-        check(
-            "input",
-            self.pipeline.inputs.borrow().keys().collect(),
-            schema.inputs.iter().map(|input| &input.name).collect(),
-        )
+        self.pipeline.check_names(&script.declared().schema(), &[])
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Executor;
 use crate::{
-    compute::Room,
-    data::Array,
+    compute::{Memory, Room},
+    data::{Array, Part},
     error::Result,
     host::{
         Delivery,
@@ -44,7 +44,8 @@ impl Executor {
         let mut outputs = Vec::new();
         for (name, Undelivered { published, options, version, publisher }) in &self.undelivered {
             let (name, version, options) = (name.clone(), *version, options.clone());
-            outputs.push((Arc::new(Output { name, version, data: self.fetch(published)?, options }), *publisher));
+            let data = published.to_data(&mut |memory| self.fetch(memory))?;
+            outputs.push((Arc::new(Output { name, version, data, options, sequence_index: None }), *publisher));
         }
         for (undelivered, (output, _)) in std::mem::take(&mut self.undelivered).into_values().zip(&outputs) {
             if let Some(held) = &self.held {
@@ -75,20 +76,19 @@ impl Executor {
         }
     }
 
-    fn fetch(&self, published: &Published) -> Result<OutputData> {
-        if let Published::Memory(saved) = published {
-            let memory = &saved.views()[0];
-            if self.held.is_some() {
-                return Ok(OutputData::Held { ty: memory.ty().clone(), shape: memory.shape() });
-            }
-            let fill = &mut |room: &mut Room| self.work().read_to_room(memory, room);
-            if let Some(bytes) = self.overseer.make_room(memory.bytes(), fill) {
-                return Array::over(memory.ty().clone(), memory.shape(), bytes?).map(OutputData::Array);
-            }
-            if let Some(pool) = self.host_pool.as_ref().filter(|_| self.config.delivery != Delivery::OnDevice) {
-                return self.work().read_pooled(memory, pool).map(OutputData::Array);
-            }
+    fn fetch(&self, memory: &Memory) -> Result<OutputData> {
+        if self.held.is_some() {
+            return Ok(OutputData::Held { ty: memory.ty().clone(), shape: memory.shape() });
         }
-        published.fetch(self.compute(), self.config.delivery == Delivery::OnDevice)
+        if self.config.delivery == Delivery::OnDevice {
+            return self.work().hand_over(memory).map(OutputData::Device);
+        }
+        let fill = &mut |room: &mut Room| self.work().read_to_room(memory, room);
+        match (self.overseer.make_room(memory.bytes(), fill), &self.host_pool) {
+            (Some(bytes), _) => Array::over(memory.ty().clone(), memory.shape(), bytes?),
+            (None, Some(pool)) => self.work().read_pooled(memory, pool),
+            (None, None) => self.work().read(memory, Part::Whole),
+        }
+        .map(OutputData::Array)
     }
 }

@@ -1,4 +1,4 @@
-//! The tool's functions, native kernels, destructors and assets, called from the worker.
+//! The tool's functions, native kernels, destructors, assets and listener for sequences, called from the worker.
 //! A buffer is copied to the tool, and back if it has been written.
 
 use std::{
@@ -14,10 +14,11 @@ use super::{
     wire::{Attachments, Blob, garbled},
 };
 use crate::{
-    data::{Shape, Type, Value},
+    data::{Array, Shape, Type, Value},
     driver::{Arg, MemDestructor, NativeKernel, View},
     error::{Error, Result},
     host::HostBuilder,
+    pipeline::Output,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -34,6 +35,8 @@ pub enum Call {
         user_data: usize,
     },
     Asset(String),
+    /// A frame of a sequence, with its arrays taken out.
+    Frame(Box<Output>, Vec<(Option<String>, Type, Shape, Blob)>),
     /// Text that has to be out before the script goes on, because its other output shares the stream.
     Print(String),
 }
@@ -77,6 +80,15 @@ pub fn add_stand_ins(config: &mut HostBuilder, setup: &Setup, caller: &Caller) {
             caller(call, Attachments::default());
         });
         config.destructors.insert(name.clone(), destructor);
+    }
+    if setup.wants_sequences {
+        let caller = caller.clone();
+        config.on_sequence = Some(Arc::new(move |frame| {
+            let (mut frame, mut attachments) = (Arc::unwrap_or_clone(frame), Attachments::default());
+            let pack = |(member, array): (_, Array)| (member, array.ty().clone(), array.shape(), attachments.pack(array.bytes()));
+            let arrays = frame.take_arrays().into_iter().map(pack).collect();
+            caller(Call::Frame(frame.into(), arrays), attachments).0.result.map(drop)
+        }));
     }
     if setup.has_assets {
         let caller = caller.clone();
@@ -124,6 +136,13 @@ pub fn answer(config: &HostBuilder, call: Call, given: &Attachments) -> (Answer,
             .and_then(|read| catch_unwind(AssertUnwindSafe(|| read(&name))).map_err(|panic| Error::from_panic(&*panic)))
             .and_then(|read| read.map_err(|error| Error::copy_of(&error)))
             .map(|bytes| Answer { result: Ok(Value::Nil), blobs: vec![bytes.map(|bytes| attachments.pack(&bytes))] }),
+        Call::Frame(mut frame, arrays) => (arrays.into_iter())
+            .try_for_each(|(member, ty, shape, blob)| {
+                let array = Array::over(ty, shape, given.unpack(blob).map_err(Error::from_cause)?);
+                array.map(|array| frame.put_array(member, array))
+            })
+            .and_then(|()| config.on_sequence.as_ref().ok_or_else(unknown)?(frame.into()))
+            .map(|()| Ok(Value::Nil).into()),
         Call::Print(_) => Ok(Ok(Value::Nil).into()),
     };
     (answer.unwrap_or_else(|error| Err(error).into()), attachments)

@@ -51,8 +51,8 @@ pub fn greeting() -> String {
     format!("clhost {} (protocol {PROTOCOL:08x})\n", env!("CARGO_PKG_VERSION"))
 }
 
-/// An input, with its revision.
-pub type PackedInput = (u64, InputForm, Blob);
+/// An input, with its revision and the bytes of each of its arrays.
+pub type PackedInput = (u64, InputForm, Vec<Blob>);
 
 /// What a worker hears after its [`Setup`].
 #[derive(Serialize, Deserialize)]
@@ -71,21 +71,22 @@ pub enum ToClient {
     /// An [`Event::Outputs`], with the arrays taken out. The segments in `freed` will not be used again.
     Outputs {
         frame: u64,
-        outputs: Vec<(Output, u64, Option<Contents>)>,
+        outputs: Vec<(Output, u64, Vec<Contents>)>,
         freed: Vec<u64>,
     },
     /// The same for an [`Event::ReadBack`] that has succeeded.
     Excerpts {
         number: u64,
-        excerpts: Vec<(Excerpt, Option<Contents>)>,
+        excerpts: Vec<(Excerpt, Vec<Contents>)>,
         freed: Vec<u64>,
     },
     Call(u64, Call),
 }
 
-/// The array of an output.
+/// The array of an output, or one of those of a record.
 #[derive(Serialize, Deserialize)]
 pub struct Contents {
+    pub member: Option<String>,
     pub ty: Type,
     pub shape: Shape,
     pub place: Place,
@@ -112,6 +113,7 @@ pub struct Setup {
     pub destructors: Vec<String>,
     pub functions: BTreeMap<String, Vec<String>>,
     pub has_assets: bool,
+    pub wants_sequences: bool,
     pub standard_streams: bool,
     #[serde(with = "crate::any_path")]
     script: PathBuf,
@@ -144,6 +146,7 @@ impl Setup {
             natives: config.natives.keys().cloned().collect(),
             destructors: config.destructors.keys().cloned().collect(),
             functions: functions.map(|(module, all)| (module.clone(), all.keys().cloned().collect())).collect(),
+            wants_sequences: config.on_sequence.is_some(),
             has_assets: config.store.assets.is_some(),
             standard_streams: config.standard_streams,
             script: config.script.clone(),

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     compute::Room,
-    data::{Backing, Bytes, Value},
-    pipeline::{Output, OutputData},
+    data::{Array, Backing, Bytes},
+    pipeline::Output,
     system::Segment,
 };
 
@@ -86,22 +86,24 @@ impl Pool {
         returned.for_each(|(_, slot)| slot.state = SlotState::Free(0));
     }
 
-    /// Takes the array out of an output, and says where the client will find it.
-    pub fn hand_over(&mut self, output: &mut Output, attachments: &mut Attachments) -> Option<Contents> {
-        let array = output.array()?;
+    /// Takes the arrays out of an output, and says where the client will find them.
+    pub fn hand_over(&mut self, output: &mut Output, attachments: &mut Attachments) -> Vec<Contents> {
+        let contents = |(member, array): (_, Array)| Contents {
+            place: self.place(&array, attachments),
+            member,
+            ty: array.ty().clone(),
+            shape: array.shape(),
+        };
+        output.take_arrays().into_iter().map(contents).collect()
+    }
+
+    fn place(&mut self, array: &Array, attachments: &mut Attachments) -> Place {
         let slot =
             array.storage().backing::<Filled>().and_then(|it| Some((it.number, self.slots.get_mut(&it.number)?)));
-        let place = match slot {
-            Some((segment, slot)) => {
-                slot.state = SlotState::Lent;
-                let is_new = !std::mem::replace(&mut slot.is_known_to_client, true);
-                Place::Lent { segment, attachment: is_new.then(|| attachments.attach(slot.room.segment().clone())) }
-            }
-            None => Place::Here(attachments.pack(array.bytes())),
-        };
-        let contents = Contents { ty: array.ty().clone(), shape: array.shape(), place };
-        output.data = OutputData::Value(Value::Nil);
-        Some(contents)
+        let Some((segment, slot)) = slot else { return Place::Here(attachments.pack(array.bytes())) };
+        slot.state = SlotState::Lent;
+        let is_new = !std::mem::replace(&mut slot.is_known_to_client, true);
+        Place::Lent { segment, attachment: is_new.then(|| attachments.attach(slot.room.segment().clone())) }
     }
 
     /// Call after a delivery. Gives the numbers of the segments that it frees.

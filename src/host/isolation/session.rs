@@ -25,7 +25,7 @@ use crate::{
         mailbox::Letter,
         protocol::{Event, Overseer},
     },
-    pipeline::{Input, OutputData, Supplied},
+    pipeline::{Input, Output, Supplied},
     system::Segment,
 };
 
@@ -156,8 +156,8 @@ impl Session<'_> {
                     segments.retain(|number, _| !freed.contains(number));
                     let mut whole = Vec::new();
                     for (mut output, publisher, contents) in outputs {
-                        if let Some(contents) = contents {
-                            output.data = OutputData::Array(self.unpack(contents, &attachments, &mut segments)?);
+                        for contents in contents {
+                            self.unpack(&mut output, contents, &attachments, &mut segments)?;
                         }
                         whole.push((Arc::new(output), publisher));
                     }
@@ -167,9 +167,8 @@ impl Session<'_> {
                     segments.retain(|number, _| !freed.contains(number));
                     let mut whole = Vec::new();
                     for (mut excerpt, contents) in excerpts {
-                        if let Some(contents) = contents {
-                            let elements = self.unpack(contents, &attachments, &mut segments)?;
-                            Arc::make_mut(&mut excerpt.output).data = OutputData::Array(elements);
+                        for contents in contents {
+                            self.unpack(Arc::make_mut(&mut excerpt.output), contents, &attachments, &mut segments)?;
                         }
                         whole.push(excerpt);
                     }
@@ -223,12 +222,14 @@ impl Session<'_> {
         spawned.map(drop).map_err(breakdown)
     }
 
+    /// Puts one of its arrays back into an output.
     fn unpack(
         &self,
-        Contents { ty, shape, place }: Contents,
+        output: &mut Output,
+        Contents { member, ty, shape, place }: Contents,
         attachments: &Attachments,
         segments: &mut BTreeMap<u64, Arc<Segment>>,
-    ) -> io::Result<Array> {
+    ) -> io::Result<()> {
         let bytes = match place {
             Place::Here(blob) => attachments.unpack(blob)?,
             Place::Lent { segment: number, attachment } => {
@@ -239,7 +240,7 @@ impl Session<'_> {
                 Bytes::Foreign(Arc::new(Loan { segment, number, length, returns }))
             }
         };
-        Array::over(ty, shape, bytes).map_err(|_| garbled())
+        Array::over(ty, shape, bytes).map(|array| output.put_array(member, array)).map_err(|_| garbled())
     }
 }
 
@@ -247,12 +248,13 @@ impl Session<'_> {
 fn pack_input(supplied: &Supplied, attachments: &mut Attachments) -> io::Result<PackedInput> {
     let input = supplied.input();
     let (form, bytes) = input.to_parts().ok_or_else(garbled)?;
-    let blob = attachments.pack(bytes);
-    let copy = match &blob {
-        Blob::Inline(bytes) => Bytes::Own(bytes.clone()),
-        Blob::Attached(index) => Bytes::Foreign(attachments.get(*index)?),
+    let blobs: Vec<_> = bytes.into_iter().map(|bytes| attachments.pack(bytes)).collect();
+    let copy = |blob: &Blob| match blob {
+        Blob::Inline(bytes) => Ok(Bytes::Own(bytes.clone())),
+        Blob::Attached(index) => attachments.get(*index).map(|segment| Bytes::Foreign(segment)),
     };
+    let copies = blobs.iter().map(copy).collect::<io::Result<Vec<_>>>()?;
     drop(input);
-    drop(supplied.exchange(Input::from_parts(form.clone(), copy).map_err(|_| garbled())?));
-    Ok((supplied.revision(), form, blob))
+    drop(supplied.exchange(Input::from_parts(form.clone(), &mut copies.into_iter()).map_err(|_| garbled())?));
+    Ok((supplied.revision(), form, blobs))
 }

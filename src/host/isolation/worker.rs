@@ -118,8 +118,10 @@ impl Client {
                 (ToWorker::Orders(orders), attachments) => {
                     let mut letters = Vec::new();
                     for (serial, order, new) in orders {
-                        for (revision, form, blob) in new {
-                            let input = Input::from_parts(form, attachments.unpack(blob)?).map_err(|_| garbled())?;
+                        for (revision, form, blobs) in new {
+                            let bytes = blobs.into_iter().map(|blob| attachments.unpack(blob));
+                            let mut bytes = bytes.collect::<io::Result<Vec<_>>>()?.into_iter();
+                            let input = Input::from_parts(form, &mut bytes).map_err(|_| garbled())?;
                             known.insert(revision, Arc::new(Supplied::new(input, revision)));
                         }
                         let revisions = order.given().into_iter().flat_map(|given| given.inputs.values());

@@ -41,8 +41,8 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub struct Change {
     pub params: BTreeMap<String, Option<Setting>>,
-    /// The revision of each input.
-    pub inputs: BTreeMap<String, u64>,
+    /// The revision of each input, or none for one that is taken back.
+    pub inputs: BTreeMap<String, Option<u64>>,
     /// The names of the files whose contents have changed.
     pub files: Vec<String>,
 }
@@ -211,14 +211,15 @@ impl Model {
         self.orders.push((self.serial, order));
     }
 
-    /// Runs the script once.
-    pub fn run(&mut self, describing: bool) {
+    /// Runs the script once, or only to describe it: see [`Order::Run`].
+    pub fn run(&mut self, sought: Option<Vec<String>>) {
+        let describing = sought.is_some();
         (self.number, self.is_in_run) = (self.number + 1, true);
         if !describing {
             self.last_run = self.number;
         }
         self.actions.retain(|_| describing);
-        self.order(Order::Run { number: self.number, given: self.wanted.clone(), describing });
+        self.order(Order::Run { number: self.number, given: self.wanted.clone(), sought });
     }
 
     /// Goes live, unless it is. With a `recovery`, the checkpoint and the files decide what is tried first.
@@ -243,7 +244,7 @@ impl Model {
     pub fn change(&mut self, change: Change, now: Instant) {
         let Change { params, inputs, files } = change;
         params.iter().for_each(|(name, setting)| set(&mut self.wanted.params, name, setting.clone()));
-        self.wanted.inputs.extend(inputs.clone());
+        inputs.iter().for_each(|(name, revision)| set(&mut self.wanted.inputs, name, *revision));
         self.held.retain(|name| !params.contains_key(name) && !inputs.contains_key(name));
         let is_in_use = |name: &String| {
             let wanted = self.wanted.params.get(name);

@@ -99,7 +99,7 @@ impl World {
         }
         for &name in inputs {
             self.revision += 1;
-            change.inputs.insert(name.into(), self.revision);
+            change.inputs.insert(name.into(), Some(self.revision));
         }
         self.model.change(change, self.now);
     }

@@ -185,7 +185,9 @@ fn transfers(class: &mut Class<'_, Rc<Memory>>) {
 
         wrap(this.lua, this.env.work().write(memory, elements::one(memory.ty(), &value)?.into(), at)?)
     });
-    class.method("clone", |this, ()| hand_over(this.lua, this.env, this.env.work().duplicate(&this.object)?));
+    class.method("clone", |this, at: Value| {
+        hand_over(this.lua, this.env, this.env.work().duplicate_part(&this.object, part(&at)?)?)
+    });
 }
 
 fn only_buffers<'a>(this: &'a This<'_, Rc<Memory>>, method: &str) -> Result<&'a Memory> {

@@ -8,21 +8,31 @@ use std::{
 
 use mlua::{Function, Value};
 
+use super::Frame;
 use crate::{
     compute::{Event, InputDefault},
-    error::{Error, Result},
+    error::{Error, ErrorKind, Result},
     lua::{
         binding::{Env, Progress},
         runtime::convert::{Strict, expected},
     },
-    pipeline::{Pending, Schema, Setting},
+    pipeline::{OutputOptions, Pending, Published, Schema, Setting},
 };
+
+/// What `cl.on_frame` was given.
+pub(super) struct OnFrame {
+    pub(super) function: Function,
+    /// The number of frames and their length, for a run that is not live.
+    pub(super) count: Option<u64>,
+    pub(super) dt: Option<f64>,
+}
 
 #[derive(Default)]
 pub struct Declared {
     pub(super) schema: RefCell<Schema>,
-    /// With the number of frames that the script asks for when it is not live.
-    pub(super) on_frame: RefCell<Option<(Function, Option<u64>)>>,
+    pub(super) on_frame: RefCell<Option<OnFrame>>,
+    /// The index of the frame that is running.
+    running_frame: Cell<Option<u64>>,
     pub(super) has_stopped: Cell<bool>,
     /// In the order of the schema's.
     pub(super) actions: RefCell<Vec<Function>>,
@@ -49,11 +59,48 @@ impl Declared {
 
     /// How many frames the script asks for when it is not live.
     pub fn frame_count(&self) -> Option<u64> {
-        self.on_frame.borrow().as_ref()?.1
+        self.on_frame.borrow().as_ref()?.count
+    }
+
+    /// How many frames come before those.
+    pub fn warmup(&self) -> u64 {
+        self.schema.borrow().warmup
+    }
+
+    /// The `dt` of a frame that is not paced by a clock.
+    pub fn frame_time(&self) -> f64 {
+        self.on_frame.borrow().as_ref().and_then(|frames| frames.dt).unwrap_or(Frame::FIXED_DT)
+    }
+
+    /// A frame of a run that is not live.
+    pub fn fixed_frame(&self, index: u64) -> Frame {
+        let own = self.on_frame.borrow().as_ref().and_then(|frames| frames.dt);
+        let time = own.map_or(index as f64 / 60.0, |dt| index as f64 * dt);
+        Frame { index, time, dt: self.frame_time(), ..Frame::default() }
+    }
+
+    pub fn note_running_frame(&self, index: Option<u64>) {
+        self.running_frame.set(index);
+    }
+
+    pub(super) fn is_warming_up(&self) -> bool {
+        self.running_frame.get().is_some_and(|index| index < self.warmup())
+    }
+
+    /// Ends a run that is only to find some names, once it has declared them all.
+    pub(super) fn stop_if_described(&self, env: &Env) -> Result<()> {
+        let (sought, schema) = (&env.services().sought, self.schema.borrow());
+        let is_declared = |name: &String| {
+            schema.params.iter().any(|param| param.name == *name) || schema.inputs.iter().any(|input| input.name == *name)
+        };
+        if sought.is_empty() || !sought.iter().all(is_declared) {
+            return Ok(());
+        }
+        Err(Error::new("all that was sought is declared").with_kind(ErrorKind::Exit(0)))
     }
 
     pub fn frame_function(&self) -> Option<Function> {
-        Some(self.on_frame.borrow().as_ref()?.0.clone())
+        Some(self.on_frame.borrow().as_ref()?.function.clone())
     }
 
     pub fn action(&self, name: &str) -> Result<Function> {
@@ -76,6 +123,13 @@ impl Declared {
 
     pub fn inputs_at_top_level(&self) -> BTreeSet<String> {
         self.inputs_at_top_level.borrow().clone()
+    }
+
+    /// The outputs that have been published as frames of sequences, and have yet to be taken.
+    pub fn untaken_sequences(&self) -> Result<Vec<(String, Published, OutputOptions)>> {
+        let outputs = self.outputs.borrow();
+        let frames = outputs.iter().filter(|(_, (_, options))| options.is_sequence());
+        frames.map(|(name, (published, options))| Ok((name.clone(), published.try_map(&mut |saved| Ok(saved.clone()))?, options.clone()))).collect()
     }
 
     /// What has been published since this was last called.

@@ -1,65 +1,54 @@
-//! `cl.load`, `cl.save` and `cl.files`.
+//! `cl.load` and `cl.files`.
 
-use std::{path::PathBuf, rc::Rc};
+use std::path::PathBuf;
 
-use mlua::Value;
+use mlua::{Lua, Value};
 
-use super::{Api, buffer::with_label};
+use super::{Api, payload};
 use crate::{
-    compute::Memory,
-    data::Part,
-    error::Result,
-    formats::{self, LoadOptions, SaveOptions},
+    error::Error,
+    formats::{Doubts, Hints, LoadOptions},
     lua::{
-        binding::unwrap,
+        binding::Env,
         capture::graph,
         runtime::convert::{Options, arg},
     },
 };
 
-/// The options that `cl.load` and `cl.input` share, and whether an image is wanted.
-pub(super) fn load_options(options: &Options<'_>) -> Result<(LoadOptions, bool)> {
-    let how = LoadOptions {
-        ty: options.get("type")?,
-        shape: options.get("shape")?,
-        srgb: options.flag("srgb")?,
-        meaning: None,
-        layer: options.get("layer")?,
-        big_endian: options.flag("big_endian")?,
-        largest: None,
-    };
-    Ok((how, options.flag("image")?))
+/// The names of the options that `cl.load` and `cl.input` share, and of `own`.
+pub(super) fn load_option_names(own: &[&'static str]) -> Vec<&'static str> {
+    [&["type", "shape", "srgb", "image"], own, &Hints::NAMES].concat()
+}
+
+pub(super) fn load_options(lua: &Lua, options: &Options<'_>, owner: &str) -> mlua::Result<LoadOptions> {
+    let mut hints = Hints::default();
+    for name in Hints::NAMES {
+        if let Some(value) = options.get::<Value>(name)? {
+            let what = format!("{owner}, option '{name}'");
+            hints.set(name, &graph::tree(lua, &value, &what)?).map_err(|error| error.within(what))?;
+        }
+    }
+    let (ty, shape, srgb) = (options.get("type")?, options.get("shape")?, options.flag("srgb")?);
+    Ok(LoadOptions { ty, shape, srgb, hints, as_image: options.flag("image")?, ..LoadOptions::default() })
+}
+
+/// Warns of each doubt that has not been told before.
+pub(super) fn tell(env: &Env, doubts: Doubts, note: Option<&str>) {
+    for doubt in doubts.into_iter().filter(|doubt| env.pipeline().doubts_told.borrow_mut().insert(doubt.clone())) {
+        let warning = note.into_iter().fold(Error::new(doubt), Error::with_note);
+        env.compute().reporter().warn(&warning.at(env.call_stack()));
+    }
 }
 
 pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
-    api.lookup("load", |lua, env, (path, options): (Value, Value)| {
-        let (files, options) = (
-            env.files(),
-            Options::new(&options, "cl.load", &["type", "shape", "srgb", "layer", "big_endian", "image", "label"])?,
-        );
-        let (path, (how, as_image)) =
-            (files.data_path(&arg::<PathBuf>(&path, "cl.load's path")?), load_options(&options)?);
-        with_label(lua, env, env.pipeline().load(files, &path, &how, as_image)?, &options)
-    })?;
-    api.effect("save", |lua, env, (path, value, options): (Value, Value, Value)| {
-        let (files, options) = (env.files(), Options::new(&options, "cl.save", &["bits", "range", "srgb"])?);
-        let path = files.data_path(&arg::<PathBuf>(&path, "cl.save's path")?);
-        let how = SaveOptions { bits: options.get("bits")?, range: options.get("range")?, srgb: options.flag("srgb")? };
-        let write = |save: &dyn Fn() -> Result<()>| {
-            let saved = if env.services().describing { Ok(()) } else { files.writing(&path, save) };
-            saved.map_err(|error| error.within(format_args!("cannot save {}", files.name(&path))))
-        };
-        match unwrap::<Rc<Memory>>(&value) {
-            Some(memory) => {
-                let array = env.work().read(&*memory?, Part::Whole)?;
-                write(&|| formats::save(&path, &array, how))?;
-            }
-            None => {
-                let data = graph::tree(lua, &value, "cl.save's value")?;
-                write(&|| formats::save_value(&path, &data))?;
-            }
-        }
-        Ok(())
+    let known = load_option_names(&["label"]);
+    api.lookup("load", move |lua, env, (path, options): (Value, Value)| {
+        let (files, options, mut doubts) = (env.files(), Options::new(&options, "cl.load", &known)?, Doubts::new());
+        let path = files.data_path(&arg::<PathBuf>(&path, "cl.load's path")?);
+        let (how, label) = (load_options(lua, &options, "cl.load")?, options.get::<String>("label")?);
+        let loaded = env.pipeline().load(files, &path, &how, &mut doubts)?;
+        tell(env, doubts, None);
+        payload::to_lua(lua, env, loaded, &|memory, member| memory.labelled(member.or(label.as_deref()).map(Into::into)))
     })?;
     api.lookup("files", |_, env, pattern: Value| {
         let paths = env.files().glob(&arg::<String>(&pattern, "cl.files's pattern")?)?;

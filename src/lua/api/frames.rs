@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use mlua::{Lua, Table, Value};
 use serde::{Deserialize, Serialize};
 
-use super::{Api, Declared, declared::name};
+use super::{
+    Api, Declared,
+    declared::{OnFrame, name},
+};
 use crate::{
     error::Error,
     lua::runtime::{
@@ -25,7 +28,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// The `dt` of a frame that is not in a live sequence.
+    /// The `dt` of a frame that is not paced by a clock, unless the script has its own.
     pub const FIXED_DT: f64 = 1.0 / 60.0;
 }
 
@@ -48,11 +51,15 @@ pub struct Mouse {
 pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
     let declared = api.records.declared.clone();
     api.effect("on_frame", move |_, _, (function, options): (Value, Value)| {
-        let frames = Options::new(&options, "cl.on_frame", &["frames"])?.get::<usize>("frames")?;
-        declared
-            .on_frame
-            .replace(Some((arg(&function, "cl.on_frame's first argument")?, frames.map(|frames| frames as u64))));
-        declared.schema.borrow_mut().has_frames = true;
+        let options = Options::new(&options, "cl.on_frame", &["frames", "warmup", "dt"])?;
+        let (count, dt) = (options.get::<usize>("frames")?.map(|frames| frames as u64), options.get::<f64>("dt")?);
+        if dt.is_some_and(|dt| !(dt > 0.0 && dt.is_finite())) {
+            return Err(Error::invalid("cl.on_frame, option 'dt': expected a number of seconds above 0").into());
+        }
+        let (function, warmup) = (arg(&function, "cl.on_frame's first argument")?, options.get::<usize>("warmup")?);
+        declared.on_frame.replace(Some(OnFrame { function, count, dt }));
+        let schema = &mut *declared.schema.borrow_mut();
+        (schema.has_frames, schema.warmup) = (true, warmup.unwrap_or(0) as u64);
         Ok(())
     })?;
     let declared = api.records.declared.clone();

@@ -4,17 +4,17 @@ use std::{cell::RefCell, collections::BTreeSet, rc::Rc, sync::Arc};
 
 use mlua::{Function, Lua, Value};
 
-use super::{Api, Declared, buffer::hand_over, declared::name, files::load_options};
+use super::{Api, Declared, buffer::hand_over, declared::name, files, payload};
 use crate::{
     compute::{InputDefault, Memory},
     data::{Scalar, Shape},
     error::Error,
-    formats::Meaning,
+    formats::{Doubts, Meaning},
     lua::{
         binding::{Env, unwrap},
         runtime::{convert::Options, errors},
     },
-    pipeline::InputInfo,
+    pipeline::{InputInfo, Payload},
 };
 
 pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
@@ -32,9 +32,8 @@ fn input(
     (title, options): (Value, Value),
 ) -> mlua::Result<Value> {
     let name = name(&title, "cl.input")?;
-    let known = ["type", "shape", "srgb", "meaning", "layer", "big_endian", "image", "default"];
-    let options = Options::new(&options, "cl.input", &known)?;
-    let ((mut how, as_image), default) = (load_options(&options)?, options.get::<Function>("default")?);
+    let options = Options::new(&options, "cl.input", &files::load_option_names(&["meaning", "default"]))?;
+    let (mut how, default) = (files::load_options(lua, &options, "cl.input")?, options.get::<Function>("default")?);
     how.meaning = options.choice("meaning", &Meaning::ALL.map(Meaning::name))?.map(|index| Meaning::ALL[index]);
     if how.srgb && how.meaning == Some(Meaning::Numbers) {
         return Err(Error::invalid(r#"cl.input: srgb is for pixels, and cannot go with meaning = "numbers""#).into());
@@ -48,15 +47,21 @@ fn input(
         let info = InputInfo { name: name.clone(), ty: how.ty.clone(), required: default.is_none() };
         declared.schema.borrow_mut().inputs.push(info);
     }
+    declared.stop_if_described(env)?;
     if env.is_at_top_level() {
         declared.inputs_at_top_level.borrow_mut().insert(name.clone());
     }
-    let memory = match (env.pipeline().input(env.files(), &name, &how, as_image)?, default) {
-        (Some(memory), _) => memory,
+    let (mut doubts, note) = (Doubts::new(), format!("on the command line, an option is given as --input {name}.OPTION=VALUE"));
+    let supplied = env.pipeline().input(env.files(), &name, &how, &mut doubts);
+    let supplied = supplied.map_err(|error| if error.message().contains(" = ") { error.with_note(&note) } else { error })?;
+    files::tell(env, doubts, Some(&note));
+    let payload = match (supplied, default) {
+        (Some(payload), _) => payload,
         (None, Some(default)) => return make_default(lua, env, declared, name, &default),
-        (None, None) if env.services().describing => env
-            .work()
-            .buffer(how.ty.unwrap_or(Scalar::Float.into()), how.shape.map_or_else(|| Shape::new(&[16, 16]), Ok)?)?,
+        (None, None) if env.services().describing => {
+            let shape = how.shape.map_or_else(|| Shape::new(&[16, 16]), Ok)?;
+            Payload::Memory(env.work().buffer(how.ty.unwrap_or(Scalar::Float.into()), shape)?)
+        }
         (None, None) => {
             let error = Error::new(format!("the script needs the input '{name}'"));
             let error = error.with_note(format!("on the command line, give it with --input {name}=FILE"));
@@ -69,7 +74,7 @@ fn input(
                 .into());
         }
     };
-    hand_over(lua, env, memory.read_only().labelled(Some(name.into()))).map(Value::UserData)
+    payload::to_lua(lua, env, payload, &|memory, member| memory.read_only().labelled(Some(member.unwrap_or(&name).into())))
 }
 
 /// What `default` gives. A buffer or an image can be written, unlike a supplied one, so it warns when it is.

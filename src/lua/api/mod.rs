@@ -7,6 +7,7 @@ mod buffer;
 mod declared;
 mod destructor;
 mod device;
+mod encoding;
 mod event;
 mod files;
 mod frames;
@@ -16,9 +17,11 @@ mod kernel;
 mod native;
 mod output;
 mod param;
+mod payload;
 mod program;
 mod queue;
 mod sampler;
+mod save;
 mod stage;
 mod token;
 mod types;
@@ -30,6 +33,7 @@ pub use declared::Declared;
 pub use frames::{Frame, Mouse};
 pub use keep::KeptState;
 use mlua::{AnyUserData, FromLuaMulti, Function, IntoLuaMulti, Lua, ObjectLike, Table, Value};
+pub use save::Saves;
 
 use super::{
     binding::{self, Env, Object},
@@ -55,17 +59,19 @@ const PARTS: &[fn(&Api<'_>) -> mlua::Result<()>] = &[
     program::install,
     queue::install,
     sampler::install,
+    save::install,
     stage::install,
     token::install,
     types::install,
     warn::install,
 ];
 
-/// What a script has declared, kept and staged, for the host to ask about.
+/// What a script has declared, kept, staged and saved, for the host to ask about.
 pub struct Records {
     declared: Rc<Declared>,
     kept: Rc<KeptState>,
     stages: Rc<Stages>,
+    saves: Rc<Saves>,
 }
 
 impl Records {
@@ -80,11 +86,15 @@ impl Records {
     pub fn stages(&self) -> &Stages {
         &self.stages
     }
+
+    pub fn saves(&self) -> &Saves {
+        &self.saves
+    }
 }
 
 /// Fills the `cl` of a script's state.
 pub fn install(lua: &Lua, env: &Rc<Env>, cl: &Table, kept: KeptState) -> mlua::Result<Records> {
-    let records = Records { declared: Rc::default(), kept: Rc::new(kept), stages: Rc::default() };
+    let records = Records { declared: Rc::default(), kept: Rc::new(kept), stages: Rc::default(), saves: Rc::default() };
     let api = Api { lua, env, cl, records: &records };
     PARTS.iter().try_for_each(|install| install(&api))?;
     api.pure("info", |lua, env, object: Value| {

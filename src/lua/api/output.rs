@@ -1,19 +1,13 @@
 //! What a script gives its client: `cl.output` and `cl.progress`.
 
-use std::rc::Rc;
-
 use mlua::Value;
 
-use super::{Api, declared::name};
+use super::{Api, declared::name, encoding, payload};
 use crate::{
-    compute::Memory,
     error::{Error, Result},
-    lua::{
-        binding::unwrap,
-        capture::graph,
-        runtime::convert::{Options, Strict, arg, expected},
-    },
-    pipeline::{OutputOptions, Published, Tolerance},
+    formats::{Encoding, Range},
+    lua::runtime::convert::{Options, Strict, arg, expected},
+    pipeline::{OutputOptions, Tolerance},
 };
 
 impl Strict for Tolerance {
@@ -35,20 +29,20 @@ impl Strict for Tolerance {
 pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
     let declared = api.records.declared.clone();
     api.effect("output", move |lua, env, (title, value, options): (Value, Value, Value)| {
-        let (name, options) =
-            (name(&title, "cl.output")?, Options::new(&options, "cl.output", &["tolerance", "range", "view"])?);
-        let options = OutputOptions {
-            tolerance: options.get("tolerance")?,
-            range: options.get("range")?,
-            view: options.get("view")?,
-        };
-        let published = match unwrap::<Rc<Memory>>(&value) {
-            Some(memory) => Published::Memory(env.work().publish(&*memory?)?),
-            None if value.is_nil() => {
-                return Err(expected("a buffer, an image or plain data", &value).within("cl.output").into());
-            }
-            None => Published::Value(graph::tree(lua, &value, &name)?),
-        };
+        let (name, options) = (name(&title, "cl.output")?, Options::new(&options, "cl.output", &encoding::OPTIONS)?);
+        let encoding = encoding::read(&options, &declared)?;
+        if value.is_nil() {
+            return Err(expected("a buffer, an image, a record or plain data", &value).within("cl.output").into());
+        }
+        let payload = payload::from_lua(lua, &value, &name)?;
+        // Now, at the script's own line, and not when the run is over and its files are due.
+        let is_usual = matches!(encoding.range, None | Some(Range::Colours(_)))
+            && encoding == Encoding { range: encoding.range.clone(), ..Encoding::default() };
+        if !is_usual {
+            encoding.plans(payload.form()).map_err(|error| error.within(format_args!("output '{name}'")))?;
+        }
+        let published = payload.try_map(&mut |memory| env.work().publish(memory))?;
+        let options = OutputOptions::new(options.get("tolerance")?, options.get("view")?, encoding);
         declared.outputs.borrow_mut().insert(name, (published, options));
         Ok(())
     })?;

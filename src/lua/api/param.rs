@@ -50,7 +50,8 @@ fn param(
             .map_err(|error| error.with_note("the value was set from outside the script, as by --set"))?;
     }
     let value = elements::plain(lua, &param.value)?;
-    let params = &mut declared.schema.borrow_mut().params;
+    let mut schema = declared.schema.borrow_mut();
+    let params = &mut schema.params;
     match params.iter().find(|known| known.name == name) {
         Some(known) if (known.kind, &known.default) != (param.kind, &param.default) => {
             return Err(Error::invalid(format!(
@@ -63,5 +64,7 @@ fn param(
         Some(known) => return elements::plain(lua, &known.value),
         None => params.push(param),
     }
+    drop(schema);
+    declared.stop_if_described(env)?;
     Ok(value)
 }

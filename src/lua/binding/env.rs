@@ -36,6 +36,10 @@ pub struct Services {
     pub functions: BTreeMap<String, BTreeMap<String, NativeKernel>>,
     /// The script is run only to learn what it declares: nothing is saved, and no input is needed.
     pub describing: bool,
+    /// It then ends once it has declared all of these, if there are any.
+    pub sought: Vec<String>,
+    /// The actions that are to end a run that is not live.
+    pub actions: Vec<String>,
     /// The tool is another process, so an address from it would mean nothing here.
     pub is_apart_from_tool: bool,
     pub progress: Box<dyn Fn(Progress)>,

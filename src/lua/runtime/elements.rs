@@ -21,7 +21,7 @@ pub fn plain(lua: &Lua, value: &data::Value) -> mlua::Result<Value> {
         data::Value::Text(text) => text.as_str().into_lua(lua)?,
         data::Value::List(items) => {
             let table = lua.create_table_with_capacity(items.len(), 0)?;
-            items.iter().try_for_each(|item| table.raw_push(plain(lua, item)?))?;
+            (1..).zip(items).try_for_each(|(at, item)| table.raw_seti(at, plain(lua, item)?))?;
             Value::Table(table)
         }
         data::Value::Map(entries) => {

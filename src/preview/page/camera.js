@@ -9,6 +9,8 @@ export class Camera {
   zoom = 1;
   /** The point of the unit square that is in the middle of the room. */
   center = [0.5, 0.5];
+  /** Whether the square is the middle one of 3 × 3, which shows how a texture repeats. */
+  isTiled = false;
 
   fit() {
     [this.zoom, this.center] = [1, [0.5, 0.5]];
@@ -20,10 +22,26 @@ export class Camera {
    * @returns {Rect}
    */
   place(room, aspect) {
-    const width = this.zoom * (aspect ? Math.min(room.width, room.height * aspect) : room.width);
+    const width = (this.zoom / (this.isTiled ? 3 : 1)) * (aspect ? Math.min(room.width, room.height * aspect) : room.width);
     const height = aspect ? width / aspect : room.height;
     const y = aspect ? room.y + room.height / 2 - this.center[1] * height : room.y;
-    return { x: room.x + room.width / 2 - this.center[0] * width, y, width, height };
+    const rect = { x: room.x + room.width / 2 - this.center[0] * width, y, width, height };
+    if (!this.isTiled) return rect;
+    // Tiles that met within a pixel of the screen would show a seam that the texture does not have.
+    const snap = (/** @type {number} */ length) => Math.round(length * devicePixelRatio) / devicePixelRatio;
+    const across = Math.max(snap(width), 1);
+    return { x: snap(rect.x), y: snap(y), width: across, height: Math.max(snap((across * height) / width), 1) };
+  }
+
+  /**
+   * Each place where the square is drawn.
+   * @param {Rect} rect As `place` gives it.
+   */
+  tiles(rect) {
+    const steps = this.isTiled ? [-1, 0, 1] : [0];
+    return steps.flatMap((down) =>
+      steps.map((across) => ({ ...rect, x: rect.x + across * rect.width, y: rect.y + down * rect.height })),
+    );
   }
 
   /**
@@ -67,6 +85,7 @@ export function inset({ width, height }, [left, top, right, bottom]) {
  * @property {{width: number, height: number, density: number}} surface
  * @property {Rect} room
  * @property {Rect} rect
+ * @property {Rect[]} tiles That, and its neighbours if it is tiled.
  *
  * @typedef {object} Scene
  * @property {import("./data.js").Sheet} sheet

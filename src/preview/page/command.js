@@ -6,13 +6,15 @@ const COPIED_MS = 1200;
 
 /** The server's command, already quoted, in the parts that go before and after `--frames`. */
 let parts = { start: "", frames: /** @type {number | null} */ (null), end: "" };
-/** @type {{has_frames: boolean, paused: boolean, still: boolean, unused?: string[]}} */
+/** @type {{has_frames: boolean, paused: boolean, still: boolean, warmup?: number, unused?: string[]}} */
 let activity = { has_frames: false, paused: false, still: false };
 /** @type {number | null} */
 let framesRun = null;
 
 function command() {
-  const frames = activity.has_frames ? (framesRun ?? parts.frames) : parts.frames;
+  // --frames does not count the script's warm-up.
+  const counted = framesRun === null ? null : Math.max(framesRun - (activity.warmup ?? 0), 0);
+  const frames = activity.has_frames ? (counted ?? parts.frames) : parts.frames;
   return [parts.start, frames === null ? "" : `--frames ${frames}`, parts.end].filter(Boolean).join(" ");
 }
 
@@ -23,10 +25,10 @@ function caveats() {
   if (parts.end) notes.push("It writes to the folder out. Options go before the --, since the rest is the script's.");
   if (unused.length > 0) notes.push(`It has values that the picture does not use: ${unused.join(", ")}.`);
   if (hasFrames && framesRun !== null) {
-    const last = `It bakes frame ${Math.max(framesRun - 1, 0)}`;
+    const last = `It bakes frame ${Math.max(framesRun - 1, (activity.warmup ?? 0) - 1, 0)}`;
     notes.push(
       paused || still ? `${last}.` : `${last}, and the frames had run on. Pause first to bake the one on show.`,
-      "A bake starts afresh and steps by 1/60 s. It cannot repeat the real time between frames, the mouse, keys, " +
+      "A bake starts afresh and steps by a fixed dt. It cannot repeat the real time between frames, the mouse, keys, " +
         "actions, or edits and params that changed along the way, so what depends on those will differ.",
     );
   }

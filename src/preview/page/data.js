@@ -17,6 +17,8 @@
  * @property {number[] | null} shape
  * @property {[number, number] | null} range
  * @property {string | null} view
+ * @property {import("./encoding.js").Encoding | null} encoding
+ * @property {{stem: string, extensions: string[]}} [files] What can be saved of it. Only the list of outputs says.
  *
  * @typedef {object} Header Every array is seen as a plane: a picture, one slice of a volume, or a single row.
  * @property {number} index

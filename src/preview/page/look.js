@@ -1,6 +1,7 @@
 // How an output is shown: what suits its type and shape, what its script asked for, and what the user has chosen since.
 import { MAPS } from "./colors.js";
 import { channelsOf, isFloat } from "./data.js";
+import { isPictureFile, laneRange, white } from "./encoding.js";
 
 /** @import { Output, Sheet } from "./data.js" */
 /** @typedef {"picture" | "plot" | "points" | "text"} Mode */
@@ -34,7 +35,9 @@ export class Look {
     /** @type {Map<string, number[]>} The channels that can be shown, alone or together. */
     this.choices = new Map();
     if (isFlat && names.length > 1) this.choices.set("all", all.slice(0, MOST_LINES));
-    if (!isFlat && isVector && names.length <= 4) this.choices.set(names.length > 2 ? "RGB" : "RG", all.slice(0, 3));
+    if (!isFlat && isVector && names.length === 2 && output.encoding?.channels === "grey_alpha") {
+      this.choices.set("YA", all);
+    } else if (!isFlat && isVector && names.length <= 4) this.choices.set(names.length > 2 ? "RGB" : "RG", all.slice(0, 3));
     if (!isFlat && isVector && names.length === 4) this.choices.set("RGBA", all);
     names.forEach((name, index) => this.choices.set(name, [index]));
     if (isVector) this.choices.set("length", [names.length]);
@@ -42,6 +45,9 @@ export class Look {
     const asksForMap = MAPS.has(output.view ?? "");
     this.names = names;
     this.channel = asksForMap && isVector ? "length" : ([...this.choices.keys()][0] ?? "");
+    if (output.encoding?.mips?.coverage && this.choices.has("RGBA")) this.channel = "RGBA";
+    /** Whether a block-compressed output is shown with what that does to it. */
+    this.showsBlocks = true;
     this.map = asksForMap ? `${output.view}` : this.mode === "points" ? "cool" : "gray";
     this.x = Math.max(Math.min(position, names.length - 2), 0);
     this.y = this.x + 1;
@@ -62,22 +68,25 @@ export class Look {
    * Whether a sheet has to come with the range and the flaws of all its plane. Bytes in their usual range have no need.
    * @param {Output} output
    */
-  needsStatistics({ layout }) {
+  needsStatistics({ layout, encoding }) {
     const isBytes = channelsOf(layout).every(({ scalar }) => scalar === "UChar" || scalar === "UShort");
-    return !(isBytes && this.mode === "picture" && this.range !== "data");
+    return !(isBytes && this.mode === "picture" && this.range !== "data" && encoding?.range !== "auto");
   }
 
   /**
-   * The values at the two ends of the scale. For a picture the default is that of `--out`'s PNG.
+   * The values at the two ends of the scale. For a picture the default is that of its file.
    * @param {Sheet} sheet
    * @returns {[number, number]}
    */
   scale(sheet) {
-    const chosen = this.range ?? sheet.output.range;
+    const { output } = sheet;
+    const isAuto = output.encoding?.range === "auto";
+    const chosen = this.range ?? output.range ?? laneRange(output, this.shown()[0]) ?? (isAuto ? "data" : null);
     if (Array.isArray(chosen) && chosen[0] !== chosen[1]) return chosen;
-    const shown = this.mode === "picture" ? this.shown().slice(0, 3) : this.shown();
+    const shown = this.mode === "picture" ? this.shown().slice(0, this.channel === "YA" ? 1 : 3) : this.shown();
     const channel = sheet.channels[shown[0]];
     const isUsual = chosen !== "data" && this.mode !== "plot";
+    if (isUsual && this.mode === "picture" && channel && isPictureFile(output)) return [0, white(output)];
     if (isUsual && this.mode === "picture" && channel?.scalar === "UChar") return [0, 255];
     if (isUsual && this.mode === "picture" && channel?.scalar === "UShort") return [0, 65535];
     const { low, high } = sheet.extent(shown);
@@ -107,11 +116,11 @@ export class Look {
 const looks = new Map();
 
 /**
- * The user's choices last until the output changes its type, its dimensions or its `view`.
+ * The user's choices last until the output changes its type, its dimensions, its `view` or its `channels`.
  * @param {Output} output
  */
 export function lookOf(output) {
-  const kind = JSON.stringify([output.layout, output.shape?.length, output.view]);
+  const kind = JSON.stringify([output.layout, output.shape?.length, output.view, output.encoding?.channels]);
   let known = looks.get(output.name);
   if (known?.kind !== kind) looks.set(output.name, (known = { kind, look: new Look(output) }));
   return known.look;

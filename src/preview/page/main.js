@@ -3,6 +3,7 @@ import "./command.js";
 import "./input.js";
 import { connect } from "./link.js";
 import "./params.js";
+import "./presets.js";
 import "./saved.js";
 import "./status.js";
 import "./strip.js";

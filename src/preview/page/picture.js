@@ -2,6 +2,7 @@
 import { FLAW_INK, INFINITE, NAN, colorMap } from "./colors.js";
 import { MOST_PLACES } from "./data.js";
 import { brief, clamp, raster } from "./dom.js";
+import { curveOf, level, spareBlue } from "./encoding.js";
 
 /** @import { Painter, Rect, Scene } from "./camera.js" */
 /** @import { Pair } from "./data.js" */
@@ -10,20 +11,25 @@ import { brief, clamp, raster } from "./dom.js";
 
 /** In screen pixels to an element: from here they are squares, and from here they have their values on them. */
 const [SHARP, LABELLED] = [2, 64];
+/** Where tiles meet, both ends of a picture are in view. It is then sent whole, with up to this many samples a side. */
+const MOST_ACROSS_TILES = 4096;
 
 /**
  * @param {Scene} scene
  * @param {Window} window
  * @param {Uint32Array} pixels
  */
-function mapColors({ sheet, look, scale: [low, high] }, { left, top, columns, rows, every }, pixels) {
+function mapColors(scene, { left, top, columns, rows, every }, pixels) {
+  const { sheet, look } = scene;
   const { values, first, step } = sheet.lane(look.shown()[0]);
-  const [map, gain] = [colorMap(look.map), 255 / (high - low)];
+  const [map, curve] = [colorMap(look.map), curveOf(scene, look.shown()[0], false)];
+  // Alpha is stored as it is.
+  curve.isSrgb &&= look.shown()[0] !== 3;
   for (let row = 0, out = 0; row < rows; row++) {
     let at = first + ((top + row * every) * sheet.width + left) * step;
     for (let column = 0; column < columns; column++, at += every * step) {
       const value = values[at];
-      if (Number.isFinite(value)) pixels[out++] = map[clamp((value - low) * gain + 0.5, 0, 255) | 0];
+      if (Number.isFinite(value)) pixels[out++] = map[clamp(level(value, curve) + 0.5, 0, 255) | 0];
       else pixels[out++] = Number.isNaN(value) ? NAN : INFINITE;
     }
   }
@@ -34,12 +40,15 @@ function mapColors({ sheet, look, scale: [low, high] }, { left, top, columns, ro
  * @param {Window} window
  * @param {Uint32Array} pixels
  */
-function mixColors({ sheet, look, scale: [low, high] }, { left, top, columns, rows, every }, pixels) {
-  const lanes = look.shown().map((index) => sheet.lane(index));
-  const [bytes, gain] = [new Uint8ClampedArray(pixels.buffer), 255 / (high - low)];
+function mixColors(scene, { left, top, columns, rows, every }, pixels) {
+  const { sheet, look } = scene;
+  const shown = look.channel === "YA" ? [0, 0, 0, 1] : look.shown();
+  const [lanes, bytes] = [shown.map((index) => sheet.lane(index)), new Uint8ClampedArray(pixels.buffer)];
+  const curves = shown.map((lane, place) => curveOf(scene, lane, place === 3));
   const [{ values: reds, first: red, step }, { values: greens, first: green }] = lanes;
-  const [blue, alpha] = [lanes.at(2), lanes.at(3)];
-  const isPlain = reds instanceof Uint8Array && step === 4 && blue && low === 0 && high === 255;
+  const [blue, alpha, noBlue] = [lanes.at(2), lanes.at(3), spareBlue(sheet.output, curves[0])];
+  const isAsStored = curves.every(({ low, gain, isSrgb }) => low === 0 && gain === 1 && !isSrgb);
+  const isPlain = reds instanceof Uint8Array && step === 4 && blue && blue.first === 2 && isAsStored;
   const words = isPlain && new Uint32Array(reds.buffer, reds.byteOffset, sheet.count);
   for (let row = 0, out = 0; row < rows; row++) {
     let element = (top + row * every) * sheet.width + left;
@@ -51,12 +60,12 @@ function mixColors({ sheet, look, scale: [low, high] }, { left, top, columns, ro
       const at = element * step;
       const r = reds[red + at];
       const g = greens[green + at];
-      const b = blue ? blue.values[blue.first + at] : low;
-      const a = alpha ? alpha.values[alpha.first + at] : high;
-      bytes[4 * out] = (r - low) * gain;
-      bytes[4 * out + 1] = (g - low) * gain;
-      bytes[4 * out + 2] = (b - low) * gain;
-      bytes[4 * out + 3] = (a - low) * gain;
+      const b = blue ? blue.values[blue.first + at] : 0;
+      const a = alpha ? alpha.values[alpha.first + at] : 0;
+      bytes[4 * out] = level(r, curves[0]);
+      bytes[4 * out + 1] = level(g, curves[1]);
+      bytes[4 * out + 2] = blue ? level(b, curves[2]) : noBlue;
+      bytes[4 * out + 3] = alpha ? level(a, curves[3]) : 255;
       if (!Number.isFinite(r + g + b + a)) pixels[out] = [r, g, b, a].some(Number.isNaN) ? NAN : INFINITE;
     }
   }
@@ -75,13 +84,22 @@ function checker(rect, { pen }) {
 }
 
 /**
+ * Where the first sample begins on the canvas.
+ * @param {Scene} scene
+ */
+function cornerOfSamples({ sheet: { origin, plane }, rect }) {
+  return [rect.x + (origin[0] * rect.width) / plane[0], rect.y + (origin[1] * rect.height) / plane[1]];
+}
+
+/**
  * @param {Scene} scene
  * @param {Window} window
  * @param {Surface} surface
  */
-function label({ sheet, look, rect }, { left, top, columns, rows }, { pen }) {
+function label(scene, { left, top, columns, rows }, { pen }) {
+  const { sheet, look, rect } = scene;
   const [lanes, side] = [look.shown().map((index) => sheet.lane(index)), rect.width / sheet.plane[0]];
-  const [startX, startY] = [rect.x + sheet.origin[0] * side, rect.y + sheet.origin[1] * side];
+  const [startX, startY] = cornerOfSamples(scene);
   Object.assign(pen, { textAlign: "center", fillStyle: "#fff", strokeStyle: "#000a", lineWidth: 3, lineJoin: "round" });
   for (let y = top; y < top + rows; y++) {
     for (let x = left; x < left + columns; x++) {
@@ -106,7 +124,7 @@ function label({ sheet, look, rect }, { left, top, columns, rows }, { pen }) {
  * @param {{width: number, height: number, density: number}} surface
  * @returns {Window}
  */
-function inView(size, corner, side, { width, height, density }) {
+function cellsInView(size, corner, side, { width, height, density }) {
   const every = Math.max(Math.floor(1 / (side * density)), 1);
   const [[left, columns], [top, rows]] = [width, height].map((room, axis) => {
     const start = clamp(Math.floor(-corner[axis] / side / every) * every, 0, size[axis]);
@@ -121,7 +139,7 @@ function inView(size, corner, side, { width, height, density }) {
  * @param {Surface} surface
  */
 function fillsView({ sheet, rect }, surface) {
-  const { left, top, columns, rows, every } = inView(
+  const { left, top, columns, rows, every } = cellsInView(
     sheet.plane,
     [rect.x, rect.y],
     rect.width / sheet.plane[0],
@@ -138,19 +156,20 @@ function fillsView({ sheet, rect }, surface) {
 function paintSamples(scene, surface) {
   const [{ sheet, look, rect }, { pen }] = [scene, surface];
   const [{ plane, origin, step }, side] = [sheet, rect.width / sheet.plane[0]];
-  const corner = [rect.x + origin[0] * side, rect.y + origin[1] * side];
-  const window = inView([sheet.width, sheet.height], corner, side * step, surface);
+  const window = cellsInView([sheet.width, sheet.height], cornerOfSamples(scene), side * step, surface);
   const { left, top, columns, rows, every } = window;
   if (columns <= 0 || rows <= 0) return;
 
   const [x, y] = [origin[0] + left * step, origin[1] + top * step];
+  // A tile's height is rounded to the screen's pixels, so its cells are not quite square.
+  const tall = rect.height / plane[1];
   const area = {
     x: rect.x + x * side,
-    y: rect.y + y * side,
+    y: rect.y + y * tall,
     width: Math.max(Math.min(columns * every * step, plane[0] - x) * side, 1),
-    height: Math.max(Math.min(rows * every * step, plane[1] - y) * side, 1),
+    height: Math.max(Math.min(rows * every * step, plane[1] - y) * tall, 1),
   };
-  if (look.shown().length === 4) checker(area, surface);
+  if (look.shown().length === 4 || look.channel === "YA") checker(area, surface);
   const image = raster(columns, rows, (pixels) =>
     (look.shown().length > 1 ? mixColors : mapColors)(scene, window, pixels),
   );
@@ -164,8 +183,13 @@ export const picture = {
   margins: [16, 16, 16, 16],
   aspect: ([width, height]) => width / height,
 
-  want({ plane, surface, rect }) {
-    const { left, top, columns, rows, every } = inView(plane, [rect.x, rect.y], rect.width / plane[0], surface);
+  want({ plane, surface, rect, tiles }) {
+    const all = tiles.map(({ x, y }) => cellsInView(plane, [x, y], rect.width / plane[0], surface));
+    const seen = all.filter(({ columns, rows }) => columns > 0 && rows > 0);
+    const { left, top, columns, rows, every } = seen[0] ?? all[all.length >> 1];
+    if (seen.length > 1) {
+      return { most: plane.map((side) => Math.min(Math.ceil(side / every), MOST_ACROSS_TILES)) };
+    }
     const most = [Math.max(columns, 1), Math.max(rows, 1)];
     return { window: [left, top, most[0] * every, most[1] * every], most, backdrop: true };
   },

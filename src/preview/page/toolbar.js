@@ -1,4 +1,4 @@
-// The controls over the output: how it is drawn, its channel, colours, range and slice, the zoom, and saving.
+// The controls over the output: how it is drawn, its channel, colours, range and slice, the zoom, tiling, and saving.
 import { MAPS } from "./colors.js";
 import { box, brief, byId, make, menu, setText, slider } from "./dom.js";
 import { announce, on } from "./link.js";
@@ -7,13 +7,15 @@ import { readNumber } from "./numbers.js";
 import { camera, redraw } from "./viewer.js";
 
 /** @import { Scene } from "./camera.js" */
-/** @import { Sheet } from "./data.js" */
+/** @import { Output, Sheet } from "./data.js" */
 /** @import { Look } from "./look.js" */
 
 /** @type {((scene: Scene) => void)[]} What the present controls do as each version is drawn. */
 let updates = [];
 /** @type {unknown[]} What they were made for. */
 let madeFor = [];
+/** @type {Output[]} */
+let outputs = [];
 
 /**
  * @param {Look} look
@@ -130,16 +132,42 @@ function zoom() {
   return group("", fit, actual);
 }
 
+/**
+ * A button that stays pressed.
+ * @param {string} text
+ * @param {string} title
+ * @param {() => boolean} isOn
+ * @param {(isOn: boolean) => void} set
+ */
+function toggle(text, title, isOn, set) {
+  const button = make("button", { title }, text);
+  button.onclick = () => {
+    set(!isOn());
+    redraw();
+  };
+  updates.push(() => (button.ariaPressed = `${isOn()}`));
+  return button;
+}
+
+/**
+ * @param {Sheet} sheet
+ * @param {Look} look
+ */
+function asTexture({ output: { encoding } }, look) {
+  const tiling = toggle("3 × 3", "Show how it tiles", () => camera().isTiled, (isOn) => (camera().isTiled = isOn));
+  if (!encoding?.compress) return group("", tiling);
+  const title = "Show what compression does to it, when it is at rest and each pixel is on the screen";
+  return group("", tiling, toggle(encoding.compress.toUpperCase(), title, () => look.showsBlocks, (isOn) => (look.showsBlocks = isOn)));
+}
+
 /** @param {Sheet} sheet */
-function saving({ header, output: { name, shape, layout }, channels: { length }, total }) {
-  const isPicture = shape?.length === 2 && layout && "Vector" in layout && length <= 4 && total > 0;
-  const links = (isPicture ? ["png", "npy"] : [shape ? "npy" : "json"]).map((kind) => {
-    const [href, download] = [`save/${header.index}.${kind}`, `${name}.${kind}`];
-    return make(
-      "a",
-      { className: "button", href, download, title: `Save ${download}, as --out writes it` },
-      kind.toUpperCase(),
-    );
+function saving({ header: { index } }) {
+  const { stem = "", extensions = [] } = outputs[index]?.files ?? {};
+  const links = extensions.toReversed().map((kind) => {
+    const [href, download] = [`save/${index}.${kind}`, `${stem}.${kind}`];
+    const isFrame = !!outputs[index].encoding?.sequence;
+    const title = isFrame ? `Save this one frame as ${download}` : `Save ${download}, as --out writes it`;
+    return make("a", { className: "button", href, download, title }, kind.toUpperCase());
   });
   return group("Save", ...links);
 }
@@ -158,16 +186,22 @@ function build(sheet, look) {
     ...(isDrawn ? [...channels(look), range(look)] : []),
     ...(shape && sheet.header.slice ? [slices(look, shape, sheet.header.slice)] : []),
     ...(isDrawn ? [zoom()] : []),
+    ...(isDrawn && look.mode === "picture" ? [asTexture(sheet, look)] : []),
     saving(sheet),
   );
 }
 
+on("outputs", (list) => {
+  outputs = list;
+  redraw();
+});
 on("drawn", (/** @type {{sheet: Sheet, scene: Scene | null}} */ { sheet, scene }) => {
   const look = lookOf(sheet.output);
   const needs = [
     look,
     look.mode,
     sheet.total > 0,
+    JSON.stringify([outputs[sheet.header.index]?.files, sheet.output.encoding]),
     sheet.header.slice && `${sheet.header.slice[0]} ${sheet.output.shape}`,
   ];
   if (needs.some((need, i) => need !== madeFor[i])) build(sheet, look);

@@ -1,6 +1,7 @@
 // The output on show. Only the part that is in view is ordered, and the next version only as this one is drawn,
 // so a slow page skips frames.
 import { Camera, inset } from "./camera.js";
+import { compressed } from "./compressed.js";
 import { SMALL_PLANE, planeOf } from "./data.js";
 import { byId, prepare, setText } from "./dom.js";
 import { announce, on, send } from "./link.js";
@@ -45,10 +46,8 @@ function want(output) {
   const [{ clientWidth: width, clientHeight: height }, painter] = [byId("stage"), PAINTERS[mode]];
   const surface = { width, height, density: devicePixelRatio };
   const room = inset(surface, painter.margins);
-  return {
-    ...basics,
-    ...painter.want({ plane, look, surface, room, rect: cameras[mode].place(room, painter.aspect(plane)) }),
-  };
+  const rect = cameras[mode].place(room, painter.aspect(plane));
+  return { ...basics, ...painter.want({ plane, look, surface, room, rect, tiles: cameras[mode].tiles(rect) }) };
 }
 
 /** Orders the next version once this one has come, and this one again if the user now wants another part of it. */
@@ -109,7 +108,9 @@ function draw() {
     const surface = prepare(canvas);
     const room = inset(surface, painter.margins);
     scene = { sheet, look, room, rect: camera().place(room, painter.aspect(sheet.plane)), scale: look.scale(sheet) };
-    painter.paint(scene, surface);
+    const asInFile = compressed(scene);
+    canvas.dataset.compressed = `${!!asInFile}`;
+    for (const rect of camera().tiles(scene.rect)) painter.paint({ ...(asInFile ?? scene), rect }, surface);
   }
   const { name, type, shape } = sheet.output;
   const { flaws } = sheet.flaws();
@@ -127,10 +128,12 @@ export function probe([across, down]) {
   if (!scene || scene.look.mode === "text") return null;
   const { rect } = scene;
   const [u, v] = [(across - rect.x) / rect.width, (down - rect.y) / rect.height];
-  return { u, v, rect, ...PAINTERS[scene.look.mode].probe(scene, u, v) };
+  const inTile = (/** @type {number} */ at) => (camera().isTiled && at >= -1 && at < 2 ? at - Math.floor(at) : at);
+  return { u, v, rect, ...PAINTERS[scene.look.mode].probe(scene, inTile(u), inTile(v)) };
 }
 
 on("outputs", (list) => (outputs = list));
+on("compressed", redraw);
 on("connected", (isConnected) => isConnected && refetch());
 on("sheet", (/** @type {Sheet} */ arrived) => {
   const { thumbnail, probe: isProbe, failure, view } = arrived.header;

@@ -182,8 +182,14 @@ impl Live {
     }
 
     fn has_frames_left(&self) -> bool {
-        let within_limit = self.executor.config.frames.is_none_or(|frames| self.frame.index < frames);
-        self.script().is_some_and(|script| script.declared().wants_frames()) && (within_limit || self.steps > 0)
+        self.script().filter(|script| script.declared().wants_frames()).is_some_and(|script| {
+            self.steps > 0 || self.frame_limit(script).is_none_or(|frames| self.frame.index < frames)
+        })
+    }
+
+    /// The client's count of frames comes after the script's warm-up, as in a blocking run.
+    fn frame_limit(&self, script: &Script) -> Option<u64> {
+        self.executor.config.frames.map(|frames| frames.saturating_add(script.declared().warmup()))
     }
 
     fn has_next_frame(&self) -> bool {
@@ -253,7 +259,8 @@ impl Live {
 
     fn run_frame(&mut self) {
         self.steps = self.steps.saturating_sub(1);
-        let (frame, started, mut has_run) = (self.next_frame(), Instant::now(), false);
+        let fixed_dt = self.script().map_or(Frame::FIXED_DT, |script| script.declared().frame_time());
+        let (frame, started, mut has_run) = (self.next_frame(fixed_dt), Instant::now(), false);
         let succeeded =
             self.on_running("a frame", Some(started), |script| script.frame(&frame).map(|()| has_run = true));
         if has_run {
@@ -269,9 +276,10 @@ impl Live {
         }
     }
 
-    fn next_frame(&mut self) -> Frame {
+    /// `fixed_dt` is for a frame that no clock paces: the first, or a step.
+    fn next_frame(&mut self, fixed_dt: f64) -> Frame {
         let dt = self.pace.begin_frame().filter(|_| !self.paused);
-        let mut frame = Frame { dt: dt.map_or(Frame::FIXED_DT, |dt| dt.as_secs_f64()), ..self.frame.clone() };
+        let mut frame = Frame { dt: dt.map_or(fixed_dt, |dt| dt.as_secs_f64()), ..self.frame.clone() };
         let Frame { mouse: press, keys, .. } = std::mem::take(&mut self.pressed);
         // A click that is over before the frame begins is told where it was made.
         if (press.left || press.right) && !(frame.mouse.left || frame.mouse.right) {

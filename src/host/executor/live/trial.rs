@@ -101,13 +101,13 @@ impl Live {
         let kept = if trial.reset { Kept::default() } else { kept };
         let stamps = self.watcher.as_ref().map(|watcher| watcher.stamps().clone());
         self.executor.provide(provisions);
-        let script = self.executor.new_script(kept, trial.sources.clone().unwrap_or_default(), stamps, false)?;
+        let script = self.executor.new_script(kept, trial.sources.clone().unwrap_or_default(), stamps, None)?;
         let script = traces.script.insert(Rc::new(script));
         script.activate(self.script());
         self.executor.work().begin_trial();
         self.executor.perform("the script", || script.run(&self.executor.config.script))?;
         let started = Instant::now();
-        if script.declared().wants_frames() && self.executor.config.frames != Some(0) {
+        if script.declared().wants_frames() && self.frame_limit(script) != Some(0) {
             self.pace.rest();
             if self.paused && carries_on { self.rehearse_frame(script) } else { self.run_first_frame(script) }?;
         }
@@ -116,7 +116,7 @@ impl Live {
     }
 
     fn run_first_frame(&mut self, script: &Script) -> Result<()> {
-        let frame = self.next_frame();
+        let frame = self.next_frame(script.declared().frame_time());
         self.executor.perform("a frame", || script.frame(&frame)).map(|_| self.count(&frame))
     }
 

@@ -1,10 +1,8 @@
 //! OpenEXR: the colour channels of one layer, or its only channel.
 
-use std::{
-    collections::BTreeMap,
-    io::{BufRead, Seek, Write},
-    ops::Range,
-};
+mod layers;
+
+use std::io::{BufRead, Seek, Write};
 
 use exr::{
     block::{
@@ -18,8 +16,8 @@ use exr::{
 };
 
 use super::{
-    LoadOptions, SaveOptions,
-    develop::{depth, extents, rows, strips},
+    Doubts, LoadOptions, Outgoing,
+    develop::{Developer, Strip, each_strip},
     picture::{check_claim, cut_short},
 };
 use crate::{
@@ -31,10 +29,6 @@ use crate::{
 pub const MAGIC: &[u8] = b"\x76\x2f\x31\x01";
 /// By the number of lanes.
 const WRITTEN: [&str; 4] = ["Y", "YA", "RGB", "RGBA"];
-/// The channels that make a picture, best first.
-const READ: [&str; 9] = ["RGBA", "RGB", "XYZW", "XYZ", "UV", "XY", "RG", "YA", "Y"];
-/// What renderers call the finished picture, best first.
-const MAIN_LAYERS: [&str; 5] = ["", "rgba", "combined", "beauty", "c"];
 /// The most pixels that a byte can stand for, in the lossy compressions.
 const DENSEST: u64 = 1 << 15;
 
@@ -54,61 +48,20 @@ fn scalar_of(sample: SampleType) -> Scalar {
     }
 }
 
-/// The part of the file that has the layer, and the layer's channel for each lane.
-fn choose(headers: &[Header], wanted: Option<&str>) -> Result<(usize, Vec<usize>)> {
-    let mut layers = BTreeMap::<(usize, String), Vec<(usize, String)>>::new();
-    for (part, header) in headers.iter().enumerate() {
-        let own = header.own_attributes.layer_name.as_ref().filter(|_| headers.len() > 1).map(ToString::to_string);
-        for (index, channel) in header.channels.list.iter().enumerate() {
-            let name = channel.name.to_string();
-            let (layer, name) = name.rsplit_once('.').unwrap_or((own.as_deref().unwrap_or_default(), &name));
-            layers.entry((part, layer.into())).or_default().push((index, name.into()));
-        }
-    }
-    let names = || layers.keys().map(|(_, name)| name.as_str());
-    // "AO" finds Blender's "ViewLayer.AO".
-    let called = |wanted: &str| {
-        let fits = |name: &str| name.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case(wanted));
-        layers.iter().find(|((_, name), _)| name == wanted).or_else(|| layers.iter().find(|((_, name), _)| fits(name)))
-    };
-    let ((part, _), channels) = match wanted {
-        Some(wanted) => match called(wanted) {
-            Some(layer) => layer,
-            // A lone channel beside the colours, such as depth.
-            None => {
-                let lone =
-                    called("").and_then(|((part, _), all)| Some((*part, all.iter().find(|one| one.1 == wanted)?.0)));
-                let unknown = || Error::unknown("it", "layer", wanted, names().filter(|name| !name.is_empty()));
-                return lone.map(|(part, index)| (part, vec![index])).ok_or_else(unknown);
-            }
-        },
-        None => (MAIN_LAYERS.into_iter().find_map(called).or(layers.iter().next().filter(|_| layers.len() == 1)))
-            .ok_or_else(|| {
-                let names = names().collect::<Vec<_>>().join(", ");
-                Error::invalid(format!("it has the layers {names}; choose one with layer = \"NAME\""))
-            })?,
-    };
-    let named =
-        |letter: char| Some(channels.iter().find(|(_, name)| name.eq_ignore_ascii_case(&letter.to_string()))?.0);
-    let usual = READ.iter().find_map(|letters| letters.chars().map(named).collect());
-    let lanes = usual.or_else(|| (channels.len() == 1).then(|| vec![channels[0].0])).ok_or_else(|| {
-        let names: Vec<_> = channels.iter().map(|(_, name)| name.as_str()).collect();
-        Error::invalid(format!("its channels ({}) are not RGB; choose one with layer = \"NAME\"", names.join(", ")))
-    })?;
-    Ok((*part, lanes))
-}
-
-pub fn read(reader: impl BufRead + Seek, size: u64, options: &LoadOptions) -> Result<Array> {
+pub fn read(reader: impl BufRead + Seek, size: u64, options: &LoadOptions, doubts: &mut Doubts) -> Result<Array> {
     let reader = exr::block::read(reader, false).map_err(codec)?;
     for header in reader.headers() {
         // Also of the parts that are not wanted, whose tables of blocks are read.
         let most = size.saturating_mul(DENSEST) / header.channels.list.len().max(1) as u64;
         check_claim([header.layer_size.width(), header.layer_size.height()], 1, most)?;
     }
-    let (part, lanes) = choose(reader.headers(), options.layer.as_deref())?;
+    let (part, lanes) = layers::choose(reader.headers(), options.hints.layer.as_deref(), doubts)?;
     let header = reader.headers()[part].clone();
     if header.deep {
         return Err(Error::invalid("it has deep data, with many samples a pixel; flatten it first"));
+    }
+    if matches!(header.compression, Compression::HTJ2K32 | Compression::HTJ2K256) {
+        return Err(Error::invalid("it is compressed with HTJ2K, which clhost cannot read; save it with ZIP or PIZ"));
     }
     if header.channels.list.iter().any(|channel| channel.sampling != (1, 1).into()) {
         return Err(Error::invalid("its channels are subsampled; save it as RGB"));
@@ -160,7 +113,41 @@ pub fn read(reader: impl BufRead + Seek, size: u64, options: &LoadOptions) -> Re
     if samples != shape.count() * lanes.len() {
         return Err(cut_short());
     }
-    Array::from_bytes(ty, shape, bytes)
+    in_window(Array::from_bytes(ty, shape, bytes)?, &header, options, doubts)
+}
+
+/// A renderer stores only the pixels that it has drawn, the data window, which may be more or fewer than the picture's.
+fn in_window(data: Array, header: &Header, options: &LoadOptions, doubts: &mut Doubts) -> Result<Array> {
+    let (stored, shown) = (header.data_window(), header.shared_attributes.display_window);
+    let [left, top] = [0, 1].map(|axis| {
+        let [stored, shown] = [stored, shown].map(|window| [window.position.x(), window.position.y()]);
+        i64::from(stored[axis]) - i64::from(shown[axis])
+    });
+    let (ty, sides) = (data.ty(), [shown.size.width(), shown.size.height()]);
+    if stored == shown || options.hints.display_window != Some(true) {
+        doubts.extend((stored != shown && options.hints.display_window.is_none()).then(|| {
+            format!(
+                "only its data window is read, {} from {left}, {top} in a picture of {} x {}; \
+                 window = \"display\" gives the whole picture, and window = \"data\" this part",
+                data.shape(),
+                sides[0],
+                sides[1]
+            )
+        }));
+        return Ok(data);
+    }
+    check_claim(sides, ty.size(), u64::MAX)?;
+    let (shape, width) = (Shape::new(&sides)?, stored.size.width());
+    let mut bytes = options.room_for(ty, shape)?;
+    let [first, end] = [left, left + width as i64].map(|x| x.clamp(0, sides[0] as i64));
+    let length = (end - first) as usize * ty.size();
+    for (y, row) in (top..).zip(data.bytes().chunks_exact((width * ty.size()).max(1))) {
+        if length > 0 && (0..sides[1] as i64).contains(&y) {
+            let (from, to) = ((first - left) as usize, y as usize * sides[0] + first as usize);
+            bytes[to * ty.size()..][..length].copy_from_slice(&row[from * ty.size()..][..length]);
+        }
+    }
+    Array::from_bytes(ty.clone(), shape, bytes)
 }
 
 /// A DWA block opens with the sizes of its sections. The decoder allocates whatever they say, and aborts if it cannot.
@@ -181,25 +168,18 @@ fn check_lossy_block(chunk: &Chunk, header: &Header) -> exr::error::UnitResult {
     Err(exr::error::Error::Invalid("size of a block's section".into()))
 }
 
-pub fn write(out: &mut (impl Write + Seek), array: &Array, options: SaveOptions) -> Result<()> {
-    let ([width, height], lanes) = (extents(array)?.map(|side| side as usize), array.ty().lanes());
-    let depths = match array.ty().scalar() {
-        Some(Scalar::Half) => [Scalar::Half, Scalar::Float],
-        // Identifiers, which a float would round.
-        Some(Scalar::UInt) if options.range.is_none() && !options.srgb => [Scalar::UInt, Scalar::Half],
-        _ => [Scalar::Float, Scalar::Half],
-    };
-    let scalar = depth("exr", options, &depths)?;
+pub fn write(out: &mut (impl Write + Seek), array: &dyn Outgoing, developer: &Developer) -> Result<()> {
+    let ([width, height, _], (scalar, lanes)) = (array.shape().padded(), developer.pixel());
     let sample = [SampleType::F16, SampleType::U32].into_iter().find(|&sample| scalar_of(sample) == scalar);
     let channel = |name: char| ChannelDescription::named(name.to_string().as_str(), sample.unwrap_or(SampleType::F32));
     // The file has them in the order of their names, which is that of the lanes backwards.
     let mut header = Header::new("".into(), (width, height), WRITTEN[lanes - 1].chars().rev().map(channel).collect())
         .with_encoding(Compression::RLE, BlockDescription::ScanLines, LineOrder::Increasing);
     header.own_attributes.layer_name = None;
-    let (row, size) = (rows(array, scalar, lanes, options)?, scalar.size());
+    let size = scalar.size();
     // With this compression, a block is a row.
-    let compress = |y: usize, headers: &[Header]| {
-        let (row, mut data) = (row(y), Vec::with_capacity(width * lanes * size));
+    let compress = |y: usize, elements: &[u8], headers: &[Header]| {
+        let (row, mut data) = (developer.pixels(elements), Vec::with_capacity(width * lanes * size));
         for lane in (0..lanes).rev() {
             for pixel in row.chunks_exact(lanes * size) {
                 data.extend_from_slice(&pixel[lane * size..][..size]);
@@ -211,8 +191,8 @@ pub fn write(out: &mut (impl Write + Seek), array: &Array, options: SaveOptions)
     };
     let mut written = Ok(());
     let closed = exr::block::write(out, [header].into_iter().collect(), true, |meta, chunks| {
-        let pack = |strip: Range<usize>| strip.map(|y| (y, compress(y, &meta.headers))).collect::<Vec<_>>();
-        written = parallel::in_order(strips(array), pack, |strip| {
+        let pack = |strip: Strip<'_>| strip.rows().map(|(y, row)| (y, compress(y, row, &meta.headers))).collect::<Vec<_>>();
+        written = each_strip(array, pack, |strip| {
             strip.into_iter().try_for_each(|(y, chunk)| chunks.write_chunk(y, chunk?)).map_err(codec)
         });
         Ok(())

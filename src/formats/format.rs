@@ -1,0 +1,160 @@
+//! The formats, and which one a file is in.
+
+use std::path::Path;
+
+use image::ImageFormat;
+
+use super::{LoadOptions, exr, npy};
+use crate::{
+    data::Scalar,
+    error::{Error, Result},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Npy,
+    Npz,
+    Png,
+    Jpeg,
+    Exr,
+    Hdr,
+    Tga,
+    Tiff,
+    Dds,
+    Gif,
+    Bmp,
+    WebP,
+    Csv,
+    Tsv,
+    Json,
+    Raw,
+    R16,
+    R32,
+    Bin,
+}
+
+/// Each format's usual extension comes before its others.
+const EXTENSIONS: [(&str, Format); 21] = [
+    ("npy", Format::Npy),
+    ("npz", Format::Npz),
+    ("png", Format::Png),
+    ("jpg", Format::Jpeg),
+    ("exr", Format::Exr),
+    ("hdr", Format::Hdr),
+    ("tga", Format::Tga),
+    ("tif", Format::Tiff),
+    ("dds", Format::Dds),
+    ("gif", Format::Gif),
+    ("bmp", Format::Bmp),
+    ("webp", Format::WebP),
+    ("csv", Format::Csv),
+    ("tsv", Format::Tsv),
+    ("json", Format::Json),
+    ("raw", Format::Raw),
+    ("r16", Format::R16),
+    ("r32", Format::R32),
+    ("bin", Format::Bin),
+    ("jpeg", Format::Jpeg),
+    ("tiff", Format::Tiff),
+];
+
+impl Format {
+    /// In any letter case.
+    pub fn of_extension(extension: &str) -> Option<Self> {
+        EXTENSIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(extension)).map(|(_, format)| *format)
+    }
+
+    pub fn of_path(path: &Path) -> Option<Self> {
+        Self::of_extension(path.extension()?.to_str()?)
+    }
+
+    /// The format that an extension names, if files of it can be written.
+    pub fn to_write(extension: &str) -> Result<Self> {
+        let format = Self::of_extension(extension).filter(|format| format.is_written());
+        format.ok_or_else(|| {
+            Error::invalid(format!("the extension '{extension}' names no known format to write"))
+                .with_note(format!("clhost writes {}", list(Self::is_written)))
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        EXTENSIONS.iter().find(|(_, format)| *format == self).map_or("", |(name, _)| name)
+    }
+
+    fn is_written(self) -> bool {
+        !matches!(self, Self::Bmp | Self::WebP)
+    }
+
+    /// Whether it stores pixels, and not the values as they are. A `.raw` file can be either.
+    pub fn is_picture(self) -> bool {
+        !matches!(self, Self::Npy | Self::Npz | Self::Csv | Self::Tsv | Self::Json | Self::Bin)
+    }
+
+    /// Refuses a format whose codec has been left out of this build.
+    pub fn available(self) -> Result<Self> {
+        let is_built = match self {
+            Self::Bmp => cfg!(feature = "bmp"),
+            Self::Dds => cfg!(feature = "dds"),
+            Self::Gif => cfg!(feature = "gif"),
+            Self::Npz => cfg!(feature = "npz"),
+            Self::Tiff => cfg!(feature = "tiff"),
+            Self::WebP => cfg!(feature = "webp"),
+            _ => true,
+        };
+        is_built.then_some(self).ok_or_else(|| self.left_out())
+    }
+
+    pub fn left_out(self) -> Error {
+        let feature = if self == Self::Tiff { "tiff" } else { self.name() };
+        Error::invalid(format!("this program was built without {} files", self.name()))
+            .with_note(format!("they need the clhost crate's feature \"{feature}\""))
+    }
+
+    /// A file's first bytes decide what it is. Its extension matters only where they do not.
+    pub fn identify(start: &[u8], path: &Path, options: &LoadOptions) -> Result<Self> {
+        let refuse = |why: &str| Err(Error::new(why).with_note(format!("clhost reads {}", list(|_| true))));
+        let is_text = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"));
+        let (named, picture) = (Self::of_path(path), image::guess_format(start).ok());
+        match named {
+            _ if start.starts_with(b"version https://git-lfs") => {
+                return Err(Error::new("it is a Git LFS pointer").with_note("`git lfs pull` fetches the file itself"));
+            }
+            // Plain bytes can begin with anything.
+            Some(Self::Bin) => Self::Bin,
+            Some(Self::Raw) if options.ty == Some(Scalar::UChar.into()) => Self::Raw,
+            _ if start.starts_with(npy::MAGIC) => Self::Npy,
+            _ if picture == Some(ImageFormat::Png) => Self::Png,
+            // The other formats' signatures are short enough to be heights.
+            Some(heights @ (Self::Raw | Self::R16 | Self::R32)) => heights,
+            _ if start.starts_with(exr::MAGIC) => Self::Exr,
+            _ if picture == Some(ImageFormat::Jpeg) => Self::Jpeg,
+            _ if start.starts_with(b"#?RADIANCE") || start.starts_with(b"#?RGBE") => Self::Hdr,
+            _ if start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06") => Self::Npz,
+            _ if start.is_empty() => return Err(Error::new("the file is empty")),
+            // These three are text, which can begin with "BM".
+            Some(Self::Csv | Self::Tsv) => Self::Csv,
+            Some(Self::Json) => Self::Json,
+            _ if is_text => Self::Csv,
+            _ if start.starts_with(b"II+\0") || start.starts_with(b"MM\0+") => Self::Tiff,
+            _ => match picture {
+                Some(ImageFormat::Tiff) => Self::Tiff,
+                Some(ImageFormat::Dds) => Self::Dds,
+                Some(ImageFormat::Gif) => Self::Gif,
+                Some(ImageFormat::Bmp) => Self::Bmp,
+                Some(ImageFormat::WebP) => Self::WebP,
+                None | Some(ImageFormat::Ico) if named == Some(Self::Tga) => Self::Tga,
+                Some(other) => {
+                    return refuse(&format!("it is a picture in {} format", format!("{other:?}").to_uppercase()));
+                }
+                None => return refuse("its contents are in no known format"),
+            },
+        }
+        .available()
+    }
+}
+
+/// The usual extensions of some formats.
+fn list(is_wanted: impl Fn(Format) -> bool) -> String {
+    let usual = EXTENSIONS.iter().filter(|(name, format)| format.name() == *name && is_wanted(*format));
+    usual.map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+}
