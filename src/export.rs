@@ -96,7 +96,8 @@ impl Export {
         parallel::each(FILES_AT_ONCE, jobs.iter().enumerate(), |(index, (output, plan))| {
             if results.lock().values().all(Result::is_ok) {
                 let path = plan.path(&self.folder.join(Output::file_stem(&output.name)), None);
-                let written = outgoing(output, host).and_then(|all| all.with_data(|data| plan.add_to(&self.batch, &path, data)));
+                let written =
+                    outgoing(output, host).and_then(|all| all.with_data(|data| plan.add_to(&self.batch, &path, data)));
                 results.lock().insert(index, written.map(|written| ExportedFile::new(&output.name, written)));
             }
         });

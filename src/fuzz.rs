@@ -98,7 +98,13 @@ fn snapshots(input: &[u8]) {
     let sealed = format!("{body}# checksum {:08x}\n", crc32fast::hash(body.as_bytes()));
     let plain = Value::Map([("list".into(), [1.0, 2.5].into()), ("name".into(), "a".into())].into());
     let outputs = [("a", OutputData::Array(array)), ("b", OutputData::Value(plain))].map(|(name, data)| {
-        Arc::new(Output { name: name.into(), version: 1, data, options: OutputOptions::default(), sequence_index: None })
+        Arc::new(Output {
+            name: name.into(),
+            version: 1,
+            data,
+            options: OutputOptions::default(),
+            sequence_index: None,
+        })
     });
     for bytes in [case, sealed.as_bytes()] {
         match Case::parse(&path("a.case"), bytes).and_then(|case| case.check(&outputs, None)) {

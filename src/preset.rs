@@ -52,7 +52,8 @@ impl Preset {
     pub fn names(script: &Path) -> Vec<String> {
         let files = std::fs::read_dir(folder_of(script).join(FOLDER)).into_iter().flatten().flatten();
         let name = |path: PathBuf| Some(path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned());
-        let mut names: Vec<_> = files.filter_map(|file| name(file.path())).filter(|name| !name.starts_with('.')).collect();
+        let mut names: Vec<_> =
+            files.filter_map(|file| name(file.path())).filter(|name| !name.starts_with('.')).collect();
         names.sort_by_key(|name| name.to_lowercase());
         names
     }
@@ -89,17 +90,22 @@ impl Preset {
             let error = Error::new(format!("line {}: {}", number + 1, error.message()));
             match line.filter(|line| line.contains('\\')) {
                 Some(_) => error.with_note(r"write a path with /, or between single quotes: 'C:\maps\a.png'"),
-                None => error.with_note(r#"text and colours go between quotes, as in tint = "#.to_owned() + "\"#ff8800\""),
+                None => {
+                    error.with_note(r#"text and colours go between quotes, as in tint = "#.to_owned() + "\"#ff8800\"")
+                }
             }
         })?;
         match file.remove("format") {
             None | Some(Toml::Integer(FORMAT)) => {}
             Some(Toml::Integer(newer @ 2..)) => {
-                return Err(Error::new(format!("it is in format {newer}, from a newer clhost; this one reads {FORMAT}")));
+                return Err(Error::new(format!(
+                    "it is in format {newer}, from a newer clhost; this one reads {FORMAT}"
+                )));
             }
             Some(other) => return Err(Error::new(format!("{other} is not a format; a param goes under [params]"))),
         }
-        let (mut preset, expected) = (Self::default(), |name: &str, wanted| Error::new(format!("{name} must be {wanted}")));
+        let (mut preset, expected) =
+            (Self::default(), |name: &str, wanted| Error::new(format!("{name} must be {wanted}")));
         for (section, entries) in file {
             let Toml::Table(entries) = entries else {
                 return Err(Error::new(format!("'{section}' has to come after a line that says [params] or [inputs]")));
@@ -107,12 +113,14 @@ impl Preset {
             for (name, value) in entries {
                 match (section.as_str(), value) {
                     ("params", value) => {
-                        let text = typed(&value).ok_or_else(|| expected(&name, "a number, a boolean, text or a list"))?;
+                        let text =
+                            typed(&value).ok_or_else(|| expected(&name, "a number, a boolean, text or a list"))?;
                         preset.params.insert(name, Setting::TypedIn { text, folder: folder.into() });
                     }
                     ("inputs", value) => {
                         let wrong = || expected(&name, r#"a path, or a table such as { file = "a.raw", bits = 16 }"#);
-                        let mut options = if let Toml::Table(all) = value { all } else { Table::from_iter([("file".into(), value)]) };
+                        let mut options =
+                            if let Toml::Table(all) = value { all } else { Table::from_iter([("file".into(), value)]) };
                         let Some(Toml::String(file)) = options.remove("file") else { return Err(wrong()) };
                         let options = options.iter().map(|(option, value)| Some((option.clone(), typed(value)?)));
                         let options: BTreeMap<_, _> = options.collect::<Option<_>>().ok_or_else(wrong)?;
@@ -153,12 +161,14 @@ impl Preset {
         for (section, entries) in sections.into_iter().filter(|(_, entries)| !entries.is_empty()) {
             text += &format!("\n{}", Table::from_iter([(section.into(), Toml::Table(entries))]));
         }
-        formats::save_bytes(path, text.as_bytes()).map_err(|error| error.within(format_args!("cannot write {}", path.display())))
+        formats::save_bytes(path, text.as_bytes())
+            .map_err(|error| error.within(format_args!("cannot write {}", path.display())))
     }
 
     /// What gives a host its params and inputs.
     pub fn update(&self) -> crate::Update {
-        let with_params = self.params.iter().fold(crate::Update::new(), |update, (name, it)| update.param(name, it.clone()));
+        let with_params =
+            self.params.iter().fold(crate::Update::new(), |update, (name, it)| update.param(name, it.clone()));
         self.inputs.iter().fold(with_params, |update, (name, path)| {
             update.input(name, Input::file_with(path, self.input_options.get(name).cloned().unwrap_or_default()))
         })

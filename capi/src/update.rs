@@ -74,7 +74,8 @@ unsafe fn add(update: Update, records: &mut Records, change: *const clhost_chang
                 update.input(name()?, input)
             }
             CLHOST_CHANGE_INPUT_MEMBER => {
-                let member = if array.is_null() { Input::Value(value::take(value)?) } else { Loan::new(array)?.into_input()? };
+                let member =
+                    if array.is_null() { Input::Value(value::take(value)?) } else { Loan::new(array)?.into_input()? };
                 records.entry(name()?.into()).or_default().insert(text()?.into(), member);
                 update
             }
@@ -108,7 +109,8 @@ pub unsafe extern "C" fn clhost_update(
                 Err(_) => _ = add(Update::new(), &mut records, change),
             }
         }
-        let update = records.into_iter().fold(update?, |update, (name, members)| update.input(name, Input::Record(members)));
+        let update =
+            records.into_iter().fold(update?, |update, (name, members)| update.input(name, Input::Record(members)));
         given::object(host, "the host")?.with(|host| host.update(update))?.map_err(blame_caller)
     })
 }

@@ -175,7 +175,8 @@ fn assignment(text: &str) -> Result<(String, String), String> {
 }
 
 fn share(text: &str) -> Result<(usize, usize), String> {
-    let parts = text.split_once('/').and_then(|(share, shares)| share.trim().parse().ok().zip(shares.trim().parse().ok()));
+    let parts =
+        text.split_once('/').and_then(|(share, shares)| share.trim().parse().ok().zip(shares.trim().parse().ok()));
     parts.filter(|&(share, shares)| (1..=shares).contains(&share)).ok_or("expected 1/N to N/N, such as 3/16".into())
 }
 
@@ -195,7 +196,10 @@ fn rate(text: &str) -> Result<Duration, String> {
 impl Given {
     pub fn is_empty(&self) -> bool {
         let Self { preset, set, input, actions, frames, args } = self;
-        [preset, actions, args].iter().all(|list| list.is_empty()) && set.is_empty() && input.is_empty() && frames.is_none()
+        [preset, actions, args].iter().all(|list| list.is_empty())
+            && set.is_empty()
+            && input.is_empty()
+            && frames.is_none()
     }
 
     /// `varied` are the names of `--each`, whose inputs can be given options too.
@@ -209,9 +213,11 @@ impl Given {
         // An input's own name may have a dot in it.
         let as_option = |(name, value): &(String, String)| {
             let (input, option) = name.rsplit_once('.').filter(|(input, _)| given().any(|other| other == input))?;
-            (Input::is_file_option(option) && !Path::new(value).is_file()).then(|| (input.to_owned(), option.to_owned()))
+            (Input::is_file_option(option) && !Path::new(value).is_file())
+                .then(|| (input.to_owned(), option.to_owned()))
         };
-        let (options, files): (Vec<_>, Vec<_>) = self.input.iter().map(|one| (as_option(one), one)).partition(|(option, _)| option.is_some());
+        let (options, files): (Vec<_>, Vec<_>) =
+            self.input.iter().map(|one| (as_option(one), one)).partition(|(option, _)| option.is_some());
         for (_, (name, path)) in files {
             recipe.input_options.remove(name);
             recipe.inputs.insert(name.clone(), path.into());

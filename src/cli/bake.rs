@@ -12,7 +12,9 @@ use std::{
 use clhost::{Command, Delivery, ErrorKind, Export, ExportedFile, Host, Notice, OutputSet, snapshot::Recipe};
 use parking_lot::Mutex;
 
-use super::{INTERRUPTED, Status, args::Run, exit_now, manifest::Manifest, profile::Profile, screen, variants, written};
+use super::{
+    INTERRUPTED, Status, args::Run, exit_now, manifest::Manifest, profile::Profile, screen, variants, written,
+};
 
 /// How long Ctrl-C waits for an orderly end. A build, a kernel or a Lua loop may not notice it.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -73,7 +75,8 @@ impl Baker {
             Notice::Timed(sample) => profile.add(sample),
             _ => {}
         };
-        let on_frame = move |frame: Arc<_>| Ok(for_frames.export.lock().iter_mut().try_for_each(|to| to.add_frame(&frame))?);
+        let on_frame =
+            move |frame: Arc<_>| Ok(for_frames.export.lock().iter_mut().try_for_each(|to| to.add_frame(&frame))?);
         // Each run asks for them itself, since a run uses them up.
         let mut recipe = recipe.clone();
         recipe.actions.clear();

@@ -39,7 +39,13 @@ impl Manifest {
     }
 
     /// Adds the run that `host` has just made.
-    pub fn add(&mut self, host: &Host, inputs: &BTreeMap<String, PathBuf>, out: Option<&Path>, result: Result<&[ExportedFile], &Error>) {
+    pub fn add(
+        &mut self,
+        host: &Host,
+        inputs: &BTreeMap<String, PathBuf>,
+        out: Option<&Path>,
+        result: Result<&[ExportedFile], &Error>,
+    ) {
         if self.path.is_none() {
             return;
         }
@@ -99,9 +105,7 @@ pub fn schema(schema: &clhost::Schema) -> Json {
             "live": param.live,
         })
     };
-    let input = |input: &clhost::InputInfo| {
-        json!({ "name": input.name, "type": input.ty.as_ref().map(ToString::to_string), "required": input.required })
-    };
+    let input = |input: &clhost::InputInfo| json!({ "name": input.name, "type": input.ty.as_ref().map(ToString::to_string), "required": input.required });
     json!({
         "format": FORMAT,
         "params": schema.params.iter().map(param).collect::<Vec<_>>(),

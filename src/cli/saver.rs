@@ -26,7 +26,11 @@ type Tried = BTreeMap<String, (u64, Option<String>)>;
 fn choose(tried: &Tried, output: &Output, is_wanted: impl Fn(bool, bool) -> bool) -> bool {
     let last = tried.get(&output.name);
     // One frame must not take the place of a sheet that a bake has written.
-    !output.options.is_sequence() && is_wanted(last.is_none_or(|(version, _)| *version != output.version), last.is_some_and(|(_, why)| why.is_some()))
+    !output.options.is_sequence()
+        && is_wanted(
+            last.is_none_or(|(version, _)| *version != output.version),
+            last.is_some_and(|(_, why)| why.is_some()),
+        )
 }
 
 pub struct Saver {

@@ -59,7 +59,9 @@ pub fn plan(run: &Run, recipe: &Recipe, host: &mut Host) -> anyhow::Result<Vec<V
     let mut names = Vec::<&str>::new();
     for (name, _) in &run.each {
         if run.given.set.iter().chain(&run.given.input).any(|(other, _)| other == name) {
-            return Err(Status::usage(format!("'{name}' is given to --each, and so cannot be given to --set or --input")));
+            return Err(Status::usage(format!(
+                "'{name}' is given to --each, and so cannot be given to --set or --input"
+            )));
         }
         names.extend((!names.contains(&name.as_str())).then_some(name.as_str()));
     }
@@ -69,23 +71,28 @@ pub fn plan(run: &Run, recipe: &Recipe, host: &mut Host) -> anyhow::Result<Vec<V
         let param = schema.params.iter().find(|param| param.name == name);
         if param.is_none() && schema.inputs.iter().all(|input| input.name != name) {
             described?;
-            let known = schema.params.iter().map(|it| it.name.as_str()).chain(schema.inputs.iter().map(|it| it.name.as_str()));
+            let known =
+                schema.params.iter().map(|it| it.name.as_str()).chain(schema.inputs.iter().map(|it| it.name.as_str()));
             let known = Some(known.collect::<Vec<_>>().join(", ")).filter(|known| !known.is_empty());
             let hint = known.map(|known| format!("; it has {known}")).unwrap_or_default();
             return Err(Status::usage(format!("--each: the script has no param or input '{name}'{hint}")));
         }
         let mut choices = Vec::new();
         for (_, typed) in run.each.iter().filter(|(other, _)| other == name) {
-            let found = choices_in(name, typed, param).map_err(|why| Status::usage(format!("--each {name}={typed}: {why}")));
+            let found =
+                choices_in(name, typed, param).map_err(|why| Status::usage(format!("--each {name}={typed}: {why}")));
             choices.extend(found?);
         }
         if all.len().saturating_mul(choices.len()) > MOST_RUNS {
             return Err(Status::usage(format!("--each may make up to {MOST_RUNS} runs")));
         }
-        let with_each = |so_far: &Vec<Choice>| choices.iter().map(|next| [&so_far[..], std::slice::from_ref(next)].concat()).collect::<Vec<_>>();
+        let with_each = |so_far: &Vec<Choice>| {
+            choices.iter().map(|next| [&so_far[..], std::slice::from_ref(next)].concat()).collect::<Vec<_>>()
+        };
         all = all.iter().flat_map(with_each).collect();
     }
-    if let Some(name) = recipe.input_options.keys().find(|name| schema.params.iter().any(|param| param.name == **name)) {
+    if let Some(name) = recipe.input_options.keys().find(|name| schema.params.iter().any(|param| param.name == **name))
+    {
         return Err(Status::usage(format!("'{name}' is a param, and only an input has options")));
     }
     let variant = |choices: Vec<Choice>| Variant { out: run.out.as_deref().map(|out| fill_in(out, &choices)), choices };
@@ -93,7 +100,8 @@ pub fn plan(run: &Run, recipe: &Recipe, host: &mut Host) -> anyhow::Result<Vec<V
     refuse_shared_folders(&all)?;
     let (share, shares) = run.shard.unwrap_or((1, 1));
     // Neighbours have the most stages in common, so a share is a run of them.
-    let [start, end] = [share - 1, share].map(|share| (share as u128 * all.len() as u128).div_ceil(shares as u128) as usize);
+    let [start, end] =
+        [share - 1, share].map(|share| (share as u128 * all.len() as u128).div_ceil(shares as u128) as usize);
     Ok(all.drain(start..end).collect())
 }
 
@@ -115,7 +123,8 @@ fn choices_in(name: &str, typed: &str, param: Option<&Param>) -> Result<Vec<Choi
     let choice = |text: String| {
         let value = param.map(|param| param.accept(&Setting::Typed(text.clone()))).transpose();
         let is_path = param.is_none_or(|param| param.kind == ParamKind::Path);
-        let label = if is_path { Path::new(&text).file_stem().unwrap_or_default().display().to_string() } else { text.clone() };
+        let label =
+            if is_path { Path::new(&text).file_stem().unwrap_or_default().display().to_string() } else { text.clone() };
         Ok(Choice { name: name.into(), value: value.map_err(|error| error.to_string())?, label, text })
     };
     texts.into_iter().map(choice).collect()
@@ -127,9 +136,14 @@ fn files(pattern: &str) -> Result<Vec<String>, String> {
     if Path::new(pattern).exists() || !pattern.contains(['*', '?', '[']) {
         return Ok(vec![pattern.into()]);
     }
-    let options = glob::MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: true };
+    let options = glob::MatchOptions {
+        case_sensitive: false,
+        require_literal_separator: true,
+        require_literal_leading_dot: true,
+    };
     let matches = glob::glob_with(pattern, options).map_err(|error| format!("it is not a pattern: {}", error.msg))?;
-    let mut files: Vec<_> = matches.flatten().filter(|path| path.is_file()).map(|path| path.display().to_string()).collect();
+    let mut files: Vec<_> =
+        matches.flatten().filter(|path| path.is_file()).map(|path| path.display().to_string()).collect();
     files.sort();
     if files.is_empty() { Err(format!("no file matches {pattern}")) } else { Ok(files) }
 }
@@ -139,7 +153,8 @@ fn steps(range: &str) -> Result<Vec<String>, String> {
     let wrong = || "a range is FIRST..LAST, or FIRST..LAST..STEP".to_owned();
     let parts: Vec<_> = range.split("..").map(str::trim).collect();
     // In whole units of the last decimal place that any part has, so that no step drifts.
-    let places = parts.iter().map(|part| part.split_once('.').map_or(0, |(_, fraction)| fraction.len())).max().unwrap_or(0);
+    let places =
+        parts.iter().map(|part| part.split_once('.').map_or(0, |(_, fraction)| fraction.len())).max().unwrap_or(0);
     let scaled = |part: &&str| {
         let (whole, fraction) = part.split_once('.').unwrap_or((part, ""));
         format!("{whole}{fraction:0<places$}").parse::<i64>().ok().filter(|_| !part.is_empty()).map(i128::from)
@@ -171,7 +186,11 @@ fn fill_in(template: &Path, choices: &[Choice]) -> PathBuf {
             let rest = piece.strip_prefix(&choice.name)?.strip_prefix('}')?;
             Some(Output::file_stem(&choice.label) + rest)
         };
-        filled += &if index == 0 { piece.into() } else { choices.iter().find_map(fill).unwrap_or_else(|| format!("{{{piece}")) };
+        filled += &if index == 0 {
+            piece.into()
+        } else {
+            choices.iter().find_map(fill).unwrap_or_else(|| format!("{{{piece}"))
+        };
     }
     filled.into()
 }
@@ -186,7 +205,10 @@ fn refuse_shared_folders(all: &[Variant]) -> anyhow::Result<()> {
         if let Some(other) = seen.insert(key, variant) {
             let differs = variant.choices.iter().zip(&other.choices).find(|(own, other)| own.label != other.label);
             let advice = differs.map(|(choice, _)| format!("; put {{{}}} in --out", choice.name)).unwrap_or_default();
-            return Err(Status::usage(format!("the runs {other} and {variant} would both write to {}{advice}", folder.display())));
+            return Err(Status::usage(format!(
+                "the runs {other} and {variant} would both write to {}{advice}",
+                folder.display()
+            )));
         }
     }
     Ok(())

@@ -55,8 +55,7 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
         let events = events.clone();
         move |request| drop(events.send(Event::Page(request)))
     };
-    let start =
-        || Preview::start(run.port, host.remote(), recipe, run.device.clone(), on_request);
+    let start = || Preview::start(run.port, host.remote(), recipe, run.device.clone(), on_request);
     let preview = run.preview.then(start).transpose()?;
     let keys = Keys::listen({
         let events = events.clone();
@@ -82,7 +81,12 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn build_host(run: &Run, mut recipe: Recipe, events: mpsc::Sender<Event>, profile: Arc<Profile>) -> anyhow::Result<Host> {
+fn build_host(
+    run: &Run,
+    mut recipe: Recipe,
+    events: mpsc::Sender<Event>,
+    profile: Arc<Profile>,
+) -> anyhow::Result<Host> {
     let has_page = run.preview;
     let on_notice = move |notice| {
         let event = match notice {

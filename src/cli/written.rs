@@ -32,7 +32,8 @@ pub fn summary(files: &[ExportedFile], folder: &Path) -> String {
 
 /// Of the frames that are in the format of `first`.
 fn last_number(first: &ExportedFile, files: &[ExportedFile]) -> usize {
-    let alike = files.iter().filter(|file| file.output == first.output && file.path.extension() == first.path.extension());
+    let alike =
+        files.iter().filter(|file| file.output == first.output && file.path.extension() == first.path.extension());
     alike.filter_map(number).max().unwrap_or(0)
 }
 
@@ -49,7 +50,8 @@ pub fn warnings(files: &[ExportedFile]) -> Vec<String> {
         // An engine that imports the folder would take them for a part of the sequence.
         if number(file).is_some() {
             let (stem, extension) = (file.path.with_extension(""), file.path.extension().unwrap_or_default());
-            let next = stem.with_extension(format!("{:04}", last_number(file, files) + 1)).with_added_extension(extension);
+            let next =
+                stem.with_extension(format!("{:04}", last_number(file, files) + 1)).with_added_extension(extension);
             if next.exists() {
                 warnings.push(format!("warning: {} and any after it are left from a longer sequence", next.display()));
             }

@@ -83,8 +83,10 @@ impl Shape {
         let starts = move |axis: usize, end: usize| (0..end).step_by(size[axis]);
         let origins = starts(2, if self.count() == 0 { 0 } else { depth })
             .flat_map(move |z| starts(1, height).flat_map(move |y| starts(0, width).map(move |x| [x, y, z])));
-        origins.map(move |origin| {
-            Region { origin, size: std::array::from_fn(|axis| size[axis].min(within[axis] - origin[axis])), within }
+        origins.map(move |origin| Region {
+            origin,
+            size: std::array::from_fn(|axis| size[axis].min(within[axis] - origin[axis])),
+            within,
         })
     }
 

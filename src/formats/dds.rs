@@ -3,8 +3,8 @@
 use std::io::{BufRead, Seek, Write};
 
 use dds::{
-    ColorFormat, CompressionQuality, DecodeOptions, Decoder, EncodeOptions, Format as Texel,
-    ImageView, ImageViewMut, Precision, Size,
+    ColorFormat, CompressionQuality, DecodeOptions, Decoder, EncodeOptions, Format as Texel, ImageView, ImageViewMut,
+    Precision, Size,
     header::{Header, ParseOptions},
 };
 
@@ -122,7 +122,8 @@ fn codec(error: dds::DecodingError) -> Error {
 /// The top level of a texture or a volume.
 pub fn read(file: impl BufRead + Seek, size: u64, options: &LoadOptions, doubts: &mut Doubts) -> Result<Array> {
     let mut decoder = Decoder::new_with_options(file, &ParseOptions::new_permissive(Some(size))).map_err(codec)?;
-    let (native, Size { width, height }, depth) = (decoder.native_color(), decoder.main_size(), decoder.header().depth());
+    let (native, Size { width, height }, depth) =
+        (decoder.native_color(), decoder.main_size(), decoder.header().depth());
     let scalar = match native.precision {
         Precision::U8 => Scalar::UChar,
         Precision::U16 => Scalar::UShort,
@@ -133,7 +134,8 @@ pub fn read(file: impl BufRead + Seek, size: u64, options: &LoadOptions, doubts:
     // The densest blocks hold 144 pixels in 16 bytes.
     check_claim(sides, ty.size() * depth.unwrap_or(1), size.saturating_mul(9) / depth.unwrap_or(1).max(1) as u64)?;
     let shape = Shape::new(&sides.into_iter().chain(depth).collect::<Vec<_>>())?;
-    let (mut bytes, slice) = (options.room_for(&ty, shape)?, sides[0] * sides[1] * usize::from(native.bytes_per_pixel()));
+    let (mut bytes, slice) =
+        (options.room_for(&ty, shape)?, sides[0] * sides[1] * usize::from(native.bytes_per_pixel()));
     for pixels in bytes.chunks_mut(slice.max(1)).take(depth.unwrap_or(1)) {
         let view = ImageViewMut::new(pixels, decoder.main_size(), native).ok_or_else(cut_short)?;
         decoder.read_surface(view).map_err(codec)?;

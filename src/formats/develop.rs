@@ -135,13 +135,15 @@ impl Extent {
 
     pub fn of(array: &dyn Outgoing, encoding: &Encoding) -> Result<Self> {
         let (ty, whole) = (array.ty(), Mutex::new(Self::EMPTY));
-        let (scalar, channels) = (ty.scalar().unwrap_or(Scalar::UChar), encoding.channels.unwrap_or(Channels::GreyAlpha));
+        let (scalar, channels) =
+            (ty.scalar().unwrap_or(Scalar::UChar), encoding.channels.unwrap_or(Channels::GreyAlpha));
         let colours = (0..ty.lanes()).filter(|&lane| !channels.is_alpha(lane, ty.lanes())).count();
         array.each_piece(&mut |piece| {
             parallel::each(parallel::cores(), piece.chunks(parallel::SHARE), |share| {
                 let lanes = share.chunks_exact(ty.size()).flat_map(|pixel| pixel.chunks(scalar.size()).take(colours));
                 let values = lanes.map(|lane| scalar.get_f64(lane)).filter(|value| value.is_finite());
-                let (own, mut whole) = (values.map(|value| Self([value; 2])).fold(Self::EMPTY, Self::join), whole.lock());
+                let (own, mut whole) =
+                    (values.map(|value| Self([value; 2])).fold(Self::EMPTY, Self::join), whole.lock());
                 *whole = whole.join(own);
             });
             Ok(())

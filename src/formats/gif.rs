@@ -48,7 +48,8 @@ impl<W: Write> Animation<W> {
         // Rounding the clock, and not each delay, keeps 30 frames to a second.
         let began = self.clock.round();
         self.clock += self.frame_time;
-        (frame.delay, frame.dispose) = (((self.clock.round() - began) as u16).max(LEAST_DELAY), DisposalMethod::Background);
+        (frame.delay, frame.dispose) =
+            (((self.clock.round() - began) as u16).max(LEAST_DELAY), DisposalMethod::Background);
         self.encoder.write_frame(&frame).map_err(codec)
     }
 

@@ -65,7 +65,8 @@ impl Hints {
     }
 
     pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
-        let expected = |wanted: &str| Error::invalid(format!("expected {wanted}, got {}", crate::data::Source::describe(&value)));
+        let expected =
+            |wanted: &str| Error::invalid(format!("expected {wanted}, got {}", crate::data::Source::describe(&value)));
         let text = || value.as_str().map(String::from).ok_or_else(|| expected("a string"));
         let flag = || if let Value::Bool(flag) = value { Ok(*flag) } else { Err(expected("true or false")) };
         let count = || value.as_i64().and_then(|whole| usize::try_from(whole).ok());
@@ -129,7 +130,11 @@ impl Hints {
         match uses.into_iter().find(|(_, is_given, formats)| *is_given && !formats.contains(&format)) {
             Some((name, _, formats)) => {
                 let formats: Vec<_> = formats.iter().map(|format| format.name()).collect();
-                Err(Error::invalid(format!("{name} is for {} files, and this is {}", formats.join(", "), format.name())))
+                Err(Error::invalid(format!(
+                    "{name} is for {} files, and this is {}",
+                    formats.join(", "),
+                    format.name()
+                )))
             }
             None => Ok(()),
         }

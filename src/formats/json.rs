@@ -43,7 +43,8 @@ pub fn plain(json: Json, is_numeric: bool) -> Value {
 /// A list of elements, or of rows of them, or of slices of rows.
 pub fn array(value: &Value, options: &LoadOptions) -> Result<Array> {
     let ty = options.ty.clone().unwrap_or(Scalar::Float.into());
-    let firsts = std::iter::successors(Some(value), |value| if let Value::List(items) = value { items.first() } else { None });
+    let firsts =
+        std::iter::successors(Some(value), |value| if let Value::List(items) = value { items.first() } else { None });
     let depth = firsts.take_while(|item| matches!(item, Value::List(_))).count();
     let is_list = ty.lanes() > 1 || matches!(ty.0, Layout::Array(..));
     let (mut items, mut extents) = (vec![value], Vec::new());

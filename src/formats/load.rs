@@ -54,7 +54,8 @@ impl LoadOptions {
         let bytes = shape.bytes(ty.size())?;
         let Some(most) = self.largest.filter(|&most| bytes > most) else { return Ok(()) };
         let (bytes, most) = (sized(bytes), sized(most));
-        let message = format!("{shape} of {ty} takes {bytes}, more than the {most} that the device allows in one piece");
+        let message =
+            format!("{shape} of {ty} takes {bytes}, more than the {most} that the device allows in one piece");
         Err(Error::coded(code::INVALID_BUFFER_SIZE, message))
     }
 
@@ -81,7 +82,12 @@ pub fn load(path: &Path, options: &LoadOptions, doubts: &mut Doubts) -> Result<C
 }
 
 /// As [`load`], for a file that is already in memory. `path` gives only the extension.
-pub fn load_bytes<'a>(path: &Path, bytes: &'a [u8], options: &LoadOptions, doubts: &mut Doubts) -> Result<Contents<'a>> {
+pub fn load_bytes<'a>(
+    path: &Path,
+    bytes: &'a [u8],
+    options: &LoadOptions,
+    doubts: &mut Doubts,
+) -> Result<Contents<'a>> {
     read(path, Cursor::new(bytes), bytes.len() as u64, options, doubts)
 }
 

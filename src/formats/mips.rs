@@ -36,10 +36,19 @@ pub fn each_level(
     let (mut size, mut above) = (top.shape().padded(), Vec::<Pixel>::new());
     let row_size = size[0] * top.ty().size();
     let top_row = |y: usize| {
-        let mut row: Vec<Pixel> = bytemuck::pod_collect_to_vec(&developer.pixels(&top.bytes()[y * row_size..][..row_size]));
+        let mut row: Vec<Pixel> =
+            bytemuck::pod_collect_to_vec(&developer.pixels(&top.bytes()[y * row_size..][..row_size]));
         for pixel in &mut row {
             // What the top level loses by being stored is not to show in the others.
-            *pixel = pixel.map(|value| if value.is_nan() { 0.0 } else if stored.is_float() { value } else { value.clamp(0.0, 1.0) });
+            *pixel = pixel.map(|value| {
+                if value.is_nan() {
+                    0.0
+                } else if stored.is_float() {
+                    value
+                } else {
+                    value.clamp(0.0, 1.0)
+                }
+            });
             *pixel = normals.map_or(*pixel, |normals| normals.unpack(*pixel));
         }
         row
@@ -77,7 +86,9 @@ fn shrink(rows: Rows<'_>, from: [usize; 3], to: [usize; 3], is_weighted: bool) -
     let mut level = vec![[0.0; 4]; to.iter().product()];
     parallel::each(threads_for(from), level.chunks_mut(to[0]).enumerate(), |(number, plain)| {
         let mut weighted = vec![[0.0; 3]; to[0]];
-        for (&(z, z_share), &(y, y_share)) in deep[number / to[1]].iter().flat_map(|z| down[number % to[1]].iter().map(move |y| (z, y))) {
+        for (&(z, z_share), &(y, y_share)) in
+            deep[number / to[1]].iter().flat_map(|z| down[number % to[1]].iter().map(move |y| (z, y)))
+        {
             let row = rows(z * from[1] + y);
             for ((plain, weighted), columns) in plain.iter_mut().zip(&mut weighted).zip(&across) {
                 for &(x, x_share) in columns {

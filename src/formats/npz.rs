@@ -51,11 +51,18 @@ fn usual_lanes(axes: &[usize]) -> usize {
     }
 }
 
-pub fn read(file: impl BufRead + Seek, size: u64, options: &LoadOptions, doubts: &mut Doubts) -> Result<Contents<'static>> {
+pub fn read(
+    file: impl BufRead + Seek,
+    size: u64,
+    options: &LoadOptions,
+    doubts: &mut Doubts,
+) -> Result<Contents<'static>> {
     let mut archive = ZipArchive::new(file).map_err(codec)?;
-    let files: Vec<String> = archive.file_names().map(|name| name.map(String::from)).collect::<Result<_, _>>().map_err(codec)?;
+    let files: Vec<String> =
+        archive.file_names().map(|name| name.map(String::from)).collect::<Result<_, _>>().map_err(codec)?;
     let names: Vec<&str> = files.iter().filter_map(|name| name.strip_suffix(".npy")).collect();
-    let others: Vec<_> = files.iter().filter(|name| !name.ends_with(".npy") && !name.ends_with('/') && *name != NOTES).collect();
+    let others: Vec<_> =
+        files.iter().filter(|name| !name.ends_with(".npy") && !name.ends_with('/') && *name != NOTES).collect();
     if names.is_empty() && !others.is_empty() {
         let error = Error::new("it is a zip archive with no arrays in it, as .xlsx and .usdz files are");
         return Err(error.with_note("a spreadsheet can be saved as CSV"));
@@ -64,7 +71,8 @@ pub fn read(file: impl BufRead + Seek, size: u64, options: &LoadOptions, doubts:
     let mut member = |name: &str, options: &LoadOptions| {
         let entry = archive.by_name(&format!("{name}.npy")).map_err(codec)?;
         let size = entry.size().min(size.saturating_mul(DENSEST));
-        read_member(entry, size, notes.lanes.get(name).copied(), options).map_err(|error| error.within(format_args!("member '{name}'")))
+        read_member(entry, size, notes.lanes.get(name).copied(), options)
+            .map_err(|error| error.within(format_args!("member '{name}'")))
     };
     match (options.hints.member.as_deref(), &names[..]) {
         (Some(wanted), _) if names.contains(&wanted) => member(wanted, options),
@@ -78,7 +86,8 @@ pub fn read(file: impl BufRead + Seek, size: u64, options: &LoadOptions, doubts:
             doubts.extend(others.first().map(|name| format!("its file {name} is not an array, and is left out")));
             let arrays = names.iter().map(|name| Ok((name.to_string(), member(name, options)?)));
             let mut members = arrays.collect::<Result<BTreeMap<_, _>>>()?;
-            members.extend(notes.values.into_iter().map(|(name, json)| (name, Contents::Value(json::plain(json, false)))));
+            members
+                .extend(notes.values.into_iter().map(|(name, json)| (name, Contents::Value(json::plain(json, false)))));
             Ok(Contents::Record(members))
         }
     }
@@ -90,21 +99,30 @@ fn read_notes(archive: &mut ZipArchive<impl Read + Seek>, size: u64) -> Result<N
         .map_err(|error| Error::invalid(format!("its {NOTES} is damaged: {error}")))?;
     if notes.format > NOTES_FORMAT {
         let format = notes.format;
-        return Err(Error::invalid(format!("it is in format {format}, from a newer clhost; this one reads {NOTES_FORMAT}")));
+        return Err(Error::invalid(format!(
+            "it is in format {format}, from a newer clhost; this one reads {NOTES_FORMAT}"
+        )));
     }
     Ok(notes)
 }
 
 /// A lone number and any strings are plain data, unless an array is asked for.
-fn read_member(mut entry: impl Read, size: u64, lanes: Option<usize>, options: &LoadOptions) -> Result<Contents<'static>> {
+fn read_member(
+    mut entry: impl Read,
+    size: u64,
+    lanes: Option<usize>,
+    options: &LoadOptions,
+) -> Result<Contents<'static>> {
     let mut file = Opened::new(&mut entry, size)?;
     let (is_lone, lanes) = (file.axes().is_empty(), lanes.unwrap_or_else(|| usual_lanes(file.axes())));
     let contents = match if options.wants_an_array() { None } else { file.strings()? } {
         Some(strings) if is_lone => Contents::Value(strings.concat().into()),
         Some(strings) => Contents::Value(strings.into()),
         None => {
-            let layout = options.ty.as_ref().filter(|ty| !ty.is_scalar() || lanes > 1 || file.axes().last() == Some(&1));
-            let array: Array = file.elements(Some(layout.map_or(Layout::Lanes(lanes), Layout::Of)), options)?.into_array()?;
+            let layout =
+                options.ty.as_ref().filter(|ty| !ty.is_scalar() || lanes > 1 || file.axes().last() == Some(&1));
+            let array: Array =
+                file.elements(Some(layout.map_or(Layout::Lanes(lanes), Layout::Of)), options)?.into_array()?;
             match array.get(0).filter(|_| is_lone && !options.wants_an_array()) {
                 Some(number) => Contents::Value(number),
                 None => Contents::Array(array.into()),

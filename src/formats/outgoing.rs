@@ -46,7 +46,8 @@ impl Outgoing for Array {
 
     fn each_piece(&self, take: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let size = self.ty().size();
-        bands(self.ty(), self.shape()).try_for_each(|band| take(&self.bytes()[band.start() * size..][..band.count() * size]))
+        bands(self.ty(), self.shape())
+            .try_for_each(|band| take(&self.bytes()[band.start() * size..][..band.count() * size]))
     }
 
     fn whole(&self) -> Result<Cow<'_, Array>> {

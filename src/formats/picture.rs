@@ -65,7 +65,11 @@ pub fn read(mut reader: impl BufRead + Seek, size: u64, format: Format, options:
         Format::WebP => (ImageFormat::WebP, u64::MAX),
         _ => (ImageFormat::Png, DENSEST),
     };
-    decode(ImageReader::with_format(reader, format).into_decoder().map_err(codec)?, size.saturating_mul(densest), options)
+    decode(
+        ImageReader::with_format(reader, format).into_decoder().map_err(codec)?,
+        size.saturating_mul(densest),
+        options,
+    )
 }
 
 /// Rewinds if the marker that ends a JPEG is there. The decoder would paint what is missing grey, and say nothing.

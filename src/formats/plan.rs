@@ -84,7 +84,10 @@ impl Encoding {
         let has_picture = formats.iter().any(|format| format.is_picture());
         let texture_options = [("mips", self.mips.is_some()), ("compress", self.compress.is_some())];
         if let Some((option, _)) = texture_options.iter().find(|option| option.1 && !formats.contains(&Format::Dds)) {
-            return Err(Error::invalid(format!("{option} is for dds files, not for {}; give format = \"dds\"", names())));
+            return Err(Error::invalid(format!(
+                "{option} is for dds files, not for {}; give format = \"dds\"",
+                names()
+            )));
         }
         if self.develops() && !has_picture {
             let message = format!("bits, range and srgb are for pictures; {} stores the values as they are", names());

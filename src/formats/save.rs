@@ -76,7 +76,10 @@ impl Plan {
     pub(super) fn with_extent(&self, extent: Extent, ty: &Type) -> (Self, bool) {
         let range = extent.range(self.encoding.range.as_ref(), ty);
         let is_stretched = self.encoding.range == Some(Range::AutoIfOutside) && range != [0.0, 1.0];
-        (Self { encoding: Encoding { range: Some(Range::Colours(range)), ..self.encoding.clone() }, ..self.clone() }, is_stretched)
+        (
+            Self { encoding: Encoding { range: Some(Range::Colours(range)), ..self.encoding.clone() }, ..self.clone() },
+            is_stretched,
+        )
     }
 
     pub(super) fn without_sheet(&self) -> Self {

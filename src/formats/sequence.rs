@@ -135,7 +135,8 @@ impl Sequence {
             let first = self.written.len();
             match (&sheet, &mut spool) {
                 (Some(sheet), _) if plan.encoding.sheet.is_some() => {
-                    let written = plan.without_sheet().add_to(batch, &plan.path(&self.stem, None), Data::Array(sheet))?;
+                    let written =
+                        plan.without_sheet().add_to(batch, &plan.path(&self.stem, None), Data::Array(sheet))?;
                     let (layout, sheet, frames) = (self.layout.clone(), plan.encoding.sheet, all_frames.clone());
                     self.written.push(Written { layout, sheet, frames, ..written });
                 }
@@ -154,7 +155,13 @@ impl Sequence {
         Ok(self.written)
     }
 
-    fn write_spooled(&mut self, batch: &Batch, plan: &Plan, spool: &mut File, (ty, shape): (&Type, Shape)) -> Result<()> {
+    fn write_spooled(
+        &mut self,
+        batch: &Batch,
+        plan: &Plan,
+        spool: &mut File,
+        (ty, shape): (&Type, Shape),
+    ) -> Result<()> {
         spool.rewind().map_err(io_error)?;
         for number in 0..self.count {
             let mut bytes = zeroed(shape.bytes(ty.size())?)?;

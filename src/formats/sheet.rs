@@ -14,7 +14,8 @@ pub fn shape([columns, rows]: [usize; 2], part: Shape, is_frame: bool) -> Result
         (3, false) | (2, true) => {}
         (_, true) => return Err(Error::invalid(format!("a sheet's frames are 2D, and this is {part}"))),
         (_, false) => {
-            let message = format!("a sheet holds the frames of a sequence or the slices of a volume, and this is {part}");
+            let message =
+                format!("a sheet holds the frames of a sequence or the slices of a volume, and this is {part}");
             return Err(Error::invalid(message).with_note("for its frames, give sequence = true"));
         }
     }

@@ -26,7 +26,11 @@ pub fn read(mut file: impl BufRead + Seek, size: u64, options: &LoadOptions, dou
     file.read_exact(&mut header).map_err(read_error)?;
     let mut decode_as = |header: [u8; HEADER]| {
         file.seek(SeekFrom::Start(HEADER as u64)).map_err(io_error)?;
-        decode(TgaDecoder::new(header.as_slice().chain(&mut file)).map_err(codec)?, size.saturating_mul(DENSEST), options)
+        decode(
+            TgaDecoder::new(header.as_slice().chain(&mut file)).map_err(codec)?,
+            size.saturating_mul(DENSEST),
+            options,
+        )
     };
     let is_true_colour = matches!(header[KIND], 2 | 10);
     if is_true_colour && header[DEPTH] == 24 {

@@ -110,7 +110,8 @@ fn write_as<K: TiffKind>(
     let ([width, height, _], (scalar, lanes)) = (array.shape().padded(), developer.pixel());
     let (mut directory, mut offsets, mut lengths) = (encoder.image_directory().map_err(codec)?, Vec::new(), Vec::new());
     let compress = |strip: Strip<'_>| {
-        let row = |(_, elements)| fdeflate::compress_to_vec(&differences(developer.pixels(elements).into(), scalar, lanes));
+        let row =
+            |(_, elements)| fdeflate::compress_to_vec(&differences(developer.pixels(elements).into(), scalar, lanes));
         strip.rows().map(row).collect::<Vec<_>>()
     };
     each_strip(array, compress, |rows| {
@@ -158,7 +159,8 @@ fn differences(mut row: Vec<u8>, scalar: Scalar, lanes: usize) -> Vec<u8> {
     if scalar == Scalar::UShort {
         let values = row.as_chunks_mut().0;
         for at in (lanes..values.len()).rev() {
-            values[at] = u16::from_ne_bytes(values[at]).wrapping_sub(u16::from_ne_bytes(values[at - lanes])).to_ne_bytes();
+            values[at] =
+                u16::from_ne_bytes(values[at]).wrapping_sub(u16::from_ne_bytes(values[at - lanes])).to_ne_bytes();
         }
         return row;
     }

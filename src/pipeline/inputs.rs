@@ -107,7 +107,9 @@ impl Input {
             Self::File(path) => Self::File(full(path)),
             Self::FileWith { path, options } => Self::FileWith { path: full(path), options },
             Self::WithMeaning(input, meaning) => input.with_full_path().with_meaning(meaning),
-            Self::Record(members) => Self::Record(members.into_iter().map(|(name, it)| (name, it.with_full_path())).collect()),
+            Self::Record(members) => {
+                Self::Record(members.into_iter().map(|(name, it)| (name, it.with_full_path())).collect())
+            }
             other => other,
         }
     }
@@ -115,7 +117,9 @@ impl Input {
     /// Its form, and the bytes of each of its arrays. `None` for one that cannot leave this process.
     pub(crate) fn to_parts(&self) -> Option<(InputForm, Vec<&[u8]>)> {
         match self {
-            Self::File(_) | Self::FileWith { .. } | Self::Value(_) => Some((InputForm::Whole(self.clone().into()), vec![])),
+            Self::File(_) | Self::FileWith { .. } | Self::Value(_) => {
+                Some((InputForm::Whole(self.clone().into()), vec![]))
+            }
             Self::Array(array) => Some((InputForm::Array(array.ty().clone(), array.shape()), vec![array.bytes()])),
             Self::Device(_) => None,
             Self::Borrowed(array) => {
@@ -143,7 +147,9 @@ impl Input {
         match form {
             InputForm::Whole(input) => Ok(*input),
             InputForm::Array(ty, shape) => Array::over(ty, shape, next()?).map(Self::Array),
-            InputForm::Borrowed(ty, shape, strides) => BorrowedArray::over(ty, shape, strides, next()?).map(Self::Borrowed),
+            InputForm::Borrowed(ty, shape, strides) => {
+                BorrowedArray::over(ty, shape, strides, next()?).map(Self::Borrowed)
+            }
             InputForm::WithMeaning(form, meaning) => Ok(Self::from_parts(*form, bytes)?.with_meaning(meaning)),
             InputForm::Record(forms) => {
                 let members = forms.into_iter().map(|(name, form)| Ok((name, Self::from_parts(form, bytes)?)));

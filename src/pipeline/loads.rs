@@ -23,7 +23,13 @@ pub struct Loaded {
 
 impl Pipeline {
     /// The input that the client has supplied under `name`, on the current device.
-    pub fn input(&self, files: &Files, name: &str, options: &LoadOptions, doubts: &mut Doubts) -> Result<Option<Payload<Memory>>> {
+    pub fn input(
+        &self,
+        files: &Files,
+        name: &str,
+        options: &LoadOptions,
+        doubts: &mut Doubts,
+    ) -> Result<Option<Payload<Memory>>> {
         let Some(supplied) = self.inputs.borrow().get(name).cloned() else { return Ok(None) };
         let input = supplied.input();
         let given = self.put_on_device(files, name, (&input, supplied.contents(&input)), options, doubts);
@@ -75,7 +81,10 @@ impl Pipeline {
                     put.map_err(|error| error.within(format_args!("member '{path}'")))
                 };
                 if let Some(path) = &options.hints.member {
-                    return put(path, members.get(path).ok_or_else(|| Error::unknown("it", "member", path, members.keys()))?);
+                    return put(
+                        path,
+                        members.get(path).ok_or_else(|| Error::unknown("it", "member", path, members.keys()))?,
+                    );
                 }
                 if options.wants_an_array() {
                     return Err(Error::invalid("it is a record, and the script asks for one array"));
@@ -83,7 +92,9 @@ impl Pipeline {
                 let mut all = std::collections::BTreeMap::new();
                 for (path, member) in members {
                     match put(path, member)? {
-                        Payload::Record(inner) => all.extend(inner.into_iter().map(|(rest, it)| (format!("{path}/{rest}"), it))),
+                        Payload::Record(inner) => {
+                            all.extend(inner.into_iter().map(|(rest, it)| (format!("{path}/{rest}"), it)))
+                        }
                         leaf => drop(all.insert(path.clone(), leaf)),
                     }
                 }
@@ -93,7 +104,13 @@ impl Pipeline {
     }
 
     /// A file that the script names, on the current device.
-    pub fn load(&self, files: &Files, path: &Path, options: &LoadOptions, doubts: &mut Doubts) -> Result<Payload<Memory>> {
+    pub fn load(
+        &self,
+        files: &Files,
+        path: &Path,
+        options: &LoadOptions,
+        doubts: &mut Doubts,
+    ) -> Result<Payload<Memory>> {
         let stored = files.store.read(path).map_err(|cause| Error::copy_of(&cause));
         let Some(bytes) = about(files, path, stored, doubts)? else {
             files.store.admit(path)?;
@@ -104,7 +121,13 @@ impl Pipeline {
         about(files, path, loaded, doubts)
     }
 
-    fn load_from_disk(&self, files: &Files, path: &Path, options: &LoadOptions, doubts: &mut Doubts) -> Result<Payload<Memory>> {
+    fn load_from_disk(
+        &self,
+        files: &Files,
+        path: &Path,
+        options: &LoadOptions,
+        doubts: &mut Doubts,
+    ) -> Result<Payload<Memory>> {
         let contents = files.track(path).or_else(|| self.repeats_runs.get().then(|| hash_file(path)).flatten());
         let read = || formats::load(path, &self.bounded(options)?, doubts);
         let loaded = self.memoized(path, contents, files.version(), options, read);
@@ -200,7 +223,9 @@ fn with_clients_options<'a>(
             "shape" => {
                 let extents: Option<Vec<usize>> = text.split([',', 'x']).map(|side| side.trim().parse().ok()).collect();
                 let extents = extents.ok_or_else(|| Error::invalid(format!("expected WIDTHxHEIGHT, got \"{text}\"")));
-                extents.and_then(|extents| crate::data::Shape::new(&extents)).map(|shape| _ = options.shape.get_or_insert(shape))
+                extents
+                    .and_then(|extents| crate::data::Shape::new(&extents))
+                    .map(|shape| _ = options.shape.get_or_insert(shape))
             }
             _ => options.hints.set(name, &Hints::typed(name, text)),
         };

@@ -77,14 +77,27 @@ impl Pipeline {
     pub fn new(compute: Compute) -> Self {
         let (settings, inputs, stages, loads, collections_owed, last_checkpoint) = Default::default();
         let (is_live, repeats_runs, doubts_told) = Default::default();
-        Self { settings, inputs, stages, loads, collections_owed, last_checkpoint, is_live, repeats_runs, doubts_told, compute }
+        Self {
+            settings,
+            inputs,
+            stages,
+            loads,
+            collections_owed,
+            last_checkpoint,
+            is_live,
+            repeats_runs,
+            doubts_told,
+            compute,
+        }
     }
 
     /// Raises for a param, an input or one of `actions` that the client has named and the script has not declared.
     pub fn check_names(&self, schema: &Schema, actions: &[String]) -> Result<()> {
         let check = |noun: &str, given: Vec<&String>, known: Vec<&String>| {
             let unknown = given.iter().find(|name| !known.contains(name));
-            unknown.map_or(Ok(()), |name| Err(Error::unknown("the script", noun, name, &known).with_kind(ErrorKind::Usage)))
+            unknown.map_or(Ok(()), |name| {
+                Err(Error::unknown("the script", noun, name, &known).with_kind(ErrorKind::Usage))
+            })
         };
         check("param", self.settings.borrow().keys().collect(), schema.params.iter().map(|it| &it.name).collect())?;
         check("input", self.inputs.borrow().keys().collect(), schema.inputs.iter().map(|it| &it.name).collect())?;

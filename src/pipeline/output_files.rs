@@ -69,7 +69,9 @@ impl Output {
 
     /// Its contents, if they are all in host memory.
     pub(crate) fn in_memory(&self) -> Result<Payload<&Array>> {
-        self.data.payload(&mut |data, _| if let OutputData::Array(array) = data { Ok(array) } else { Err(self.left_on_device()) })
+        self.data.payload(&mut |data, _| {
+            if let OutputData::Array(array) = data { Ok(array) } else { Err(self.left_on_device()) }
+        })
     }
 }
 

@@ -177,7 +177,13 @@ impl Output {
 
     /// The same version, with its contents in another form.
     pub(crate) fn with_data(&self, data: OutputData) -> Self {
-        Self { name: self.name.clone(), version: self.version, data, options: self.options.clone(), sequence_index: self.sequence_index }
+        Self {
+            name: self.name.clone(),
+            version: self.version,
+            data,
+            options: self.options.clone(),
+            sequence_index: self.sequence_index,
+        }
     }
 
     /// Copies the array into `elements`, which must have its size. Vectors can be read as their scalars;

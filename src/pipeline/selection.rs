@@ -137,7 +137,8 @@ impl Excerpt {
         use crate::formats::{self, Encoding, Form, Range};
         let Some((part, whole)) = self.output.array().zip(self.whole) else { return Ok(None) };
         let mut encoding = Encoding { formats: vec!["dds".into()], sheet: None, ..self.output.options.encoding() };
-        encoding.range = encoding.range.map(|range| if range == Range::Auto { Range::Colours(automatic) } else { range });
+        encoding.range =
+            encoding.range.map(|range| if range == Range::Auto { Range::Colours(automatic) } else { range });
         formats::compress_and_expand(part, whole, &encoding.plans(Form::Array(part.ty(), part.shape()))?[0])
     }
 

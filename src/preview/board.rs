@@ -87,7 +87,9 @@ impl Board {
     pub fn publish(&self, output: &Arc<Output>) -> Vec<Arc<Output>> {
         let mut posts = self.posts.lock();
         let parts: Vec<_> = match &output.data {
-            OutputData::Record(members) => members.keys().filter_map(|path| output.member(path)).map(Arc::new).collect(),
+            OutputData::Record(members) => {
+                members.keys().filter_map(|path| output.member(path)).map(Arc::new).collect()
+            }
             _ => vec![output.clone()],
         };
         for part in &parts {
@@ -109,7 +111,8 @@ impl Board {
             let describe = |output: &Arc<Output>| {
                 let mut described = super::packet::describe(output, output.layout().map(|(_, shape)| shape));
                 let whole = posts.records.get(&output.name).unwrap_or(output);
-                described["files"] = json!({ "stem": Output::file_stem(&whole.name), "extensions": whole.extensions() });
+                described["files"] =
+                    json!({ "stem": Output::file_stem(&whole.name), "extensions": whole.extensions() });
                 described
             };
             let list = posts.outputs.iter().map(describe).collect();

@@ -55,7 +55,8 @@ impl Downloads<'_> {
         let malformed = || Refusal::malformed("it names no blocks of an output");
         let parts: Vec<_> = request.split('/').collect();
         let [index, place @ .., low, high] = &parts[..] else { return Err(malformed()) };
-        let place: Vec<usize> = place.iter().map(|part| part.parse().ok()).collect::<Option<_>>().ok_or_else(malformed)?;
+        let place: Vec<usize> =
+            place.iter().map(|part| part.parse().ok()).collect::<Option<_>>().ok_or_else(malformed)?;
         let (&[version, x, y, z, width, height], Ok(low), Ok(high)) = (&place[..], low.parse(), high.parse()) else {
             return Err(malformed());
         };
@@ -63,7 +64,10 @@ impl Downloads<'_> {
             return Err(malformed());
         }
         let part = self.fetch(Selection::new(&self.output(index)?.name).part([x, y, z], [width, height, 1]));
-        let part = part.ok().filter(|part| part.output.version == version as u64).ok_or_else(|| Refusal::missing("version"))?;
+        let part = part
+            .ok()
+            .filter(|part| part.output.version == version as u64)
+            .ok_or_else(|| Refusal::missing("version"))?;
         part.compressed([low, high]).map_err(Refusal::malformed)?.ok_or_else(|| Refusal::missing("compression"))
     }
 }

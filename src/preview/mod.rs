@@ -119,7 +119,8 @@ impl Preview {
         let (mut shown, mut current) = (Vec::new(), Vec::new());
         for output in &outputs.outputs {
             let parts = self.board.publish(output);
-            current.extend(parts.iter().filter(|_| !outputs.stale.contains(&output.name)).map(|part| part.name.clone()));
+            current
+                .extend(parts.iter().filter(|_| !outputs.stale.contains(&output.name)).map(|part| part.name.clone()));
             shown.extend(parts);
         }
         self.board.list_outputs();

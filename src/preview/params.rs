@@ -44,7 +44,10 @@ impl Params<'_> {
     /// The same for the declared params, spelt so that equal values are equal texts.
     pub fn departures_by_value(&self) -> BTreeMap<&str, String> {
         let values = self.declared.iter().map(|param| (param, self.text(param)));
-        values.filter(|(param, text)| *text != param.default.to_string()).map(|(param, text)| (param.name.as_str(), text)).collect()
+        values
+            .filter(|(param, text)| *text != param.default.to_string())
+            .map(|(param, text)| (param.name.as_str(), text))
+            .collect()
     }
 
     /// For the page, with why the last thing typed for a param was `refused`. Values are text, which holds any

@@ -33,13 +33,17 @@ impl Presets {
         let script = &self.base.script;
         self.listed.take_if(|(_, at)| at.elapsed() > RELIST_AFTER);
         let read = |name: String| (name.clone(), Preset::find(script, &name));
-        let (listed, _) = self.listed.get_or_insert_with(|| (Preset::names(script).into_iter().map(read).collect(), Instant::now()));
+        let (listed, _) =
+            self.listed.get_or_insert_with(|| (Preset::names(script).into_iter().map(read).collect(), Instant::now()));
         // Scripts in one folder share its presets, and one that has nothing of this script's is another's.
-        let is_ours = |preset: &Preset| unknown_names(preset, schema).len() < (preset.params.len() + preset.inputs.len()).max(1);
+        let is_ours =
+            |preset: &Preset| unknown_names(preset, schema).len() < (preset.params.len() + preset.inputs.len()).max(1);
         let ours: Vec<_> = listed.iter().filter(|(_, preset)| preset.as_ref().map_or(true, is_ours)).collect();
         let departures = params.departures_by_value();
         let is_in_use = |preset: &Preset| {
-            let has_inputs = preset.inputs.iter().all(|(name, file)| inputs.get(name).is_some_and(|own| same_file::is_same_file(own, file).unwrap_or(false)));
+            let has_inputs = preset.inputs.iter().all(|(name, file)| {
+                inputs.get(name).is_some_and(|own| same_file::is_same_file(own, file).unwrap_or(false))
+            });
             has_inputs && Params { wanted: &preset.params, ..*params }.departures_by_value() == departures
         };
         let current = ours.iter().find(|(_, preset)| preset.as_ref().is_ok_and(is_in_use)).map(|(name, _)| name);
@@ -54,24 +58,26 @@ impl Presets {
     /// Gives the host a preset's settings in place of all that it has, or with no name the script's own.
     /// `recipe` has the inputs that are in use.
     pub fn choose(&mut self, name: Option<&str>, host: &Host, recipe: &mut Recipe) {
-        let chosen = name.map_or_else(|| Ok(Preset::default()), |name| Preset::find(&self.base.script, name)).and_then(|preset| {
-            if let Some(name) = unknown_names(&preset, &host.schema().unwrap_or_default()).first() {
-                return Err(Error::new(format!("the script has no param or input '{name}'")));
-            }
-            let next = self.base.clone().with_preset(preset.clone());
-            let mut update = preset.update();
-            for name in host.state().params.keys().filter(|name| !preset.params.contains_key(*name)) {
-                update = update.unset_param(name);
-            }
-            for name in recipe.inputs.keys().filter(|name| !preset.inputs.contains_key(*name)) {
-                update = match next.inputs.get(name) {
-                    Some(file) if recipe.inputs[name] == *file => update,
-                    Some(file) => update.input(name, next.input(name, file)),
-                    None => update.unset_input(name),
-                };
-            }
-            host.update(update).map(|()| *recipe = next)
-        });
+        let chosen = name.map_or_else(|| Ok(Preset::default()), |name| Preset::find(&self.base.script, name)).and_then(
+            |preset| {
+                if let Some(name) = unknown_names(&preset, &host.schema().unwrap_or_default()).first() {
+                    return Err(Error::new(format!("the script has no param or input '{name}'")));
+                }
+                let next = self.base.clone().with_preset(preset.clone());
+                let mut update = preset.update();
+                for name in host.state().params.keys().filter(|name| !preset.params.contains_key(*name)) {
+                    update = update.unset_param(name);
+                }
+                for name in recipe.inputs.keys().filter(|name| !preset.inputs.contains_key(*name)) {
+                    update = match next.inputs.get(name) {
+                        Some(file) if recipe.inputs[name] == *file => update,
+                        Some(file) => update.input(name, next.input(name, file)),
+                        None => update.unset_input(name),
+                    };
+                }
+                host.update(update).map(|()| *recipe = next)
+            },
+        );
         self.refusal = chosen.err().map(|error| format!("{error:#}"));
     }
 

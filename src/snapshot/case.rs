@@ -160,7 +160,9 @@ impl Case {
         let mut failures: Vec<_> = gone.map(missing).collect();
         for output in outputs.iter().filter(|output| output.sequence_index.is_none()) {
             let mismatch = match self.contents.outputs.get(&output.name) {
-                Some(recorded) => recorded.check_frames(output, &frames_of(output, outputs), &self.path, evidence.is_some())?,
+                Some(recorded) => {
+                    recorded.check_frames(output, &frames_of(output, outputs), &self.path, evidence.is_some())?
+                }
                 None => {
                     let difference = Difference::whole("the script publishes it, but it is not recorded");
                     Some(Mismatch { difference, actual: Output::clone(output), picture: None })
@@ -168,7 +170,8 @@ impl Case {
             };
             let Some(mismatch) = mismatch else { continue };
             let files = evidence.map(|folder| {
-                write_evidence(&mismatch, folder).map_err(|error| error.within(format_args!("cannot write into {}", folder.display())))
+                write_evidence(&mismatch, folder)
+                    .map_err(|error| error.within(format_args!("cannot write into {}", folder.display())))
             });
             let files = files.transpose()?.unwrap_or_default();
             failures.push(Failure { output: output.name.clone(), difference: mismatch.difference, files });
@@ -182,7 +185,8 @@ fn frames_of<'a>(output: &Output, all: &'a [Arc<Output>]) -> Vec<&'a Output> {
 }
 
 fn write_evidence(Mismatch { actual, picture, .. }: &Mismatch, folder: &Path) -> Result<Vec<PathBuf>> {
-    let (mut files, path) = (Vec::new(), |suffix: &str| folder.join(recorded::file_stem(actual).with_added_extension(suffix)));
+    let (mut files, path) =
+        (Vec::new(), |suffix: &str| folder.join(recorded::file_stem(actual).with_added_extension(suffix)));
     match &actual.data {
         OutputData::Array(array) => formats::save_array(files.push_mut(path("actual.npy")), array)?,
         OutputData::Value(value) => formats::save_value(files.push_mut(path("actual.json")), value)?,

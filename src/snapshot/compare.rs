@@ -53,7 +53,9 @@ pub fn compare(expected: &OutputData, actual: &OutputData, tolerance: Option<Tol
     let form = |data: &OutputData| match data {
         OutputData::Array(array) => format!("{} of {:#}", array.shape(), array.ty()),
         OutputData::Value(_) => "plain data".into(),
-        OutputData::Record(members) => format!("a record of {}", members.keys().cloned().collect::<Vec<_>>().join(", ")),
+        OutputData::Record(members) => {
+            format!("a record of {}", members.keys().cloned().collect::<Vec<_>>().join(", "))
+        }
         OutputData::Device(_) | OutputData::Held { .. } => "memory that was left on the device".into(),
     };
     match (expected, actual) {

@@ -83,7 +83,9 @@ impl Recipe {
     /// in place of the preset.
     pub(super) fn sorted(mut self, host: &Host) -> Self {
         let params = host.schema().unwrap_or_default().params;
-        for (name, setting) in std::mem::take(&mut self.preset).into_iter().filter(|(name, _)| !self.paths.contains_key(name)) {
+        for (name, setting) in
+            std::mem::take(&mut self.preset).into_iter().filter(|(name, _)| !self.paths.contains_key(name))
+        {
             let value = params.iter().find(|param| param.name == name).and_then(|param| param.accept(&setting).ok());
             if let Some(value) = value {
                 self.params.entry(name).or_insert(value.to_string());

@@ -57,7 +57,8 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = write_atomically(path, |out| out.write_all(bytes).and_then(|()| out.sync()).map_err(Error::from_cause));
+    let written =
+        write_atomically(path, |out| out.write_all(bytes).and_then(|()| out.sync()).map_err(Error::from_cause));
     written.map_err(|error| error.within(format_args!("cannot write {}", path.display())))
 }
 
@@ -82,7 +83,8 @@ impl Recorded {
                 Ok(Self::Array { r#type, shape, data: name, statistics: statistics(array) })
             }
             OutputData::Record(members) => {
-                let record = |path: &String| Some(Self::new(&output.member(path)?, folder).map(|it| (path.clone(), it)));
+                let record =
+                    |path: &String| Some(Self::new(&output.member(path)?, folder).map(|it| (path.clone(), it)));
                 Ok(Self::Record { members: members.keys().filter_map(record).collect::<Result<_>>()? })
             }
         }
@@ -122,24 +124,34 @@ impl Recorded {
         match (self, &output.data) {
             (Self::Value(recorded), OutputData::Value(value)) => {
                 let damaged = |cause| Error::new(format!("{}: it is damaged", case.display())).with_cause(cause);
-                let difference = compare_plain(&recorded.expected(value).map_err(damaged)?, value, output.options.tolerance);
+                let difference =
+                    compare_plain(&recorded.expected(value).map_err(damaged)?, value, output.options.tolerance);
                 Ok(difference.err().map(|difference| mismatch(difference, None)))
             }
             (Self::Array { data, .. }, OutputData::Array(array)) if self.form() == actual => {
                 let path = case.with_extension("data").join(data);
                 let file = read(&path)?;
                 let damaged = |why: &str| Error::new(format!("{}: {why}", path.display()));
-                let expected = formats::npy_data(&file, array).ok_or_else(|| damaged("it is cut short, or is not that array"))?;
+                let expected =
+                    formats::npy_data(&file, array).ok_or_else(|| damaged("it is cut short, or is not that array"))?;
                 if !data.ends_with(&format!(".{}.npy", checksum(&file))) {
                     return Err(damaged("it has been changed since it was recorded"));
                 }
-                let Err(difference) = compare_bytes(&expected, array, output.options.tolerance) else { return Ok(None) };
-                Ok(Some(mismatch(difference, if draws { comparison(&expected, array, output.options.range)? } else { None })))
+                let Err(difference) = compare_bytes(&expected, array, output.options.tolerance) else {
+                    return Ok(None);
+                };
+                Ok(Some(mismatch(
+                    difference,
+                    if draws { comparison(&expected, array, output.options.range)? } else { None },
+                )))
             }
             (Self::Record { members }, OutputData::Record(now)) if members.keys().eq(now.keys()) => {
                 let check = |(path, recorded): (&String, &Self)| {
                     let found = recorded.check(&output.member(path)?, case, draws).transpose()?;
-                    Some(found.map(|found| Mismatch { difference: found.difference.within(format_args!("member '{path}'")), ..found }))
+                    Some(found.map(|found| Mismatch {
+                        difference: found.difference.within(format_args!("member '{path}'")),
+                        ..found
+                    }))
                 };
                 members.iter().find_map(check).transpose()
             }
@@ -148,8 +160,18 @@ impl Recorded {
     }
 
     /// The same for an output with the frames of its sequence, if it is one. Without those, only the last is compared.
-    pub fn check_frames(&self, last: &Output, frames: &[&Output], case: &Path, draws: bool) -> Result<Option<Mismatch>> {
-        let other_form = |actual: &str| Mismatch { difference: Difference::of_form(self.form(), actual), actual: last.clone(), picture: None };
+    pub fn check_frames(
+        &self,
+        last: &Output,
+        frames: &[&Output],
+        case: &Path,
+        draws: bool,
+    ) -> Result<Option<Mismatch>> {
+        let other_form = |actual: &str| Mismatch {
+            difference: Difference::of_form(self.form(), actual),
+            actual: last.clone(),
+            picture: None,
+        };
         let recorded = match self {
             Self::Sequence { frames: recorded } if last.options.is_sequence() => recorded,
             _ if frames.is_empty() => return self.check(last, case, draws),
@@ -162,10 +184,14 @@ impl Recorded {
             let difference = Difference::of_form(crate::error::counted(recorded.len(), "frame"), frames.len());
             return Ok(Some(Mismatch { difference, ..other_form("") }));
         }
-        let check = |(number, (recorded, frame)): (usize, (&Self, &&Output))| {
-            let found = recorded.check(frame, case, draws).transpose()?;
-            Some(found.map(|found| Mismatch { difference: found.difference.within(format_args!("frame {number}")), ..found }))
-        };
+        let check =
+            |(number, (recorded, frame)): (usize, (&Self, &&Output))| {
+                let found = recorded.check(frame, case, draws).transpose()?;
+                Some(found.map(|found| Mismatch {
+                    difference: found.difference.within(format_args!("frame {number}")),
+                    ..found
+                }))
+            };
         recorded.iter().zip(frames).enumerate().find_map(check).transpose()
     }
 }

@@ -128,7 +128,9 @@ impl<'a> Command<'a> {
             Self::Step(ref step) => step.uses().collect(),
             Self::Write { to, .. } | Self::Fill { to, .. } => smallvec![(to, Mode::Write)],
             Self::Read { from, .. } => smallvec![(from, Mode::Read)],
-            Self::Copy { to, from, .. } | Self::Extract { to, from, .. } => smallvec![(from, Mode::Read), (to, Mode::Write)],
+            Self::Copy { to, from, .. } | Self::Extract { to, from, .. } => {
+                smallvec![(from, Mode::Read), (to, Mode::Write)]
+            }
             Self::Unmap { of, .. } => smallvec![of],
             Self::Marker { uses, .. } => uses.into(),
         }

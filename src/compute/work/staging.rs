@@ -117,8 +117,11 @@ impl Work {
                     None => HostMemory::Heap(zeroed(bytes)?),
                 };
                 // As a span, since NVIDIA's driver gets the rectangles of a slice wrong.
-                let region = Part::Span { offset: region.start(), count: Some(region.count()) }.of(from.shape(), None)?;
-                in_flight.push_back(self.gate.submit(&queue, Command::Read { from, region, host, shape: region.count().into() })?);
+                let region =
+                    Part::Span { offset: region.start(), count: Some(region.count()) }.of(from.shape(), None)?;
+                in_flight.push_back(
+                    self.gate.submit(&queue, Command::Read { from, region, host, shape: region.count().into() })?,
+                );
                 queue.flush();
             }
             let Some(event) = in_flight.pop_front() else { return Ok(()) };

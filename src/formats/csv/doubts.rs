@@ -82,7 +82,8 @@ impl Table<'_> {
         let is_untitled = hints.columns.is_none() && self.columns.len() > 1 && self.has_untitled_first_column();
         if is_untitled && column(leaves[0]).zip(0u32..).all(|(value, index)| value == f64::from(index)) {
             doubts.push(
-                r#"column 1 has no title and counts the rows, and is read as data; columns = "2.." leaves it out"#.into(),
+                r#"column 1 has no title and counts the rows, and is read as data; columns = "2.." leaves it out"#
+                    .into(),
             );
         }
         Ok(doubts)

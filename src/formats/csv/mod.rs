@@ -85,7 +85,8 @@ impl<'a> Table<'a> {
             Some(scalar) => (0..columns.len()).map(|index| (index * scalar.size(), scalar)).collect(),
             None => ty.leaves(),
         };
-        let shape = if ty.is_scalar() && columns.len() > 1 { Shape::new(&[columns.len(), *rows])? } else { (*rows).into() };
+        let shape =
+            if ty.is_scalar() && columns.len() > 1 { Shape::new(&[columns.len(), *rows])? } else { (*rows).into() };
         let mut bytes = options.room_for(&ty, shape)?;
         let (row_size, last) = (bytes.len() / rows.max(&1), columns.iter().max().copied().unwrap_or(0));
         let mut elements = bytes.chunks_mut(row_size.max(1));
@@ -100,7 +101,10 @@ impl<'a> Table<'a> {
                 } else {
                     format!("the rows above have {width}")
                 };
-                return Err(Error::invalid(format!("row {number} has {cells}, but {others}{}", self.advice(row, None))));
+                return Err(Error::invalid(format!(
+                    "row {number} has {cells}, but {others}{}",
+                    self.advice(row, None)
+                )));
             }
             let out = elements.next().unwrap_or_default();
             for (&column, &(offset, scalar)) in columns.iter().zip(&leaves) {
@@ -118,7 +122,8 @@ impl<'a> Table<'a> {
 
     /// The option that leaves out a row or a column that is at fault, where that may be no data at all.
     fn advice(&self, row: &Row<'_>, column: Option<usize>) -> String {
-        let is_number = |row: &Row<'_>, column: usize| row.cells().nth(column).is_some_and(|cell| self.sheet.style.is_number(cell));
+        let is_number =
+            |row: &Row<'_>, column: usize| row.cells().nth(column).is_some_and(|cell| self.sheet.style.is_number(cell));
         let has_no_numbers = |column: usize| {
             let mut has_none = true;
             let checked = self.sheet.each_row(self.start, |row| {

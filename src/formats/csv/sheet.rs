@@ -134,7 +134,8 @@ impl<'a> Sheet<'a> {
     /// Whether a column, from 0, is among those that are chosen by number. With none chosen so, all are.
     fn is_chosen(&self, column: usize) -> bool {
         self.hints.columns.as_ref().is_none_or(|all| {
-            all.iter().any(|chosen| if let Columns::Numbered(run) = chosen { run.contains(&(column + 1)) } else { true })
+            all.iter()
+                .any(|chosen| if let Columns::Numbered(run) = chosen { run.contains(&(column + 1)) } else { true })
         })
     }
 
@@ -209,7 +210,9 @@ impl<'a> Sheet<'a> {
         })?;
         telling.filter(|_| could_be).map_or(Ok(()), |row| {
             let error = Error::invalid(format!("{row} could be one number or two"));
-            Err(error.with_note("separator = \";\" makes it one, and separator = \",\" two; so does a first line such as sep=;"))
+            Err(error.with_note(
+                "separator = \";\" makes it one, and separator = \",\" two; so does a first line such as sep=;",
+            ))
         })
     }
 }

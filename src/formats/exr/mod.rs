@@ -191,7 +191,8 @@ pub fn write(out: &mut (impl Write + Seek), array: &dyn Outgoing, developer: &De
     };
     let mut written = Ok(());
     let closed = exr::block::write(out, [header].into_iter().collect(), true, |meta, chunks| {
-        let pack = |strip: Strip<'_>| strip.rows().map(|(y, row)| (y, compress(y, row, &meta.headers))).collect::<Vec<_>>();
+        let pack =
+            |strip: Strip<'_>| strip.rows().map(|(y, row)| (y, compress(y, row, &meta.headers))).collect::<Vec<_>>();
         written = each_strip(array, pack, |strip| {
             strip.into_iter().try_for_each(|(y, chunk)| chunks.write_chunk(y, chunk?)).map_err(codec)
         });

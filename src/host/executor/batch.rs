@@ -59,7 +59,9 @@ impl Executor {
         }
         let (frames, warmup) = (self.config.frames.or(script.declared().frame_count()), script.declared().warmup());
         let mut lengths = BTreeMap::new();
-        for index in (0..frames.unwrap_or(u64::MAX).saturating_add(warmup)).take_while(|_| script.declared().wants_frames()) {
+        for index in
+            (0..frames.unwrap_or(u64::MAX).saturating_add(warmup)).take_while(|_| script.declared().wants_frames())
+        {
             self.interrupt().check()?;
             let frame = script.declared().fixed_frame(index);
             let is_done = self.perform("a frame", || script.frame(&frame))?;
@@ -86,8 +88,10 @@ impl Executor {
         let Some(listener) = &self.config.on_sequence else { return Ok(()) };
         for (name, published, options) in script.declared().untaken_sequences()? {
             if !is_done {
-                return Err(Error::new(format!("output '{name}' is a sequence, and its frame has ended with work behind a user event"))
-                    .with_note("complete the event before the frame returns"));
+                return Err(Error::new(format!(
+                    "output '{name}' is a sequence, and its frame has ended with work behind a user event"
+                ))
+                .with_note("complete the event before the frame returns"));
             }
             let data = published.to_data(&mut |memory| self.work().read(memory, Part::Whole).map(OutputData::Array))?;
             let length = lengths.entry(name.clone()).or_default();

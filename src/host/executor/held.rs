@@ -45,7 +45,9 @@ impl State {
     fn find<'a>(&'a self, selection: &'a Selection) -> Option<(Arc<Output>, &'a Published)> {
         match selection.find(&self.outputs).filter(|((output, _), _)| selection.admits(output))? {
             ((output, published), None) => Some((output.clone(), published)),
-            ((record, Published::Record(members)), Some(path)) => Some((record.member(path)?.into(), members.get(path)?)),
+            ((record, Published::Record(members)), Some(path)) => {
+                Some((record.member(path)?.into(), members.get(path)?))
+            }
             _ => None,
         }
     }

@@ -85,7 +85,9 @@ pub fn add_stand_ins(config: &mut HostBuilder, setup: &Setup, caller: &Caller) {
         let caller = caller.clone();
         config.on_sequence = Some(Arc::new(move |frame| {
             let (mut frame, mut attachments) = (Arc::unwrap_or_clone(frame), Attachments::default());
-            let pack = |(member, array): (_, Array)| (member, array.ty().clone(), array.shape(), attachments.pack(array.bytes()));
+            let pack = |(member, array): (_, Array)| {
+                (member, array.ty().clone(), array.shape(), attachments.pack(array.bytes()))
+            };
             let arrays = frame.take_arrays().into_iter().map(pack).collect();
             caller(Call::Frame(frame.into(), arrays), attachments).0.result.map(drop)
         }));

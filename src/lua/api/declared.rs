@@ -91,7 +91,8 @@ impl Declared {
     pub(super) fn stop_if_described(&self, env: &Env) -> Result<()> {
         let (sought, schema) = (&env.services().sought, self.schema.borrow());
         let is_declared = |name: &String| {
-            schema.params.iter().any(|param| param.name == *name) || schema.inputs.iter().any(|input| input.name == *name)
+            schema.params.iter().any(|param| param.name == *name)
+                || schema.inputs.iter().any(|input| input.name == *name)
         };
         if sought.is_empty() || !sought.iter().all(is_declared) {
             return Ok(());
@@ -129,7 +130,11 @@ impl Declared {
     pub fn untaken_sequences(&self) -> Result<Vec<(String, Published, OutputOptions)>> {
         let outputs = self.outputs.borrow();
         let frames = outputs.iter().filter(|(_, (_, options))| options.is_sequence());
-        frames.map(|(name, (published, options))| Ok((name.clone(), published.try_map(&mut |saved| Ok(saved.clone()))?, options.clone()))).collect()
+        frames
+            .map(|(name, (published, options))| {
+                Ok((name.clone(), published.try_map(&mut |saved| Ok(saved.clone()))?, options.clone()))
+            })
+            .collect()
     }
 
     /// What has been published since this was last called.

@@ -22,7 +22,9 @@ pub(super) fn read(options: &Options<'_>, declared: &Declared) -> Result<Encodin
         srgb: options.get("srgb")?.unwrap_or_default(),
         channels: options.choice("channels", &["rg", "ya"])?.map(|index| channels[index]),
         mips: if options.get::<Value>("mips")? == Some(Value::Boolean(false)) { None } else { options.get("mips")? },
-        compress: options.choice("compress", &Compression::ALL.map(Compression::name))?.map(|index| Compression::ALL[index]),
+        compress: options
+            .choice("compress", &Compression::ALL.map(Compression::name))?
+            .map(|index| Compression::ALL[index]),
         sheet: options.get::<Cells>("sheet")?.map(|cells| cells.0),
         sequence: options.flag("sequence")?.then(|| declared.frame_time()),
     })
@@ -34,7 +36,10 @@ impl Strict for Formats {
     fn take(value: &Value) -> Result<Self> {
         let given = match value {
             Value::String(_) => vec![String::take(value)?],
-            _ => Vec::take(value).ok().filter(|all: &Vec<_>| !all.is_empty()).ok_or_else(|| expected("an extension, or a list of them", value))?,
+            _ => Vec::take(value)
+                .ok()
+                .filter(|all: &Vec<_>| !all.is_empty())
+                .ok_or_else(|| expected("an extension, or a list of them", value))?,
         };
         let mut formats = Vec::<String>::new();
         for extension in given.iter().map(|extension| extension.trim_start_matches('.').to_lowercase()) {

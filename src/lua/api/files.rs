@@ -48,7 +48,9 @@ pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
         let (how, label) = (load_options(lua, &options, "cl.load")?, options.get::<String>("label")?);
         let loaded = env.pipeline().load(files, &path, &how, &mut doubts)?;
         tell(env, doubts, None);
-        payload::to_lua(lua, env, loaded, &|memory, member| memory.labelled(member.or(label.as_deref()).map(Into::into)))
+        payload::to_lua(lua, env, loaded, &|memory, member| {
+            memory.labelled(member.or(label.as_deref()).map(Into::into))
+        })
     })?;
     api.lookup("files", |_, env, pattern: Value| {
         let paths = env.files().glob(&arg::<String>(&pattern, "cl.files's pattern")?)?;

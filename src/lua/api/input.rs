@@ -51,9 +51,11 @@ fn input(
     if env.is_at_top_level() {
         declared.inputs_at_top_level.borrow_mut().insert(name.clone());
     }
-    let (mut doubts, note) = (Doubts::new(), format!("on the command line, an option is given as --input {name}.OPTION=VALUE"));
+    let (mut doubts, note) =
+        (Doubts::new(), format!("on the command line, an option is given as --input {name}.OPTION=VALUE"));
     let supplied = env.pipeline().input(env.files(), &name, &how, &mut doubts);
-    let supplied = supplied.map_err(|error| if error.message().contains(" = ") { error.with_note(&note) } else { error })?;
+    let supplied =
+        supplied.map_err(|error| if error.message().contains(" = ") { error.with_note(&note) } else { error })?;
     files::tell(env, doubts, Some(&note));
     let payload = match (supplied, default) {
         (Some(payload), _) => payload,
@@ -74,7 +76,9 @@ fn input(
                 .into());
         }
     };
-    payload::to_lua(lua, env, payload, &|memory, member| memory.read_only().labelled(Some(member.unwrap_or(&name).into())))
+    payload::to_lua(lua, env, payload, &|memory, member| {
+        memory.read_only().labelled(Some(member.unwrap_or(&name).into()))
+    })
 }
 
 /// What `default` gives. A buffer or an image can be written, unlike a supplied one, so it warns when it is.

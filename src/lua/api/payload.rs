@@ -34,7 +34,8 @@ pub(super) fn from_lua(lua: &Lua, value: &Value, what: &str) -> mlua::Result<Pay
     let payload = match graph.roots[0] {
         Node::Table(table) if !graph.objects.is_empty() => {
             let mut members = BTreeMap::new();
-            add_members(&graph, &tables_with_buffers(&graph), (table, ""), &mut members).map(|()| Payload::Record(members))
+            add_members(&graph, &tables_with_buffers(&graph), (table, ""), &mut members)
+                .map(|()| Payload::Record(members))
         }
         ref root => graph.tree(root).map(Payload::Value),
     };
@@ -79,7 +80,8 @@ fn add_members(
     }
     for (key, node) in &table.rest {
         let name = graph.tree(key).ok().and_then(|key| key.as_str().map(String::from));
-        let path = prefix.to_owned() + &name.filter(|name| !name.is_empty() && !name.contains('/')).ok_or_else(unnamed)?;
+        let path =
+            prefix.to_owned() + &name.filter(|name| !name.is_empty() && !name.contains('/')).ok_or_else(unnamed)?;
         let member = match *node {
             Node::Object(index) => Payload::Memory(graph.objects[index].clone()),
             Node::Table(inner) if has_buffers[inner] => {

@@ -167,6 +167,8 @@ impl Saves {
         let results: Vec<_> = self.replaced.take().into_values().map(Replaced::put_back).collect();
         let is_undone = !results.is_empty() && results.iter().all(Result::is_ok);
         let notes = results.into_iter().filter_map(Result::err).map(|failure| format!("{failure:#}"));
-        notes.chain(is_undone.then(|| "the files that the script had saved are as they were before".into())).fold(error, Error::with_note)
+        notes
+            .chain(is_undone.then(|| "the files that the script had saved are as they were before".into()))
+            .fold(error, Error::with_note)
     }
 }
