@@ -162,6 +162,13 @@
 // Give a file in memory the `bytes` at `data`, or with NULL leave it to the disk again.
 #define CLHOST_CHANGE_FILE 6
 
+// Supply `array`, or else the plain `value`, as the member that `text` names of an input that is a record.
+// The members that one update gives for a name are all that the record has.
+#define CLHOST_CHANGE_INPUT_MEMBER 7
+
+// Take an input back, so that the script has its own default again.
+#define CLHOST_CHANGE_UNSET_INPUT 8
+
 // A value's kind: nothing.
 #define CLHOST_NIL 0
 
@@ -404,6 +411,33 @@ typedef void (*clhost_function)(const struct clhost_value *const *args,
                                 struct clhost_reply *reply,
                                 void *user_data);
 
+// One version of an output. It never changes.
+typedef struct clhost_output {
+  // Its name.
+  const char *name;
+  // Grows each time that it is published, from 1.
+  uint64_t version;
+  // Plain data, an array, or for a record a map of those by paths such as "faces/part". A cl_mem stays valid for
+  // commands that you queue before freeing the output.
+  const struct clhost_value *value;
+  // The two values that are black and white in a picture of it, or NULL if the script does not say.
+  const double *range;
+  // How the script would have it shown, such as "heat" or "points"; or NULL.
+  const char *view;
+  // For an array of structs, their fields.
+  const struct clhost_field *const *fields;
+  // How many there are.
+  size_t field_count;
+  // The library's own.
+  const void *internal;
+} clhost_output;
+
+// Takes one frame of a sequence, which lasts until it returns. `index` counts from 0. Replying with an error fails the run.
+typedef void (*clhost_frame_fn)(const struct clhost_output *frame,
+                                size_t index,
+                                struct clhost_reply *reply,
+                                void *user_data);
+
 // The mouse over an output.
 typedef struct clhost_mouse {
   // sizeof(clhost_mouse).
@@ -453,26 +487,6 @@ typedef struct clhost_devices {
   // How many there are.
   size_t device_count;
 } clhost_devices;
-
-// One version of an output. It never changes.
-typedef struct clhost_output {
-  // Its name.
-  const char *name;
-  // Grows each time that it is published, from 1.
-  uint64_t version;
-  // Plain data, or an array. A cl_mem stays valid for commands that you queue before freeing the output.
-  const struct clhost_value *value;
-  // The two values that are black and white in a picture of it, or NULL if the script does not say.
-  const double *range;
-  // How the script would have it shown, such as "heat" or "points"; or NULL.
-  const char *view;
-  // For an array of structs, their fields.
-  const struct clhost_field *const *fields;
-  // How many there are.
-  size_t field_count;
-  // The library's own.
-  const void *internal;
-} clhost_output;
 
 // What to fetch of one output. Only `size` and `name` are needed. Of plain data, all is fetched.
 typedef struct clhost_selection {
@@ -705,9 +719,9 @@ typedef struct clhost_change {
   uint32_t kind;
   // Of the param, input or file.
   const char *name;
-  // A param's value.
+  // A param's value, or a member's.
   const struct clhost_value *value;
-  // A param as it was typed, or an input's path.
+  // A param as it was typed, an input's path, or a member's.
   const char *text;
   // An input's elements.
   const struct clhost_array *array;
@@ -750,6 +764,12 @@ struct clhost_error *clhost_builder_native(struct clhost_builder *builder,
 struct clhost_error *clhost_builder_destructor(struct clhost_builder *builder,
                                                const char *name,
                                                clhost_release_fn destructor);
+
+// Has clhost_run give a function each frame of every output that is a sequence, on one of the host's threads.
+// The script waits meanwhile.
+struct clhost_error *clhost_builder_on_sequence(struct clhost_builder *builder,
+                                                clhost_frame_fn function,
+                                                void *user_data);
 
 // Makes the host, and frees the builder whether or not that succeeds. No script runs until clhost_run or clhost_tick.
 struct clhost_error *clhost_build(struct clhost_builder *builder, struct clhost_host **host);

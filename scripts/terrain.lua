@@ -1,5 +1,6 @@
 -- Eroded terrain, from noise or from your own height map. Each step is a stage, so an edit redoes only what follows it.
 --   clhost scripts/terrain.lua --out out [--set seed=2] [--input heightmap=sketch.png]
+local array = require "cl.array"
 local cl = require "cl"
 local filter = require "cl.filter"
 
@@ -61,9 +62,11 @@ local function erode(height)
   return weather(land, 0.002, 16)
 end
 
+local is_given = true
 local bedrock = cl.input("heightmap", {
   type = "float",
   default = function()
+    is_given = false
     return cl.stage("noise", function()
       local height = cl.buffer("float", { size, size })
       noise.mountains(height, height, seed)
@@ -73,6 +76,13 @@ local bedrock = cl.input("heightmap", {
 })
 local shape = bedrock.shape
 assert(#shape == 2, "the heightmap must be two-dimensional")
+if is_given then
+  -- Bytes that are taken for floats give numbers of every size.
+  local wild = array.sum(array.map("!(fabs(h) < 1e6f) || (h != 0 && fabs(h) < 1e-30f)", { h = bedrock }, { type = "int" }))
+  if wild > #bedrock // 100 then
+    error "the heightmap's values cannot be heights; if it is a .raw file of bytes, add --input heightmap.bits=8"
+  end
+end
 
 local height, flow = cl.stage("erosion", function()
   local eroded, drainage = cl.buffer("float", shape), cl.buffer("float", shape)

@@ -55,7 +55,8 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
         let events = events.clone();
         move |request| drop(events.send(Event::Page(request)))
     };
-    let start = || Preview::start(run.port, host.remote(), recipe, run.device.clone(), on_request);
+    let own_inputs: Vec<_> = run.given.input.iter().map(|(name, _)| name.as_str()).collect();
+    let start = || Preview::start(run.port, host.remote(), (recipe, &own_inputs), run.device.clone(), on_request);
     let preview = run.preview.then(start).transpose()?;
     let keys = Keys::listen({
         let events = events.clone();

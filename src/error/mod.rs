@@ -257,7 +257,7 @@ impl Error {
         let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
         let hint = match nearest(name, &known) {
             Some(near) => format!("; did you mean '{near}'?"),
-            None if known.is_empty() || known.len() > 16 => String::new(),
+            None if known.is_empty() || known.len() > 20 => String::new(),
             None => format!("; it has {}", known.join(", ")),
         };
         Self::invalid(format!("{what} has no {noun} '{name}'{hint}"))

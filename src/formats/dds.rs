@@ -5,7 +5,7 @@ use std::io::{BufRead, Seek, Write};
 use dds::{
     ColorFormat, CompressionQuality, DecodeOptions, Decoder, EncodeOptions, Format as Texel, ImageView, ImageViewMut,
     Precision, Size,
-    header::{Header, ParseOptions},
+    header::{Caps, Header, ParseOptions},
 };
 
 use super::{
@@ -52,6 +52,8 @@ fn header(shape: Shape, pixel: (Scalar, usize), encoding: &Encoding) -> Header {
             let format = newer.dxgi_format.to_srgb();
             newer.with_dxgi_format(format).into()
         }
+        // OpenImageIO 2.4 never returns from the older header's form of these, which has no mask for blue.
+        header if pixel.1 == 2 => header,
         // More programs read the older header, where that can say as much.
         header => header.to_dx9().map_or(header, Header::Dx9),
     }
@@ -59,7 +61,12 @@ fn header(shape: Shape, pixel: (Scalar, usize), encoding: &Encoding) -> Header {
 
 pub fn write(out: &mut impl Write, top: &Array, developer: &Developer, encoding: &Encoding) -> Result<()> {
     let pixel = developer.pixel();
-    header(top.shape(), pixel, encoding).write(out).map_err(io_error)?;
+    let mut fields = header(top.shape(), pixel, encoding).to_raw();
+    if top.shape().extents().len() == 3 {
+        // The reference asks for this only with mips, but OpenImageIO takes any volume without it for damaged.
+        fields.caps |= Caps::COMPLEX;
+    }
+    out.write_all(&Header::MAGIC).and_then(|()| fields.write(out)).map_err(io_error)?;
     let mut write_level = |level: &Array, developer: &Developer| {
         let take = |bytes: Vec<u8>| out.write_all(&bytes).map_err(io_error);
         encode(level, developer, encoding.compress, level.shape(), take)

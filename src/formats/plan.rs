@@ -4,7 +4,7 @@
 use super::{Channels, Compression, Encoding, Format, Range, Srgb, sheet};
 use crate::{
     data::{Scalar, Shape, Type},
-    error::{Error, Result},
+    error::{Error, Result, counted},
 };
 
 /// The kind of data that is to be written.
@@ -131,7 +131,7 @@ impl Encoding {
         if let Some(Range::Lanes(ranges)) = self.range.as_ref()
             && ranges.len() != own_lanes
         {
-            let message = format!("range lists {} pairs, and {ty} has {own_lanes} lanes", ranges.len());
+            let message = format!("range lists {}, and {ty} has {}", counted(ranges.len(), "pair"), counted(own_lanes, "lane"));
             return Err(Error::invalid(message));
         }
         let is_red_green = own_lanes == 2 && self.channels != Some(Channels::GreyAlpha);

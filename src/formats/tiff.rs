@@ -1,6 +1,6 @@
 //! TIFF: grey or RGB, with or without alpha, in any type of number.
 
-use std::io::{BufRead, Seek, Write};
+use std::io::{self, BufRead, Cursor, Seek, Write};
 
 use image::metadata::Orientation;
 use tiff::{
@@ -14,6 +14,7 @@ use super::{
     Doubts, LoadOptions, Outgoing,
     convert::spread,
     develop::{Developer, Strip, each_strip},
+    io_error,
     picture::{DENSEST, check_claim, read_error, upright},
 };
 use crate::{
@@ -21,7 +22,7 @@ use crate::{
     error::{Error, Result},
 };
 
-/// A plain TIFF file cannot pass 4 GiB, and noise grows by up to a half when it is compressed.
+/// A plain TIFF file cannot pass 4 GiB, and some readers take its offsets as signed.
 const LARGEST_PLAIN: usize = 2 << 30;
 
 fn codec(error: TiffError) -> Error {
@@ -110,12 +111,11 @@ fn write_as<K: TiffKind>(
     let ([width, height, _], (scalar, lanes)) = (array.shape().padded(), developer.pixel());
     let (mut directory, mut offsets, mut lengths) = (encoder.image_directory().map_err(codec)?, Vec::new(), Vec::new());
     let compress = |strip: Strip<'_>| {
-        let row =
-            |(_, elements)| fdeflate::compress_to_vec(&differences(developer.pixels(elements).into(), scalar, lanes));
-        strip.rows().map(row).collect::<Vec<_>>()
+        let row = |(_, elements)| deflate(&differences(developer.pixels(elements).into(), scalar, lanes));
+        strip.rows().map(row).collect::<io::Result<Vec<_>>>()
     };
     each_strip(array, compress, |rows| {
-        for row in rows {
+        for row in rows.map_err(io_error)? {
             offsets.push(directory.write_data(&row[..]).and_then(K::convert_offset).map_err(codec)?);
             lengths.push(K::convert_offset(row.len() as u64).map_err(codec)?);
         }
@@ -151,6 +151,17 @@ fn write_as<K: TiffKind>(
         directory.finish()
     };
     describe().map_err(codec)
+}
+
+/// A row that would grow is stored as it is: OpenImageIO reads a strip that is longer than zlib would make it as black.
+fn deflate(row: &[u8]) -> io::Result<Vec<u8>> {
+    let compressed = fdeflate::compress_to_vec(row);
+    if compressed.len() <= row.len() {
+        return Ok(compressed);
+    }
+    let mut stored = fdeflate::StoredOnlyCompressor::new(Cursor::new(Vec::new()))?;
+    stored.write_data(row)?;
+    stored.finish().map(Cursor::into_inner)
 }
 
 /// TIFF's predictors: each value less the one a pixel to its left. Floats are first split into a run of bytes for each

@@ -56,10 +56,11 @@ pub struct Preview {
 
 impl Preview {
     /// Listens on `port`, or any free one. `on_request` is called on the server's threads.
+    /// `own_inputs` names those of the recipe's inputs that no preset has given.
     pub fn start(
         port: Option<u16>,
         host: Remote,
-        recipe: Recipe,
+        (recipe, own_inputs): (Recipe, &[&str]),
         device: Option<String>,
         on_request: impl Fn(Request) + Send + Sync + 'static,
     ) -> anyhow::Result<Self> {
@@ -69,7 +70,7 @@ impl Preview {
         let log = board.clone();
         let saved = settings::Saved::load(&recipe.script, move |text| log.log("warning", text));
         let (clock, reserve) = Default::default();
-        let presets = Presets::new(recipe.clone());
+        let presets = Presets::new(recipe.clone(), own_inputs);
         Ok(Self { board, server, refused: None, clock, reserve, stages: vec![], recipe, device, saved, presets })
     }
 

@@ -24,7 +24,9 @@ pub struct Presets {
 }
 
 impl Presets {
-    pub fn new(base: Recipe) -> Self {
+    pub fn new(mut base: Recipe, own_inputs: &[&str]) -> Self {
+        base.inputs.retain(|name, _| own_inputs.contains(&name.as_str()));
+        base.input_options.retain(|name, _| own_inputs.contains(&name.as_str()));
         Self { base, listed: None, refusal: None }
     }
 

@@ -95,7 +95,7 @@
 ---@field copy_from fun(self: cl.Buffer, source: cl.Buffer, part?: cl.Part): cl.Event
 ---@field get fun(self: cl.Buffer, x: integer, y?: integer, z?: integer): any
 ---@field set fun(self: cl.Buffer, x: integer, ...: any): cl.Event The coordinates, then the value.
----@field clone fun(self: cl.Buffer): cl.Buffer
+---@field clone fun(self: cl.Buffer, part?: cl.Part): cl.Buffer
 ---@field slice fun(self: cl.Buffer, offset: integer, count?: integer): cl.Buffer The same memory.
 ---@field as fun(self: cl.Buffer, type: cl.TypeName, shape?: cl.Shape): cl.Buffer The same memory.
 ---@field map fun(self: cl.Buffer, body: (fun(view: cl.View): any)): ...any
@@ -141,8 +141,16 @@
 
 ---@class cl.OutputOptions
 ---@field tolerance? cl.Tolerance How far it may be from its recording.
----@field range? number[] The values that are black and white.
 ---@field view? "picture"|"plot"|"points"|"text"|"gray"|"heat"|"terrain"|"signed"|"cool" How the preview first shows it.
+---@field format? string|string[] The extensions of the files to write.
+---@field bits? 8|16|32 The depth of a picture.
+---@field range? number[]|number[][]|"auto" The values that are black and white: a pair, or one for each lane.
+---@field srgb? boolean|"already" Store linear colours as sRGB, or mark those that are sRGB already.
+---@field channels? "rg"|"ya" What two lanes are: red and green, or grey and alpha.
+---@field mips? boolean|{ coverage?: number, normal?: boolean, weighted?: boolean } A DDS file's smaller levels.
+---@field compress? "bc1"|"bc3"|"bc4"|"bc5"|"bc7" A DDS file's block compression.
+---@field sequence? boolean Write every frame, and not only the last.
+---@field sheet? integer[] Columns and rows: the frames, or a volume's slices, as one picture.
 
 ---@class cl.ParamOptions
 ---@field type? "integer"|"float"|"boolean"|"string"|"vector"|"color"|"path"
@@ -157,8 +165,17 @@
 ---@field type? cl.TypeName
 ---@field shape? cl.Shape
 ---@field srgb? boolean Make sRGB colours linear.
----@field layer? string The layer or channel of an EXR file.
+---@field layer? string The part, layer or channels of an EXR file.
+---@field window? "data"|"display" Which window of an EXR file.
+---@field alpha? boolean Whether the spare bit of a 16-bit TGA file is alpha.
+---@field member? string Which array of a `.npz` file.
 ---@field big_endian? boolean For a file with no header.
+---@field bits? 8|16|32 The depth of a `.raw` heightmap.
+---@field separator? string Between the cells of a table.
+---@field skip? integer How many rows at the top of a table are not data.
+---@field skip_last? integer How many at its end are not.
+---@field comments? boolean Whether rows that start with `#` are skipped.
+---@field columns? string|integer|(string|integer)[] Titles, or numbers from 1, such as `"2.."`.
 ---@field image? boolean Make an image, not a buffer.
 
 ---@class cl.FileOptions: cl.LoadOptions
@@ -166,7 +183,7 @@
 
 ---@class cl.InputOptions: cl.LoadOptions
 ---@field meaning? "numbers"|"pixels" Whether a change of type keeps the values, or the brightness.
----@field default? fun(): cl.Buffer?
+---@field default? fun(): cl.Buffer|table|nil
 
 ---@class cl
 cl = {}
@@ -256,16 +273,16 @@ function cl.image(format, shape, options) end
 ---@return cl.Sampler
 function cl.sampler(options) end
 
---- Reads a file, relative to the main script.
+--- Reads a file, relative to the main script. A `.npz` file gives a record, and a `.json` file plain data.
 ---@param path string
 ---@param options? cl.FileOptions
----@return cl.Buffer
+---@return cl.Buffer|any
 function cl.load(path, options) end
 
---- Writes a buffer, an image or plain data, relative to the main script.
+--- Writes a buffer, an image, a record or plain data, relative to the main script.
 ---@param path string
 ---@param value any
----@param options? { bits?: integer, range?: number[], srgb?: boolean }
+---@param options? cl.OutputOptions
 function cl.save(path, value, options) end
 
 --- The sorted paths that match a pattern.
@@ -353,21 +370,22 @@ function cl.is_error(value) end
 ---@return any
 function cl.param(name, default, options) end
 
---- The read-only buffer that the client supplied, or else what `default` gives.
+--- The read-only buffer, record or plain data that the client supplied, or else what `default` gives.
 ---@param name string
 ---@param options? cl.InputOptions
----@return cl.Buffer
+---@return cl.Buffer|any
 function cl.input(name, options) end
 
---- Publishes a buffer, an image or plain data, as it is now.
+--- Publishes a buffer, an image, a record or plain data, as it is now.
 ---@param name string
 ---@param value any
 ---@param options? cl.OutputOptions
 function cl.output(name, value, options) end
 
---- Calls `body` for each frame, until `cl.stop`.
+--- Calls `body` for each frame, until `cl.stop`. A run that is not live has `warmup` frames and then `frames`, each of
+--- `dt` seconds.
 ---@param body fun(frame: cl.Frame)
----@param options? { frames?: integer } How many to run when not live.
+---@param options? { frames?: integer, warmup?: integer, dt?: number }
 function cl.on_frame(body, options) end
 
 --- Ends the frames after this one.

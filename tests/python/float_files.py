@@ -47,7 +47,10 @@ for compression in ["none", "rle", "zips", "piz", "pxr24", "b44", "b44a", "dwaa"
     name = write(f"{compression}.EXR", smooth, "RGB", compression=compression)
     loads_as(name, read(name), within=0.002 if compression.startswith("dwa") else 0)
 loads_as(write("tiled.exr", smooth, "RGB", tile_width=16, tile_height=16), smooth)
-loads_as(write("cropped.exr", smooth, "RGB", x=-5, y=9), smooth)
+cropped = write("cropped.exr", smooth, "RGB", x=-5, y=9)
+loads_as(cropped, smooth, warns='window = "display" gives the whole picture')
+loads_as(cropped, smooth, "window = 'data'")
+loads_as(cropped, np.pad(smooth[:-9, 5:], [(9, 0), (0, 5), (0, 0)]), "window = 'display'")
 assert oiio.ImageBufAlgo.make_texture(oiio.MakeTxTexture, "none.EXR", "mipmapped.exr")
 loads_as("mipmapped.exr", read("mipmapped.exr"))
 Path("exr.png").write_bytes(Path("piz.EXR").read_bytes())
@@ -73,15 +76,33 @@ is_refused("layers.exr", "did you mean 'View.Combined'", "layer = 'View.Combind'
 is_refused(write("no main.exr", planes[..., :2], ["wet.Y", "dry.Y"]), "layers dry, wet")
 is_refused(write("masks.exr", planes[..., :2], ["flow", "wear"]), "channels (flow, wear)")
 loads_as("masks.exr", planes[..., 1], "layer = 'wear'")
+loads_as("masks.exr", planes[..., 1::-1], "layer = 'wear, flow'")
+spelt_out = ["R", "G", "B", "diffuse.red", "diffuse.green", "diffuse.blue"]
+loads_as(write("spelt out.exr", planes[..., :6], spelt_out), planes[..., 3:6], "layer = 'diffuse'")
+views = write("views.exr", planes[..., :2], ["back.AO.Y", "front.AO.Y"])
+loads_as(views, planes[..., 0], "layer = 'AO'", warns='it also has layer = "front.AO"')
+loads_as(views, planes[..., 1], "layer = 'front.AO'")
+beside = write("beside.exr", planes[..., :4], ["Z", "rgba.R", "rgba.G", "rgba.B"])
+loads_as(beside, planes[..., 0], warns='it also has layer = "rgba"')
 
-parts = {"depth": planes[..., :1].copy(), "rgba": planes[..., 1:5].copy()}
-specs = [spec_of(pixels, "RGBA" if name == "rgba" else "Z") for name, pixels in parts.items()]
-for spec, name in zip(specs, parts):
-    spec.attribute("oiio:subimagename", name)
-out = oiio.ImageOutput.create("parts.exr")
-assert out.open("parts.exr", tuple(specs)) and out.write_image(parts["depth"])
-assert out.open("parts.exr", specs[1], "AppendSubimage") and out.write_image(parts["rgba"]) and out.close()
-loads_as("parts.exr", parts["rgba"])
+
+def write_parts(name, parts):
+    """`parts` has the pixels and the channels' names for each part's name."""
+    specs = [spec_of(pixels, names) for pixels, names in parts.values()]
+    for spec, part in zip(specs, parts):
+        spec.attribute("oiio:subimagename", part)
+    out = oiio.ImageOutput.create(name)
+    for index, (pixels, _) in enumerate(parts.values()):
+        assert out.open(name, specs[index], "AppendSubimage") if index else out.open(name, tuple(specs))
+        assert out.write_image(pixels.copy())
+    assert out.close()
+
+
+motion = ["forward.u", "forward.v"]
+write_parts("eyes.exr", {"forward_left": (planes[..., :2], motion), "forward_right": (planes[..., 2:4], motion)})
+loads_as("eyes.exr", planes[..., 2:4], "layer = 'forward_right'")
+write_parts("parts.exr", {"depth": (planes[..., :1], "Z"), "rgba": (planes[..., 1:5], "RGBA")})
+loads_as("parts.exr", planes[..., 1:5])
 loads_as("parts.exr", planes[..., 0], "layer = 'depth'")
 
 whole = Path("none.EXR").read_bytes()
@@ -92,6 +113,9 @@ lossy = Path("dwaa.EXR").read_bytes()
 sizes = lossy.index(struct.pack("<3Q", 2, 0, 0))
 Path("sections.exr").write_bytes(lossy[: sizes + 72] + struct.pack("<Q", 2**40) + lossy[sizes + 80 :])
 is_refused("sections.exr", "size of a block's section")
+codec = whole.index(b"compression\0compression\0") + 28
+Path("htj2k.exr").write_bytes(whole[:codec] + b"\x0a" + whole[codec + 1 :])
+is_refused("htj2k.exr", "compressed with HTJ2K")
 sampling = whole.index(b"chlist\0") + 21
 Path("subsampled.exr").write_bytes(whole[:sampling] + struct.pack("<2i", 2, 2) + whole[sampling + 8 :])
 is_refused("subsampled.exr", "subsampl")
@@ -109,6 +133,21 @@ bright = np.float32(smooth) * 50 + 1
 loads_as(write("sky.hdr", bright, "RGB"), read("sky.hdr"))
 Path("rgbe.hdr").write_bytes(Path("sky.hdr").read_bytes().replace(b"#?RADIANCE", b"#?RGBE"))
 loads_as("rgbe.hdr", read("sky.hdr"))
+sky, stored = Path("sky.hdr").read_bytes(), read("sky.hdr")
+# Y points up, and the first axis is the one that the rows follow each other along.
+for index, (sizes, seen) in enumerate(
+    [
+        (b"+Y 40 +X 70", stored[::-1]),
+        (b"-Y 40 -X 70", stored[:, ::-1]),
+        (b"+Y 40 -X 70", stored[::-1, ::-1]),
+        (b"+X 40 -Y 70", stored.transpose(1, 0, 2)),
+        (b"-X 40 -Y 70", stored.transpose(1, 0, 2)[:, ::-1]),
+        (b"+X 40 +Y 70", stored.transpose(1, 0, 2)[::-1]),
+        (b"-X 40 +Y 70", stored.transpose(1, 0, 2)[::-1, ::-1]),
+    ]
+):
+    Path(f"turned {index}.hdr").write_bytes(sky.replace(b"-Y 40 +X 70", sizes))
+    loads_as(f"turned {index}.hdr", seen)
 save("saved.hdr", bright)
 then("saved.hdr", lambda: np.testing.assert_allclose(read("saved.hdr"), bright, atol=0.25))
 Path("claim.hdr").write_bytes(b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 20000 +X 20000\n" + bytes(40))

@@ -19,10 +19,20 @@ for side in [32, 33]:
     loads_as(f"{side} False.raw", np.float32(deep / 65535), f"type = 'float', shape = {{ {side}, {side} }}")
     loads_as(written(f"{side} mac.raw", deep.astype(">u2")), deep, "big_endian = true")
     loads_as(written(f"{side}.r32", floats), floats)
-    loads_as(written(f"{side} floats.raw", floats), floats, "type = 'float'")
-    is_refused(f"{side} floats.raw", f"{2 * side} x {2 * side} of uchar or {side} x {side} of float")
+    # Any square of floats is a square of bytes too.
+    name, as_bytes = written(f"{side} floats.raw", floats), f"{2 * side} x {2 * side} of uchar (bits = 8)"
+    is_refused(name, f"{as_bytes} or {side} x {side} of float (bits = 32)")
+    loads_as(
+        name, floats, "type = 'float'", warns=f"read as {side} x {side} of float (bits = 32), and could be {as_bytes}"
+    )
+    loads_as(name, floats, "bits = 32")
+    loads_as(name, np.float32(floats.view("u1").reshape(2 * side, -1) / 255), "type = 'float', bits = 8")
 loads_as("33 False.raw", np.float32(deep / 65535), "type = 'float'")
-is_refused("32 False.raw", "32 x 32 of ushort or 512 of float", "type = 'float'")
+even = np.float32(noise("<u2", 32, 32) / 65535)
+loads_as("32 False.raw", even, "type = 'float'", warns="32 x 32 of ushort (bits = 16), and could be 512 of float")
+loads_as("32 False.raw", even, "type = 'float', bits = 16")
+is_refused("32 False.raw", "2048 heights are not a square", "bits = 8")
+is_refused("32 False.r16", "bits is for raw files, and this is r16", "bits = 16")
 loads_as(written("8 bits.raw", noise("u1", 33, 33)), noise("u1", 33, 33))
 
 wide = noise("<u2", 5, 7)

@@ -91,8 +91,10 @@ is_refused(written("strings.npy", np.zeros(1, [("name", "U4")])), "field 'name':
 is_refused(written("complex.npy", np.zeros(1, "c8")), "complex numbers")
 is_refused(written("five.npy", np.zeros((2,) * 5)), "more than 3 axes")
 is_refused(written("big.npy", np.uint64([1, 2**63])), "element 1", "type = 'long'")
-np.savez("archive.npz", grid)
-is_refused("archive.npz", "zip archive")
+grey = written("one channel.npy", grid[..., None])
+loads_as(grey, grid, "type = 'float'", warns="(4, 6, 1) is read as a picture of 6 x 4")
+loads_as(grey, grid, "type = 'float', shape = { 6, 4 }")
+loads_as(grey, grid[..., None], "type = 'float', shape = { 1, 6, 4 }", lanes=1)
 whole = io.BytesIO()
 np.save(whole, grid)
 for length, cause in [(9, "cut short"), (40, "cut short"), (200, "promises (4, 6) items of 4 bytes, but 72")]:

@@ -5,6 +5,7 @@ They run in an empty folder, with the binary's path as their argument.
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ DTYPES = dict(zip(NAMES, ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", 
 PRELUDE = """
 local function bytes(name) return assert(io.open(name, "rb")):read "a" end
 local function load(index, name, options)
+  print("load " .. index)
   local ok, buffer = pcall(cl.load, name, options)
   if not ok then
     return cl.save(index .. ".json", { error = buffer.message })
@@ -42,6 +44,8 @@ end
 
 _lines = []
 _checks = []
+# What clhost has said during each load, by the load's place in `_lines`.
+_said = {}
 
 
 def lua(code):
@@ -54,9 +58,13 @@ def then(name, check):
     _checks.append((name, check))
 
 
-def _load(name, options, check):
+def _load(name, options, check, warns=None):
+    def check_warning():
+        assert warns in _said[index] if warns else "warning" not in _said[index], f"{_said[index]!r}, not {warns!r}"
+
     index = len(_lines)
     lua(f"load({index}, [[{name}]], {{ {options} }})")
+    then(f"{name} {options}", check_warning)
     then(f"{name} {options}", lambda: check(json.loads(Path(f"{index}.json").read_text()), Path(f"{index}.bytes")))
 
 
@@ -69,8 +77,8 @@ def _layout(array, lanes):
     return name + (str(lanes) if lanes > 1 else ""), shape, np.ascontiguousarray(array, array.dtype.newbyteorder("="))
 
 
-def loads_as(name, expected, options="", lanes=None, within=0):
-    """The file must load as this array. Its third axis is lanes, unless `lanes` says otherwise."""
+def loads_as(name, expected, options="", lanes=None, within=0, warns=None):
+    """The file must load as this array, with that warning or none. Its third axis is lanes, unless `lanes` is given."""
     kind, shape, wanted = _layout(expected, lanes or (expected.shape[2] if expected.ndim == 3 else 1))
 
     def check(said, data):
@@ -81,7 +89,7 @@ def loads_as(name, expected, options="", lanes=None, within=0):
         else:
             assert actual.tobytes() == wanted.tobytes(), f"{actual}\nis not\n{wanted}"
 
-    _load(name, options, check)
+    _load(name, options, check, warns)
 
 
 def is_refused(name, cause, options=""):
@@ -93,14 +101,18 @@ def is_refused(name, cause, options=""):
 
 def survives_damage(name):
     """With random bytes changed, the file must load or be refused by name."""
-    lua(f"damage([[{name}]], {os.environ.get('CLHOST_SOAK', '60')})")
+    lua(f"print 'load -1' damage([[{name}]], {os.environ.get('CLHOST_SOAK', '60')})")
+
+
+def upload(name, array, lanes=None):
+    """Lua that gives the array as a buffer. `name` tells it from the others."""
+    kind, shape, data = _layout(array, lanes or (array.shape[2] if array.ndim == 3 else 1))
+    data.tofile(f"{name}.source")
+    return f"cl.upload('{kind}', bytes '{name}.source', {{ shape = {{ {str(shape)[1:-1]} }} }})"
 
 
 def save(name, array, options="", lanes=None):
-    kind, shape, data = _layout(array, lanes or (array.shape[2] if array.ndim == 3 else 1))
-    data.tofile(f"{name}.source")
-    upload = f"cl.upload('{kind}', bytes '{name}.source', {{ shape = {{ {str(shape)[1:-1]} }} }})"
-    lua(f"cl.save('{name}', {upload}, {{ {options} }})")
+    lua(f"cl.save('{name}', {upload(name, array, lanes)}, {{ {options} }})")
 
 
 def same(actual, expected):
@@ -117,7 +129,10 @@ def noise(dtype, *shape):
 
 def finish():
     Path("main.lua").write_text(PRELUDE + "\n".join(_lines), encoding="utf-8")
-    subprocess.run([sys.argv[1], "main.lua"], check=True)
+    run = subprocess.run([sys.argv[1], "main.lua"], check=False, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
+    assert run.returncode == 0, run.stdout[-2000:]
+    parts = re.split(r"^load (-?\d+)$", run.stdout, flags=re.MULTILINE)
+    _said.update(zip(map(int, parts[1::2]), parts[2::2]))
     failures = []
     for name, check in _checks:
         try:

@@ -1,4 +1,4 @@
-"""PNG against PyPNG; JPEG and TGA against Pillow."""
+"""PNG against PyPNG; JPEG, TGA, GIF, BMP and WebP against Pillow."""
 
 import struct
 import zlib
@@ -8,7 +8,7 @@ import numpy as np
 import png
 from PIL import Image, ImageOps
 
-from peer import finish, is_refused, loads_as, noise, same, save, survives_damage, then
+from peer import finish, is_refused, loads_as, lua, noise, same, save, survives_damage, then, upload
 
 WIDTH, HEIGHT = 21, 13
 
@@ -92,12 +92,51 @@ for mode in ["L", "LA", "RGB", "RGBA", "P"]:
     save(f"saved {mode}.tga", pixels)
     then(f"{mode}.tga", lambda mode=mode, pixels=pixels: same(np.array(Image.open(f"saved {mode}.tga")), pixels))
 
+# Bottom row first, and blue first. The top bit of a 16-bit pixel is alpha.
+words = struct.pack("<2H", 0x801F, 0x7C00)
+Path("5551.tga").write_bytes(struct.pack("<BBB9xHHBB", 0, 0, 2, 1, 2, 16, 1) + words)
+loads_as("5551.tga", np.uint8([[[255, 0, 0]], [[0, 0, 255]]]), warns="its one bit of alpha is left out")
+loads_as("5551.tga", np.uint8([[[255, 0, 0, 0]], [[0, 0, 255, 255]]]), "alpha = true")
+loads_as("5551.tga", np.uint8([[[255, 0, 0]], [[0, 0, 255]]]), "alpha = false")
+Path("alpha claimed.tga").write_bytes(struct.pack("<BBB9xHHBB", 0, 0, 2, 2, 1, 24, 8) + bytes(range(6)))
+loads_as("alpha claimed.tga", np.uint8([[[2, 1, 0], [5, 4, 3]]]))
+
+for name, mode, seen_as, options in [
+    ("RGB.bmp", "RGB", "RGB", {}),
+    ("P.BMP", "P", "RGB", {}),
+    ("RGB.webp", "RGB", "RGB", {"lossless": True}),
+    ("P.gif", "P", "RGBA", {}),
+]:
+    photo.convert(mode).save(name, **options)
+    loads_as(name, np.array(Image.open(name).convert(seen_as)))
+    survives_damage(name)
+photo.save("lossy.webp", quality=90)
+loads_as("lossy.webp", np.array(Image.open("lossy.webp")), within=3)
+
+
+def is_animation(name, frames, milliseconds):
+    gif = Image.open(name)
+    assert (gif.n_frames, gif.info["loop"]) == (len(frames), 0)
+    for index, (frame, delay) in enumerate(zip(frames, milliseconds)):
+        gif.seek(index)
+        seen = np.array(gif.convert("RGBA"))
+        assert gif.info["duration"] == delay, gif.info
+        same(seen * (seen[..., 3:] // 255), frame)
+
+
+# A square that moves over a clear ground must leave no trail. Three frames at 60 a second would take 50 ms.
+squares = [np.uint8(((x // 8 == step) & (y < 9))[..., None] * [250, 60 * step, 9, 255]) for step in range(3)]
+frames = ", ".join(upload(f"square {step}", square) for step, square in enumerate(squares))
+lua(f"cl.on_frame(cl.stop, {{ dt = 1 / 30 }}) cl.save('moving.gif', {{ {frames} }}, {{ sequence = true }})")
+then("moving.gif", lambda: is_animation("moving.gif", squares, [30, 40, 30]))
+save("still.gif", squares[1])
+then("still.gif", lambda: same(np.array(Image.open("still.gif").convert("RGBA")), squares[1]))
+
 for name in ["png.jpg", "png.tga", "png.exr", "png.csv", "png.r16", "png.raw", "png"]:
     photo.save(name, "PNG")
     loads_as(name, np.array(photo))
-for kind in ["TIFF", "GIF", "BMP"]:
-    photo.save(f"{kind}.png", kind)
-    is_refused(f"{kind}.png", f"picture in {kind} format")
+photo.save("ICO.png", "ICO")
+is_refused("ICO.png", "picture in ICO format")
 Path("pointer.png").write_text("version https://git-lfs.example/spec/v1\noid sha256:00\nsize 5\n")
 is_refused("pointer.png", "Git LFS")
 for name in ["png", "photo False 0.jpg", "photo True 2.jpg", "RGB False.TGA", "RGB True.TGA"]:

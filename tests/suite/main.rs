@@ -1,5 +1,6 @@
 //! The integration tests, in one binary so that they link once. They use whichever driver the environment selects.
 
+mod assets;
 mod builds;
 mod cli;
 mod device_test;

@@ -101,6 +101,43 @@ fn terrain_erodes_its_noise_or_the_heightmap_that_it_is_given() {
 }
 
 #[test]
+fn terrain_refuses_bytes_that_are_read_as_floats() {
+    let project = Project::new(&[]);
+    project.write("hills.raw", (0..64 * 64).map(|at| (127.0 + 120.0 * (at as f32 / 9.0).sin()) as u8).collect::<Vec<_>>());
+    let script = repository("scripts/terrain.lua").display().to_string();
+    let causes = ["could be 64 x 64 of uchar", "add --input heightmap.bits=8"];
+    project.run(&[&script, "--input", "heightmap=hills.raw"]).fails(1, &causes);
+}
+
+#[test]
+fn texture_set_bakes_a_folder_of_photographs_for_each_engine() {
+    if lacks_speed_and_threads() {
+        return;
+    }
+    let project = Project::new(&[]);
+    // The middle square of the wide one is one colour.
+    let wide = image::RgbImage::from_fn(96, 32, |x, _| if x / 32 == 1 { [200, 90, 30] } else { [0; 3] }.into());
+    wide.save(project.path("wide.png")).unwrap();
+    std::fs::copy(repository("snapshots/ground.png"), project.path("ground.png")).unwrap();
+    let script = repository("scripts/texture_set.lua").display().to_string();
+    let line = "--set size=32 --each photo=*.png --each engine=unity,unreal --each format=png,dds --out {photo}/{engine}";
+    project.run(&[&script[..]].into_iter().chain(line.split(' ')).collect::<Vec<_>>()).fails(2, &["put {format} in --out"]);
+    let line = format!("{line}/{{format}}");
+    project.run(&[&script[..]].into_iter().chain(line.split(' ')).collect::<Vec<_>>()).ok();
+    assert_eq!(project.list("ground/unity/dds"), ["color.dds", "height.png", "normal.dds", "packed.dds"]);
+    let picture = |name: &str| image::open(project.path(name)).unwrap().into_rgba8();
+    assert!(picture("wide/unity/png/color.png").pixels().all(|pixel| pixel.0 == [200, 90, 30, 255]));
+    let both = |name| {
+        let [unity, unreal] = ["unity", "unreal"].map(|engine| picture(&format!("ground/{engine}/png/{name}.png")));
+        unity.pixels().zip(unreal.pixels()).map(|(a, b)| (a.0.map(i32::from), b.0.map(i32::from))).collect::<Vec<_>>()
+    };
+    let are_opposite = |a: i32, b: i32| (a + b - 255).abs() <= 1;
+    assert!(both("normal").iter().all(|(a, b)| a[0] == b[0] && are_opposite(a[1], b[1])));
+    assert!(both("normal").iter().any(|(a, b)| a[1] > b[1] + 10));
+    assert!(both("packed").iter().all(|(a, b)| a[0] == b[2] && a[1] == b[0] && are_opposite(a[3], b[1])));
+}
+
+#[test]
 fn boids_move_by_their_velocities() {
     let flock = |frames| {
         let output = run("boids", frames, &[("count", 40), ("size", 16)], None).output("boids").unwrap();

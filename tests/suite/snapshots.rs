@@ -276,7 +276,7 @@ fn damage_is_named_with_its_file_and_cause() {
         (case[..case.find("shape").unwrap() + 3].to_owned(), "it is cut short"),
         (String::new(), "it is cut short"),
         (case.replace("max = 4.0", "max = 5.0"), "it has been edited"),
-        (case.replace("format = 1", "format = 2\n<new syntax>"), "it is in format 2, from a newer clhost"),
+        (case.replace("format = 1", "format = 3\n<new syntax>"), "it is in format 3, from a newer clhost"),
     ] {
         project.write("snapshots/main.case", text);
         project.run(&["test"]).fails(1, &[&format!("snapshots/main.case: {cause}")]);

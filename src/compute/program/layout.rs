@@ -322,7 +322,7 @@ fn run_probe(device: &Device, source: &str, options: &str, count: usize) -> Resu
     let (_, read) = queue.read(&[Place::span(&out, 0, bytes)], HostMemory::Heap(vec![0; bytes]), &[])?;
     queue.finish()?;
     let answers = read
-        .finish(false)
+        .finish(true)
         .pop()
         .ok_or_else(|| Error::coded(code::INVALID_EVENT, "the driver did not finish a read"))?;
     Ok(bytemuck::pod_collect_to_vec(&answers))

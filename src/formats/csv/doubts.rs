@@ -43,10 +43,13 @@ impl Table<'_> {
                 if hints.comments.is_none() && self.is_data_in_comment(row) {
                     comments.add(|| sheet.number_of(row));
                 }
-            } else if row.at < self.start && hints.skip.is_none() && self.has_figures(row) {
-                headings.add(|| sheet.number_of(row));
             } else if row.at >= self.start {
                 first_number.get_or_insert_with(|| sheet.number_of(row));
+            } else if hints.skip.is_none() && self.has_figures(row) {
+                headings.add(|| sheet.number_of(row));
+            } else if self.cells(row).is_some_and(|cells| cells.iter().all(|cell| !cell.is_empty())) {
+                // What comes before a row of titles is no data.
+                headings = Sighting::default();
             }
             Ok(first_number.is_none() || has_comments)
         })?;
@@ -107,7 +110,8 @@ impl Table<'_> {
         let is_number = |cell: &&str| self.sheet.style.is_number(cell.trim_start_matches(['#', ' ']));
         // The cell with the mark may be a label such as "#2 door".
         let marked = usize::from(self.columns.len() > 1 && self.columns[0] == 0);
-        self.cells(row).is_some_and(|cells| !cells.is_empty() && cells[marked..].iter().all(is_number))
+        let cells = self.cells(row).filter(|_| row.record.len() == self.width);
+        cells.is_some_and(|cells| !cells.is_empty() && cells[marked..].iter().all(is_number))
     }
 
     fn has_untitled_first_column(&self) -> bool {

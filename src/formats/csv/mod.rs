@@ -4,7 +4,7 @@ mod cell;
 mod doubts;
 mod sheet;
 
-use std::io::Write;
+use std::{collections::BTreeSet, io::Write};
 
 use ::csv::WriterBuilder;
 use sheet::{Row, Sheet, by_name};
@@ -136,6 +136,7 @@ impl<'a> Table<'a> {
         let has_number = self.columns.iter().any(|&column| is_number(row, column));
         match column {
             Some(column) if is_number(row, column) => String::new(),
+            Some(column) if column > 0 && row.record[column].trim().is_empty() => String::new(),
             Some(column) if self.columns.len() > 1 && self.rows > 1 && has_no_numbers(column) => {
                 "; the column has no numbers, so choose the others with columns".into()
             }
@@ -160,7 +161,9 @@ fn find_columns(chosen: &[Columns], headings: &[Vec<String>], in_use: &[usize]) 
         match one {
             Columns::Titled(title) => {
                 let found = headings.iter().rev().find_map(|titles| by_name(std::slice::from_ref(title), titles));
-                let known = headings.last().into_iter().flatten();
+                // A row of units may come after the titles.
+                let distinct = |titles: &&Vec<String>| titles.iter().collect::<BTreeSet<_>>().len();
+                let known = headings.iter().rev().max_by_key(distinct).into_iter().flatten();
                 columns.extend(found.ok_or_else(|| Error::unknown("its header", "column", title, known))?);
             }
             Columns::Numbered(run) => {

@@ -131,6 +131,15 @@ fn a_c_program_reads_back_what_it_selects() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_c_program_gives_and_takes_records_and_takes_each_frame() {
+    let Some(project) = compile("cc -std=c99 -fsanitize=address,undefined", "tests/c/records.c", "PKG") else { return };
+    for worker in [None, Some(binary())] {
+        assert_eq!(finish(command(&project, project.path("tool")).args(worker)).ok().out, "done\n");
+    }
+}
+
 #[test]
 fn the_static_library_links_beside_a_tools_own_lua() {
     let flags = "$(pkg-config --static --cflags --libs clhost | sed s/-lclhost/-l:libclhost.a/) -Wl,--gc-sections,-s";

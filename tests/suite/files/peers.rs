@@ -30,8 +30,23 @@ fn heightmaps_are_read_as_terrain_tools_write_them() {
 }
 
 #[test]
-fn png_jpeg_and_tga_agree_with_pypng_and_pillow() {
+fn pictures_agree_with_pypng_and_pillow() {
     agrees("picture_files.py", "numpy, png, PIL");
+}
+
+#[test]
+fn records_and_json_agree_with_numpy() {
+    agrees("record_files.py", "numpy");
+}
+
+#[test]
+fn tiff_agrees_with_openimageio_and_pillow() {
+    agrees("tiff_files.py", "numpy, OpenImageIO, PIL");
+}
+
+#[test]
+fn dds_and_each_of_its_mips_agree_with_openimageio() {
+    agrees("dds_files.py", "numpy, OpenImageIO");
 }
 
 #[test]

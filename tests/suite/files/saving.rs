@@ -41,6 +41,35 @@ fn a_read_only_file_is_not_replaced() {
 }
 
 #[test]
+fn a_string_is_saved_as_its_bytes() {
+    let project = Project::script(r#"cl.save("x.dat", "\255\0\r\n")"#);
+    project.output();
+    assert_eq!(std::fs::read(project.path("x.dat")).unwrap(), b"\xff\0\r\n");
+}
+
+#[test]
+fn a_mistyped_name_undoes_what_was_saved_without_it() {
+    let script = "local seed = cl.param('seed', 1) for _, name in ipairs { 'a.json', 'a.json', 'new/b.json' } do cl.save(name, seed) end";
+    let project = Project::new(&[("main.lua", script), ("a.json", "old")]);
+    for typo in [["--set", "sed=8"], ["--input", "photo=a.json"], ["--do", "bake"]] {
+        project.run(&[&["main.lua"][..], &typo].concat()).fails(2, &["are as they were before"]);
+        assert_eq!(project.read("a.json"), "old");
+        assert!(!project.path("new/b.json").exists());
+    }
+    project.run(&["main.lua", "--set", "seed=8"]).ok();
+    assert_eq!(project.read("a.json"), "8\n");
+    assert!(project.list("").iter().all(|name| !name.starts_with(".clhost")), "{:?}", project.list(""));
+}
+
+#[test]
+fn out_writes_all_of_its_files_or_none() {
+    let script = "for _, name in ipairs { 'a', 'b', 'c' } do cl.output(name, 'new') end";
+    let project = Project::new(&[("main.lua", script), ("out/a.json", "old"), ("out/b.json/in the way", "")]);
+    project.run(&["main.lua", "--out", "out"]).fails(1, &["cannot write out/b.json"]);
+    assert_eq!((project.read("out/a.json").as_str(), project.list("out").len()), ("old", 2));
+}
+
+#[test]
 fn an_outputs_name_cannot_leave_its_folder() {
     let project = Project::script("for _, name in ipairs(arg) do cl.output(name, { name }) end");
     let outside = project.path("outside").display().to_string();
@@ -85,7 +114,7 @@ mod unix {
     use super::*;
     use crate::support::{binary, finish};
 
-    const EXTENSIONS: [&str; 11] = ["bin", "csv", "exr", "hdr", "jpg", "json", "npy", "png", "r16", "r32", "tga"];
+    const EXTENSIONS: [&str; 15] = ["bin", "csv", "dds", "exr", "gif", "hdr", "jpg", "json", "npy", "npz", "png", "r16", "r32", "tga", "tif"];
 
     /// A limit on the size of files fails a write as a full disk does, and needs no privilege.
     fn with_room_for(project: &Project, blocks: usize, args: &[&str]) -> Command {
@@ -149,6 +178,14 @@ mod unix {
     fn a_full_stdout_fails_the_run() {
         let (project, full) = (Project::script("print 'lost'"), File::create("/dev/full").unwrap());
         crate::support::finish(project.command(&["main.lua"]).stdout(full)).fails(1, &["stdout: No space left"]);
+    }
+
+    #[test]
+    fn a_link_to_a_file_that_is_not_there_yet_is_followed() {
+        let project = Project::new(&[("main.lua", "cl.output('a', 1) cl.output('b', 2)"), ("out/.keep", "")]);
+        symlink("../game/a.json", project.path("out/a.json")).unwrap();
+        project.run(&["main.lua", "--out", "out"]).ok();
+        assert_eq!((project.path("out/a.json").is_symlink(), project.read("game/a.json").as_str()), (true, "1\n"));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! CSV as spreadsheets, scripts and people write it.
 
 use super::utf16;
-use crate::support::Project;
+use crate::support::{Finished, Project};
 
 const SHOW: &str = r#"
     local function show(value)
@@ -12,19 +12,34 @@ const SHOW: &str = r#"
     end
     local kind = arg[1] ~= "Item" and arg[1] or cl.type(cl.source "typedef struct { int id; float2 at; } Item;", "Item")
     for index = 1, tonumber(arg[2]) do
-      local ok, loaded = pcall(cl.load, index .. ".CSV", { type = kind })
+      local options = load("return {" .. arg[2 + index] .. "}")()
+      options.type = kind
+      local ok, loaded = pcall(cl.load, index .. ".CSV", options)
       print(ok and table.concat(loaded.shape, "x") .. ": " .. show(loaded:read()) or loaded.message:match "CSV: (.*)")
     end"#;
 
 /// Each file must load as its "SHAPE: NUMBERS", or be refused in those words.
 #[track_caller]
 fn check<T: AsRef<[u8]>>(ty: &str, cases: &[(T, &str)]) {
-    let project = Project::script(SHOW);
-    (1..).zip(cases).for_each(|(index, (text, _))| project.write(&format!("{index}.CSV"), text));
-    let out = project.run(&["main.lua", "--", ty, &cases.len().to_string()]).ok().out;
+    check_with_options(ty, &cases.iter().map(|(text, expected)| (text, "", *expected)).collect::<Vec<_>>());
+}
+
+/// The same, with options between each file and its result. A warning follows that after a `!`.
+#[track_caller]
+fn check_with_options<T: AsRef<[u8]>>(ty: &str, cases: &[(T, &str, &str)]) {
+    let (project, count) = (Project::script(SHOW), cases.len().to_string());
+    (1..).zip(cases).for_each(|(index, (text, ..))| project.write(&format!("{index}.CSV"), text));
+    let args = ["main.lua", "--", ty, &count].into_iter().chain(cases.iter().map(|(_, options, _)| *options));
+    let Finished { out, err, .. } = project.run(&args.collect::<Vec<_>>()).ok();
     assert_eq!(out.lines().count(), cases.len());
-    let wrong = cases.iter().zip(out.lines()).filter(|((_, expected), actual)| expected != actual);
-    let wrong: Vec<_> = wrong.map(|((text, _), actual)| (String::from_utf8_lossy(text.as_ref()), actual)).collect();
+    let mut wrong = Vec::new();
+    for (index, ((text, options, expected), result)) in (1..).zip(cases.iter().zip(out.lines())) {
+        let warnings = err.lines().filter_map(|line| Some(line.split_once(&format!(" {index}.CSV: "))?.1));
+        let actual = [result].into_iter().chain(warnings).collect::<Vec<_>>().join(" ! ");
+        if actual != *expected {
+            wrong.push((String::from_utf8_lossy(text.as_ref()), options, actual));
+        }
+    }
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
@@ -70,9 +85,9 @@ fn what_is_ambiguous_or_missing_is_refused_with_its_row() {
             ("1,2\r3\r4,5", "row 2 has 1 cell, but the rows above have 2"),
             ("1,2\n3,4,5\n", "row 2 has 3 cells, but the rows above have 2"),
             ("x,y\n1,two\n3,4\n", "row 2, column 2: \"two\" is not a number"),
-            ("height\n#N/A\n3\n", "row 2, column 1: \"#N/A\" is not a number"),
-            ("name,x\nAda,1\nBo,2\n", "row 2, column 1: \"Ada\" is not a number"),
-            ("1,2\nTotal,2\n", "row 2, column 1: \"Total\" is not a number"),
+            ("height\n#N/A\n3\n", "row 2, column 1: \"#N/A\" is not a number; if the row holds titles or units, give skip = 2"),
+            ("name,x\nAda,1\nBo,2\n", "row 2, column 1: \"Ada\" is not a number; the column has no numbers, so choose the others with columns"),
+            ("1,2\nTotal,2\n", "row 2, column 1: \"Total\" is not a number; if the row is a total or a footnote, give skip_last = 1"),
             ("1\t2\n3\t1,234\n", "row 2, column 2: \"1,234\" is ambiguous; write 1234 or 1,2340"),
             ("1;2\n3;1.234\n", "row 2, column 2: \"1.234\" is ambiguous; write 1234 or 1.2340"),
             ("height\n1,5\n2,25\n", "row 2: \"1,5\" could be one number or two"),
@@ -81,12 +96,59 @@ fn what_is_ambiguous_or_missing_is_refused_with_its_row() {
             ("sep=;\nheight\n1,5\n2,25\n", "2: 1.5 2.25"),
             ("sep=,\nTitle\n1,5\n2,25\n", "2x2: 1 5 2 25"),
             ("some\nwords\n", "it has no row of numbers"),
-            ("x\n\"\"\n2\n", "row 2, column 1: the cell is empty"),
-            ("x\nabout 1\n2\n", "row 2, column 1: \"about 1\" is not a number"),
+            ("x\n\"\"\n2\n", "row 2, column 1: the cell is empty; if the row holds titles or units, give skip = 2"),
+            ("x\nabout 1\n2\n", "row 2, column 1: \"about 1\" is not a number; if the row holds titles or units, give skip = 2"),
             ("1,two\n# note\n3,4\n", "row 1, column 2: \"two\" is not a number"),
             ("", "the file is empty"),
             ("x,y\n", "0: "),
             ("TRUE\nfalse\n", "2: 1 0"),
+        ],
+    );
+}
+
+#[test]
+fn no_row_is_dropped_or_added_in_silence_and_an_option_settles_each_doubt() {
+    let (tagged, totalled) = ("name,x,y\ngate,1,2\n#2 door,3,4\n", "name,x,y\noak,1,2\nash,3,4\nSum,4,6\n");
+    let hash = "row 3 looks like data, and is skipped for its #; comments = false reads it, and comments = true does not";
+    let total = "looks like a total, and is read as data; skip_last = 1 leaves it out, and skip_last = 0 does not";
+    check_with_options(
+        "float2",
+        &[
+            (tagged, "", &format!("1: 1 2 ! {hash}")),
+            (tagged, "comments = false", "2: 1 2 3 4"),
+            (tagged, "comments = true", "1: 1 2"),
+            (totalled, "", &format!("3: 1 2 3 4 4 6 ! row 4 {total}")),
+            (&totalled.replace("Sum", "Всего"), "", &format!("3: 1 2 3 4 4 6 ! row 4 {total}")),
+            (totalled, "skip_last = 1", "2: 1 2 3 4"),
+            (totalled, "skip_last = 0", "3: 1 2 3 4 4 6"),
+            (totalled, "columns = { 'y', 2 }, skip_last = 1", "2: 2 1 4 3"),
+        ],
+    );
+    let (percent, noted, indexed) = ("a,b\n10%,90%\n1,2\n", "x,y,note\n1,2,ok\n3,4,a; b\n", ",0,1\n0,5,6\n1,7,8\n");
+    let (years, units) = ("depth,2020\n1,2\n", "x,y\n-,-\n1,2\n");
+    let figures = "row 2 has figures that are not plain numbers, and is skipped as a title; if it is one, give skip = 2";
+    let separator = r#"its last row has the separator ";", but its rows are alike only with ","; give separator = ",""#;
+    let index = r#"row 1, column 1: the cell is empty; if it is a header above numbered rows, give skip = 1 and columns = "2..""#;
+    let counts = r#"column 1 has no title and counts the rows, and is read as data; columns = "2.." leaves it out"#;
+    let titles = "is not a number; if the row holds titles or units, give skip =";
+    check_with_options(
+        "float",
+        &[
+            (percent, "", &format!("2x1: 1 2 ! {figures}")),
+            (percent, "skip = 2", "2x1: 1 2"),
+            (noted, "", separator),
+            (noted, "separator = ',', columns = '1..2'", "2x2: 1 2 3 4"),
+            (indexed, "", index),
+            (indexed, "skip = 1, columns = '2..'", "2x2: 5 6 7 8"),
+            (",a,b\n0,5,6\n1,7,8\n", "", &format!("3x2: 0 5 6 1 7 8 ! {counts}")),
+            (years, "", &format!("row 1, column 1: \"depth\" {titles} 1")),
+            (years, "skip = 1", "2x1: 1 2"),
+            (years, "skip = 1, columns = '2020'", "it has 2 columns, and so no column 2020"),
+            (years, "skip = 1, columns = { '2020' }", "1: 2"),
+            (units, "", &format!("row 2, column 1: \"-\" {titles} 2")),
+            (units, "skip = 2, columns = 'y'", "1: 2"),
+            (units, "skip = 2, columns = 'z'", "its header has no column 'z'; it has x, y"),
+            ("1,5\n2,25\n", "separator = 'semicolon'", "2: 1.5 2.25"),
         ],
     );
 }

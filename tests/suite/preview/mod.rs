@@ -1,7 +1,7 @@
 //! The preview's server, and what a new user meets first. The page itself is tested in `tests/browser`.
 
 mod annotations;
-mod client;
+pub mod client;
 mod docs;
 mod guards;
 mod parts;

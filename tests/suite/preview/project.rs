@@ -72,7 +72,7 @@ fn bash_completes_commands_and_options() {
         _clhost clhost "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"
         echo "${COMPREPLY[*]}""#;
     let cases: [(&[_], _); 3] =
-        [(&["in"], "init"), (&["a.lua", "--pre"], "--preview"), (&["test", "--up"], "--update")];
+        [(&["in"], "init"), (&["a.lua", "--prev"], "--preview"), (&["test", "--up"], "--update")];
     for (typed, offered) in cases {
         assert_eq!(
             finish(Command::new("bash").args(["-c", script]).arg(binary()).args(typed)).ok().out.trim(),
