@@ -80,6 +80,7 @@ bench: $(TARGET)/raw $(VENV)/ready
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/run.py $(CLHOST) $(TARGET)/raw $(BENCH)
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/library.py $(CLHOST) $(BENCH)
 	$(VENV)/bin/python benches/jobs.py $(CLHOST) $(BENCH)
+	$(VENV)/bin/python benches/assets.py $(CLHOST) $(BENCH)
 	$(PYTHON) benches/preview.py $(CLHOST) $(BENCH)
 	$(PYTHON) benches/files.py $(CLHOST) $(BENCH)
 	$(CARGO) bench --locked --bench snapshot --bench tick --bench inputs --bench outputs

@@ -78,7 +78,8 @@ local shape = bedrock.shape
 assert(#shape == 2, "the heightmap must be two-dimensional")
 if is_given then
   -- Bytes that are taken for floats give numbers of every size.
-  local wild = array.sum(array.map("!(fabs(h) < 1e6f) || (h != 0 && fabs(h) < 1e-30f)", { h = bedrock }, { type = "int" }))
+  local wild =
+    array.sum(array.map("!(fabs(h) < 1e6f) || (h != 0 && fabs(h) < 1e-30f)", { h = bedrock }, { type = "int" }))
   if wild > #bedrock // 100 then
     error "the heightmap's values cannot be heights; if it is a .raw file of bytes, add --input heightmap.bits=8"
   end

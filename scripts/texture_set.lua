@@ -19,7 +19,8 @@ local size = cl.param("size", 1024, {
   help = "Pixels along a side. The largest square in the middle of the photo is used",
 })
 local settings = surface.params()
-local evenness = cl.param("even", 0.5, { min = 0, max = 1, help = "How much of the lighting to take out of the colour" })
+local evenness =
+  cl.param("even", 0.5, { min = 0, max = 1, help = "How much of the lighting to take out of the colour" })
 local roughness = cl.param("roughness", 0.7, { min = 0, max = 1, help = "Of the surface as a whole" })
 local wear = cl.param("wear", 0.4, { min = 0, max = 1, help = "How much smoother the high places are than the low" })
 local metallic = cl.param("metallic", 0.0, { min = 0, max = 1 })

@@ -131,7 +131,8 @@ impl Encoding {
         if let Some(Range::Lanes(ranges)) = self.range.as_ref()
             && ranges.len() != own_lanes
         {
-            let message = format!("range lists {}, and {ty} has {}", counted(ranges.len(), "pair"), counted(own_lanes, "lane"));
+            let message =
+                format!("range lists {}, and {ty} has {}", counted(ranges.len(), "pair"), counted(own_lanes, "lane"));
             return Err(Error::invalid(message));
         }
         let is_red_green = own_lanes == 2 && self.channels != Some(Channels::GreyAlpha);

@@ -183,7 +183,7 @@ loads_as("bc7.dds", waves, within=12)
 terrain = Path(__file__).parents[2] / "scripts/terrain.lua"
 subprocess.run([sys.argv[1], terrain, "--set", "size=512", "--out", "terrain"], check=True, capture_output=True)
 color = np.load("terrain/color.npy")[..., :3]
-save("terrain.dds", color, "srgb = 'already', compress = 'bc7', mips = true")
+save("terrain.dds", color, "compress = 'bc7', mips = true")
 then("terrain.dds", lambda: is_faithful("terrain.dds", color, 40))
 
 lua("cl.save('cut.dds', bytes('bc7.dds'):sub(1, 2000))")

@@ -129,7 +129,9 @@ def noise(dtype, *shape):
 
 def finish():
     Path("main.lua").write_text(PRELUDE + "\n".join(_lines), encoding="utf-8")
-    run = subprocess.run([sys.argv[1], "main.lua"], check=False, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
+    run = subprocess.run(
+        [sys.argv[1], "main.lua"], check=False, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
+    )
     assert run.returncode == 0, run.stdout[-2000:]
     parts = re.split(r"^load (-?\d+)$", run.stdout, flags=re.MULTILINE)
     _said.update(zip(map(int, parts[1::2]), parts[2::2]))

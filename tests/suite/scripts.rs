@@ -103,7 +103,8 @@ fn terrain_erodes_its_noise_or_the_heightmap_that_it_is_given() {
 #[test]
 fn terrain_refuses_bytes_that_are_read_as_floats() {
     let project = Project::new(&[]);
-    project.write("hills.raw", (0..64 * 64).map(|at| (127.0 + 120.0 * (at as f32 / 9.0).sin()) as u8).collect::<Vec<_>>());
+    project
+        .write("hills.raw", (0..64 * 64).map(|at| (127.0 + 120.0 * (at as f32 / 9.0).sin()) as u8).collect::<Vec<_>>());
     let script = repository("scripts/terrain.lua").display().to_string();
     let causes = ["could be 64 x 64 of uchar", "add --input heightmap.bits=8"];
     project.run(&[&script, "--input", "heightmap=hills.raw"]).fails(1, &causes);
@@ -120,8 +121,11 @@ fn texture_set_bakes_a_folder_of_photographs_for_each_engine() {
     wide.save(project.path("wide.png")).unwrap();
     std::fs::copy(repository("snapshots/ground.png"), project.path("ground.png")).unwrap();
     let script = repository("scripts/texture_set.lua").display().to_string();
-    let line = "--set size=32 --each photo=*.png --each engine=unity,unreal --each format=png,dds --out {photo}/{engine}";
-    project.run(&[&script[..]].into_iter().chain(line.split(' ')).collect::<Vec<_>>()).fails(2, &["put {format} in --out"]);
+    let line =
+        "--set size=32 --each photo=*.png --each engine=unity,unreal --each format=png,dds --out {photo}/{engine}";
+    project
+        .run(&[&script[..]].into_iter().chain(line.split(' ')).collect::<Vec<_>>())
+        .fails(2, &["put {format} in --out"]);
     let line = format!("{line}/{{format}}");
     project.run(&[&script[..]].into_iter().chain(line.split(' ')).collect::<Vec<_>>()).ok();
     assert_eq!(project.list("ground/unity/dds"), ["color.dds", "height.png", "normal.dds", "packed.dds"]);
@@ -211,7 +215,7 @@ fn every_script_has_a_case_that_passes_and_that_check_finds_nothing_in() {
     let project = copy_of_the_scripts();
     let scripts: Vec<_> = glob::glob("scripts/*.lua").unwrap().map(Result::unwrap).collect();
     for options in [&["test"][..], &["test", "--check"]] {
-        finish(project.command(options).args(&scripts)).fails(0, &["6 passed, 0 failed"]);
+        finish(project.command(options).args(&scripts)).fails(0, &[&format!("{} passed, 0 failed", scripts.len())]);
     }
 }
 

@@ -321,9 +321,7 @@ fn run_probe(device: &Device, source: &str, options: &str, count: usize) -> Resu
     let _launch = queue.launch(&kernel, &Grid { rank: 1, global: [1; 3], group: None, offset: None }, &[], true)?;
     let (_, read) = queue.read(&[Place::span(&out, 0, bytes)], HostMemory::Heap(vec![0; bytes]), &[])?;
     queue.finish()?;
-    let answers = read
-        .finish(true)
-        .pop()
-        .ok_or_else(|| Error::coded(code::INVALID_EVENT, "the driver did not finish a read"))?;
+    let answers =
+        read.finish(true).pop().ok_or_else(|| Error::coded(code::INVALID_EVENT, "the driver did not finish a read"))?;
     Ok(bytemuck::pod_collect_to_vec(&answers))
 }

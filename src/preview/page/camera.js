@@ -22,7 +22,8 @@ export class Camera {
    * @returns {Rect}
    */
   place(room, aspect) {
-    const width = (this.zoom / (this.isTiled ? 3 : 1)) * (aspect ? Math.min(room.width, room.height * aspect) : room.width);
+    const width =
+      (this.zoom / (this.isTiled ? 3 : 1)) * (aspect ? Math.min(room.width, room.height * aspect) : room.width);
     const height = aspect ? width / aspect : room.height;
     const y = aspect ? room.y + room.height / 2 - this.center[1] * height : room.y;
     const rect = { x: room.x + room.width / 2 - this.center[0] * width, y, width, height };

@@ -31,7 +31,10 @@ async function load(address, { header, output, channels }, [left, top, width, he
   const encoding = output.encoding && { ...output.encoding, range: null, srgb: /** @type {const} */ ("already") };
   /** @type {import("./data.js").Output} */
   const asBytes = { ...output, layout: { Vector: ["UChar", channels.length] }, stride: 4, range: null, encoding };
-  const place = { origin: /** @type {[number, number]} */ ([left, top]), size: /** @type {[number, number]} */ ([width, height]) };
+  const place = {
+    origin: /** @type {[number, number]} */ ([left, top]),
+    size: /** @type {[number, number]} */ ([width, height]),
+  };
   arrived = new Sheet({ ...header, ...place, output: asBytes, backdrop: undefined }, pixels, 0);
   announce("compressed", null);
 }
@@ -46,9 +49,17 @@ export function compressed(scene) {
   const { index, revision, slice } = sheet.header;
   const isAsInFile = look.mode === "picture" && look.range === null && look.channel !== "length";
   let address = "";
-  if (sheet.output.encoding?.compress && look.showsBlocks && isAsInFile && sheet.step === 1 && (slice?.[0] ?? 2) === 2) {
+  if (
+    sheet.output.encoding?.compress &&
+    look.showsBlocks &&
+    isAsInFile &&
+    sheet.step === 1 &&
+    (slice?.[0] ?? 2) === 2
+  ) {
     const [left, top] = sheet.origin.map((at) => at - (at % BLOCK));
-    const [right, bottom] = [sheet.width, sheet.height].map((side, axis) => Math.ceil((sheet.origin[axis] + side) / BLOCK) * BLOCK);
+    const [right, bottom] = [sheet.width, sheet.height].map(
+      (side, axis) => Math.ceil((sheet.origin[axis] + side) / BLOCK) * BLOCK,
+    );
     const window = [left, top, right - left, bottom - top];
     address = ["compressed", index, revision, left, top, slice?.[1] ?? 0, ...window.slice(2), ...scale].join("/");
     if (address !== wanted) {

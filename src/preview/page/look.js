@@ -37,7 +37,8 @@ export class Look {
     if (isFlat && names.length > 1) this.choices.set("all", all.slice(0, MOST_LINES));
     if (!isFlat && isVector && names.length === 2 && output.encoding?.channels === "grey_alpha") {
       this.choices.set("YA", all);
-    } else if (!isFlat && isVector && names.length <= 4) this.choices.set(names.length > 2 ? "RGB" : "RG", all.slice(0, 3));
+    } else if (!isFlat && isVector && names.length <= 4)
+      this.choices.set(names.length > 2 ? "RGB" : "RG", all.slice(0, 3));
     if (!isFlat && isVector && names.length === 4) this.choices.set("RGBA", all);
     names.forEach((name, index) => this.choices.set(name, [index]));
     if (isVector) this.choices.set("length", [names.length]);

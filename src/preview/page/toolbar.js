@@ -154,10 +154,24 @@ function toggle(text, title, isOn, set) {
  * @param {Look} look
  */
 function asTexture({ output: { encoding } }, look) {
-  const tiling = toggle("3 × 3", "Show how it tiles", () => camera().isTiled, (isOn) => (camera().isTiled = isOn));
+  const tiling = toggle(
+    "3 × 3",
+    "Show how it tiles",
+    () => camera().isTiled,
+    (isOn) => (camera().isTiled = isOn),
+  );
   if (!encoding?.compress) return group("", tiling);
   const title = "Show what compression does to it, when it is at rest and each pixel is on the screen";
-  return group("", tiling, toggle(encoding.compress.toUpperCase(), title, () => look.showsBlocks, (isOn) => (look.showsBlocks = isOn)));
+  return group(
+    "",
+    tiling,
+    toggle(
+      encoding.compress.toUpperCase(),
+      title,
+      () => look.showsBlocks,
+      (isOn) => (look.showsBlocks = isOn),
+    ),
+  );
 }
 
 /** @param {Sheet} sheet */

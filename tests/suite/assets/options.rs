@@ -72,7 +72,9 @@ fn out_says_when_it_stretches_values_to_fit() {
         "local function row(...) return cl.upload('float', { ... }, { shape = { 2, 1 } }) end
          cl.output('wide', row(-2, 6)) cl.output('fits', row(0.25, 1)) cl.output('told', row(-2, 6), { range = { -2, 6 } })",
     );
-    let said = project.run(&["main.lua", "--out", "out"]).fails(0, &["wide.png is stretched to fit, so that -2 is black and 6 white"]);
+    let said = project
+        .run(&["main.lua", "--out", "out"])
+        .fails(0, &["wide.png is stretched to fit, so that -2 is black and 6 white"]);
     assert_eq!(said.err.matches("warning").count(), 1, "{}", said.err);
     assert_eq!(pixels(&project, "out/wide.png").1, [0, 65535]);
 }
@@ -147,6 +149,9 @@ fn the_command_line_gives_an_input_its_options() {
     run(&["map=a.csv", "map.skip=some"]).fails(1, &["skip", "expected a number of rows"]);
     run(&["map=a.csv", "map.layer=Z"]).fails(1, &["layer is for exr files, and this is csv"]);
     project.write("a.raw", [0, 255, 255, 0, 0, 0]);
-    assert_eq!(run(&["map=a.raw", "map.bits=16", "map.shape=3x1", "map.big_endian=no"]).ok().out.split('\t').count(), 3);
+    assert_eq!(
+        run(&["map=a.raw", "map.bits=16", "map.shape=3x1", "map.big_endian=no"]).ok().out.split('\t').count(),
+        3
+    );
     assert_eq!(run(&["map=a.raw", "map.bits=8", "map.shape=3,2"]).ok().out, "0.0\t1.0\t1.0\t0.0\t0.0\t0.0\n");
 }

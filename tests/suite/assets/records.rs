@@ -13,7 +13,9 @@ fn a_record_goes_in_and_comes_out_with_its_types() {
                   cl.output('rock', { positions = rock.positions, faces = rock.faces, scale = 2 * rock.scale })";
     let positions = Array::from_bytes(clhost::Type::parse("float3").unwrap(), 2.into(), vec![0; 32]).unwrap();
     let parts = Array::new(&[4u16, 5, 6], &[3]).unwrap();
-    for (is_isolated, delivery) in [(false, Delivery::WhenStill), (true, Delivery::WhenStill), (true, Delivery::OnRequest)] {
+    for (is_isolated, delivery) in
+        [(false, Delivery::WhenStill), (true, Delivery::WhenStill), (true, Delivery::OnRequest)]
+    {
         let builder = Host::builder("main.lua").file("main.lua", script).cache(None).delivery(delivery);
         let mut host = builder.isolated(is_isolated).worker(binary()).build().unwrap();
         let members = [

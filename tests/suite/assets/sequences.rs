@@ -58,12 +58,15 @@ fn every_frame_after_the_warm_up_is_a_file_or_a_cell_of_a_sheet() {
     });
     assert_eq!(manifest["runs"][0]["files"].as_array().unwrap().last(), Some(&sheet));
 
-    project.run(&["main.lua", "--out", "out", "--frames", "2"]).fails(0, &["out/each.0002.png and any after it are left"]);
+    project
+        .run(&["main.lua", "--out", "out", "--frames", "2"])
+        .fails(0, &["out/each.0002.png and any after it are left"]);
 }
 
 #[test]
 fn a_run_that_fails_or_overflows_its_sheet_leaves_the_old_frames() {
-    let write = "cl.output('a', row, { format = 'npy', sequence = true }) cl.save('out/b.npy', row, { sequence = true })
+    let write =
+        "cl.output('a', row, { format = 'npy', sequence = true }) cl.save('out/b.npy', row, { sequence = true })
                  cl.output('c', row, { format = 'exr', sequence = true, sheet = { 3, 1 } })";
     let project = Project::new(&[("main.lua", &framed(write)), ("out/a.0000.npy", "old"), ("out/b.0000.npy", "old")]);
     project.run(&["main.lua", "--out", "out", "--set", "fail=4"]).fails(1, &["this frame fails"]);
@@ -71,7 +74,10 @@ fn a_run_that_fails_or_overflows_its_sheet_leaves_the_old_frames() {
     assert_eq!(project.list("out"), ["a.0000.npy", "b.0000.npy"]);
     assert_eq!([project.read("out/a.0000.npy"), project.read("out/b.0000.npy")], ["old", "old"]);
 
-    project.write("main.lua", framed("cl.output('a', cl.buffer('uchar', { 1, frame.index + 1 }), { format = 'gif', sequence = true })"));
+    project.write(
+        "main.lua",
+        framed("cl.output('a', cl.buffer('uchar', { 1, frame.index + 1 }), { format = 'gif', sequence = true })"),
+    );
     project.run(&["main.lua", "--out", "new"]).fails(1, &["frame 1 is 1 x 4 of uchar, and the first was 1 x 3"]);
     assert!(!project.path("new").exists());
 }

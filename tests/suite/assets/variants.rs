@@ -16,7 +16,8 @@ fn run(project: &Project, line: &str) -> crate::support::Finished {
 }
 
 fn results(project: &Project) -> Vec<String> {
-    let result = |folder: &String| format!("{folder}: {}", json(project, &format!("out/{folder}/all.json")).as_str().unwrap());
+    let result =
+        |folder: &String| format!("{folder}: {}", json(project, &format!("out/{folder}/all.json")).as_str().unwrap());
     let all = project.list("out").iter().map(result).collect();
     std::fs::remove_dir_all(project.path("out")).unwrap();
     all
@@ -24,12 +25,19 @@ fn results(project: &Project) -> Vec<String> {
 
 #[test]
 fn names_multiply_and_a_repeated_name_adds_values() {
-    let project = Project::new(&[("main.lua", SCRIPT), ("in/a.json", "\"A\""), ("in/b c.JSON", "\"B\""), ("in/.d.json", "")]);
+    let project =
+        Project::new(&[("main.lua", SCRIPT), ("in/a.json", "\"A\""), ("in/b c.JSON", "\"B\""), ("in/.d.json", "")]);
     run(&project, "--each seed=08..10..2 --each style=x,../y --each seed=3 --out out/{seed}-{style}").ok();
-    let expected = ["08-%2E.%2Fy: 8 ../y", "08-x: 8 x", "10-%2E.%2Fy: 10 ../y", "10-x: 10 x", "3-%2E.%2Fy: 3 ../y", "3-x: 3 x"];
+    let expected =
+        ["08-%2E.%2Fy: 8 ../y", "08-x: 8 x", "10-%2E.%2Fy: 10 ../y", "10-x: 10 x", "3-%2E.%2Fy: 3 ../y", "3-x: 3 x"];
     assert_eq!(results(&project), expected.map(|start| format!("{start} 0 none")));
     run(&project, "--each word=in/*.json --each tint=1,2 --each tint=3,4 --out out/{word}{tint}{seed}").ok();
-    let expected = ["a1,2{seed}: 1 plain 2 A", "a3,4{seed}: 1 plain 4 A", "b c1,2{seed}: 1 plain 2 B", "b c3,4{seed}: 1 plain 4 B"];
+    let expected = [
+        "a1,2{seed}: 1 plain 2 A",
+        "a3,4{seed}: 1 plain 4 A",
+        "b c1,2{seed}: 1 plain 2 B",
+        "b c3,4{seed}: 1 plain 4 B",
+    ];
     assert_eq!(results(&project), expected);
 }
 
@@ -81,7 +89,8 @@ fn a_run_that_fails_is_named_and_the_rest_go_on() {
     let project = Project::script(
         "local n = cl.param('n', 0) assert(n ~= 2, 'not two') cl.output('a', cl.buffer('float', { 2, 3 }), { format = 'png', range = { 0, n } })",
     );
-    run(&project, "--each n=1..3 --out out/{n} --manifest out/all.json").fails(1, &["[2/3] n=2 failed", "not two", "1 of 3 runs failed: n=2"]);
+    run(&project, "--each n=1..3 --out out/{n} --manifest out/all.json")
+        .fails(1, &["[2/3] n=2 failed", "not two", "1 of 3 runs failed: n=2"]);
     assert_eq!(project.list("out"), ["1", "3", "all.json"]);
     let manifest = json(&project, "out/all.json");
     let file = json!({

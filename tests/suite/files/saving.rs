@@ -114,7 +114,8 @@ mod unix {
     use super::*;
     use crate::support::{binary, finish};
 
-    const EXTENSIONS: [&str; 15] = ["bin", "csv", "dds", "exr", "gif", "hdr", "jpg", "json", "npy", "npz", "png", "r16", "r32", "tga", "tif"];
+    const EXTENSIONS: [&str; 15] =
+        ["bin", "csv", "dds", "exr", "gif", "hdr", "jpg", "json", "npy", "npz", "png", "r16", "r32", "tga", "tif"];
 
     /// A limit on the size of files fails a write as a full disk does, and needs no privilege.
     fn with_room_for(project: &Project, blocks: usize, args: &[&str]) -> Command {

@@ -85,9 +85,18 @@ fn what_is_ambiguous_or_missing_is_refused_with_its_row() {
             ("1,2\r3\r4,5", "row 2 has 1 cell, but the rows above have 2"),
             ("1,2\n3,4,5\n", "row 2 has 3 cells, but the rows above have 2"),
             ("x,y\n1,two\n3,4\n", "row 2, column 2: \"two\" is not a number"),
-            ("height\n#N/A\n3\n", "row 2, column 1: \"#N/A\" is not a number; if the row holds titles or units, give skip = 2"),
-            ("name,x\nAda,1\nBo,2\n", "row 2, column 1: \"Ada\" is not a number; the column has no numbers, so choose the others with columns"),
-            ("1,2\nTotal,2\n", "row 2, column 1: \"Total\" is not a number; if the row is a total or a footnote, give skip_last = 1"),
+            (
+                "height\n#N/A\n3\n",
+                "row 2, column 1: \"#N/A\" is not a number; if the row holds titles or units, give skip = 2",
+            ),
+            (
+                "name,x\nAda,1\nBo,2\n",
+                "row 2, column 1: \"Ada\" is not a number; the column has no numbers, so choose the others with columns",
+            ),
+            (
+                "1,2\nTotal,2\n",
+                "row 2, column 1: \"Total\" is not a number; if the row is a total or a footnote, give skip_last = 1",
+            ),
             ("1\t2\n3\t1,234\n", "row 2, column 2: \"1,234\" is ambiguous; write 1234 or 1,2340"),
             ("1;2\n3;1.234\n", "row 2, column 2: \"1.234\" is ambiguous; write 1234 or 1.2340"),
             ("height\n1,5\n2,25\n", "row 2: \"1,5\" could be one number or two"),
@@ -97,7 +106,10 @@ fn what_is_ambiguous_or_missing_is_refused_with_its_row() {
             ("sep=,\nTitle\n1,5\n2,25\n", "2x2: 1 5 2 25"),
             ("some\nwords\n", "it has no row of numbers"),
             ("x\n\"\"\n2\n", "row 2, column 1: the cell is empty; if the row holds titles or units, give skip = 2"),
-            ("x\nabout 1\n2\n", "row 2, column 1: \"about 1\" is not a number; if the row holds titles or units, give skip = 2"),
+            (
+                "x\nabout 1\n2\n",
+                "row 2, column 1: \"about 1\" is not a number; if the row holds titles or units, give skip = 2",
+            ),
             ("1,two\n# note\n3,4\n", "row 1, column 2: \"two\" is not a number"),
             ("", "the file is empty"),
             ("x,y\n", "0: "),
@@ -109,7 +121,8 @@ fn what_is_ambiguous_or_missing_is_refused_with_its_row() {
 #[test]
 fn no_row_is_dropped_or_added_in_silence_and_an_option_settles_each_doubt() {
     let (tagged, totalled) = ("name,x,y\ngate,1,2\n#2 door,3,4\n", "name,x,y\noak,1,2\nash,3,4\nSum,4,6\n");
-    let hash = "row 3 looks like data, and is skipped for its #; comments = false reads it, and comments = true does not";
+    let hash =
+        "row 3 looks like data, and is skipped for its #; comments = false reads it, and comments = true does not";
     let total = "looks like a total, and is read as data; skip_last = 1 leaves it out, and skip_last = 0 does not";
     check_with_options(
         "float2",
@@ -126,7 +139,8 @@ fn no_row_is_dropped_or_added_in_silence_and_an_option_settles_each_doubt() {
     );
     let (percent, noted, indexed) = ("a,b\n10%,90%\n1,2\n", "x,y,note\n1,2,ok\n3,4,a; b\n", ",0,1\n0,5,6\n1,7,8\n");
     let (years, units) = ("depth,2020\n1,2\n", "x,y\n-,-\n1,2\n");
-    let figures = "row 2 has figures that are not plain numbers, and is skipped as a title; if it is one, give skip = 2";
+    let figures =
+        "row 2 has figures that are not plain numbers, and is skipped as a title; if it is one, give skip = 2";
     let separator = r#"its last row has the separator ";", but its rows are alike only with ","; give separator = ",""#;
     let index = r#"row 1, column 1: the cell is empty; if it is a header above numbered rows, give skip = 1 and columns = "2..""#;
     let counts = r#"column 1 has no title and counts the rows, and is read as data; columns = "2.." leaves it out"#;

@@ -61,6 +61,8 @@ pages!(
     preview: "docs/preview.md",
     lua_api: "docs/lua-api.md",
     live_editing: "docs/live-editing.md",
+    assets: "docs/assets.md",
+    variants: "docs/variants.md",
     ordering: "docs/ordering.md",
     testing: "docs/testing.md",
     standard_library: "docs/standard-library.md"
