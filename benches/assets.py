@@ -89,7 +89,7 @@ def compression(host: list[str], folder: Path, is_gpu: bool) -> None:
 
 
 def compress_band(band: Pixels) -> bytes:
-    return bytes(etcpak.compress_bc7(band.tobytes(), SIDE, len(band)))
+    return bytes(etcpak.compress_bc7(band.tobytes(), SIDE, len(band), etcpak.BC7CompressBlockParams()))
 
 
 def main() -> None:

@@ -112,7 +112,7 @@ fn encode(
 pub fn compress_and_expand(part: &Array, whole: Shape, plan: &Plan) -> Result<Option<Vec<u8>>> {
     let Some((compression, developer)) = plan.encoding.compress.zip(plan.developer(part)?) else { return Ok(None) };
     let (mut blocks, mut pixels) = (Vec::new(), zeroed(part.shape().bytes(4)?)?);
-    encode(part, &developer, Some(compression), whole, |bytes| Ok(blocks.extend(bytes)))?;
+    encode(part, &developer, Some(compression), whole, |bytes| blocks.write_all(&bytes).map_err(io_error))?;
     let [width, height, _] = part.shape().padded().map(|side| side as u32);
     let view = ImageViewMut::new(&mut pixels, Size::new(width, height), ColorFormat::RGBA_U8).ok_or_else(cut_short)?;
     dds::decode(&mut &blocks[..], view, blocks_of(compression), &DecodeOptions::default()).map_err(codec)?;

@@ -92,16 +92,15 @@ impl Format {
 
     /// Refuses a format whose codec has been left out of this build.
     pub fn available(self) -> Result<Self> {
-        let is_built = match self {
-            Self::Bmp => cfg!(feature = "bmp"),
-            Self::Dds => cfg!(feature = "dds"),
-            Self::Gif => cfg!(feature = "gif"),
-            Self::Npz => cfg!(feature = "npz"),
-            Self::Tiff => cfg!(feature = "tiff"),
-            Self::WebP => cfg!(feature = "webp"),
-            _ => true,
-        };
-        is_built.then_some(self).ok_or_else(|| self.left_out())
+        let optional = [
+            (Self::Bmp, cfg!(feature = "bmp")),
+            (Self::Dds, cfg!(feature = "dds")),
+            (Self::Gif, cfg!(feature = "gif")),
+            (Self::Npz, cfg!(feature = "npz")),
+            (Self::Tiff, cfg!(feature = "tiff")),
+            (Self::WebP, cfg!(feature = "webp")),
+        ];
+        if optional.contains(&(self, false)) { Err(self.left_out()) } else { Ok(self) }
     }
 
     pub fn left_out(self) -> Error {

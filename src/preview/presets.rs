@@ -14,11 +14,14 @@ use super::params::Params;
 /// How soon a preset that another program has written comes into the menu.
 const RELIST_AFTER: Duration = Duration::from_secs(1);
 
+/// A name, with its preset or the reason why that cannot be read.
+type Listed = (String, clhost::Result<Preset>);
+
 pub struct Presets {
     /// The inputs of the command line, which stand wherever a preset has none.
     base: Recipe,
-    /// Each by its name, or why it cannot be read; and when that was.
-    listed: Option<(Vec<(String, clhost::Result<Preset>)>, Instant)>,
+    /// With the time at which they were read.
+    listed: Option<(Vec<Listed>, Instant)>,
     /// Why the last thing that was asked for has not been done.
     refusal: Option<String>,
 }

@@ -38,7 +38,7 @@ pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
         let save = Save { env, declared: &declared, saves: &saves, path: &path };
         let saved = match &value {
             Value::String(text) if encoding.formats.is_empty() && Format::of_path(&path) != Some(Format::Json) => {
-                save.replacing(&[path.clone()], || formats::save_bytes(&path, &text.as_bytes()))
+                save.replacing(std::slice::from_ref(&path), || formats::save_bytes(&path, &text.as_bytes()))
             }
             _ if encoding.sequence.is_some() => save.frames(frames_in(lua, &value)?, &encoding),
             _ => save.still(&payload::from_lua(lua, &value, "cl.save's value")?, &encoding),

@@ -67,17 +67,16 @@ fn a_file_that_is_being_read_is_replaced_under_its_readers() {
 }
 
 #[test]
-fn an_output_that_could_not_be_written_stops_no_other_and_is_tried_again() {
+fn outputs_that_could_not_be_written_are_tried_again_together() {
     let project = Project::new(&[("main.lua", "cl.output('a', 1) cl.output('b', 2)"), ("out/a.json/in the way", "")]);
     let mut live = project.start(&["main.lua", "--watch", "--out", "out"]);
     live.err.until("a.json: it is a folder");
-    assert_eq!(project.read("out/b.json"), "2\n");
-    std::fs::remove_file(project.path("out/b.json")).unwrap();
+    assert!(!project.path("out/b.json").exists());
     std::fs::remove_dir_all(project.path("out/a.json")).unwrap();
     live.err.until("wrote the output 'a' after all");
     live.press("q");
     assert_eq!((live.exit_code(), live.err.count("warning")), (Some(0), 1));
-    assert_eq!((project.list("out"), project.read("out/a.json")), (vec!["a.json".into()], "1\n".into()));
+    assert_eq!([project.read("out/a.json"), project.read("out/b.json")], ["1\n", "2\n"]);
 }
 
 #[test]
