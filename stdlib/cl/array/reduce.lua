@@ -1,179 +1,246 @@
--- The built-in reductions. Each is a tree whose shape depends only on the length, so floats repeat exactly.
-local cl = require "cl"
+-- The built-in reductions. Each takes a buffer or an expression, and gives a Lua value, or with `axis` a buffer.
 local expect = require "cl.private.expect"
-local target = require "cl.private.target"
+local folds = require "cl.array.reduce.folds"
+local lines = require "cl.array.reduce.lines"
+local shapes = require "cl.private.shapes"
 local types = require "cl.private.types"
+local values_of = require "cl.array.reduce.values"
+local whole = require "cl.array.reduce.whole"
 local M = {}
 
-local FLOAT_BITS = {
-  float = "#define BITS as_int",
-  double = "#define BITS as_long",
-}
+---@class cl.AxisOptions
+---@field axis cl.Axis Reduce each line along it, to a buffer whose side there is 1.
+---@field into? cl.Buffer
 
---- A program that reduces.
----@param key string stands for the text
----@param write fun(): string defines what reduce.cl needs
----@return cl.private.Tiled
-local function build(key, write)
-  return target.tiled("reduce " .. key, function(group)
-    local each = group == 1 and 4096 or 64
-    return { file = "array/reduce.cl", text = write() .. "\n#define TILE " .. each * group, run = each }
-  end)
+---@class cl.CountOptions: cl.ExpressionOptions
+---@field axis? cl.Axis Reduce each line along it, to a buffer whose side there is 1.
+---@field into? cl.Buffer With `axis`.
+---@field shape? cl.Shape To which the operands stretch.
+
+---@class cl.ReduceOptions: cl.CountOptions
+---@field type? cl.TypeName What each value converts to first; by default the expression's own type.
+
+local AXIS_OPTIONS = { "axis", "into" }
+local COUNT_OPTIONS = { "axis", "into", "shape", "edge", "code", "operand_types" }
+local REDUCE_OPTIONS = { "type", table.unpack(COUNT_OPTIONS) }
+
+---@type table<string, cl.private.Use>
+local USES = { count = { who = "array.count", options = COUNT_OPTIONS, gives = "truth" } }
+for _, name in ipairs { "sum", "mean", "min", "max", "argmin", "argmax" } do
+  USES[name] = { who = "array." .. name, options = REDUCE_OPTIONS, gives = "numbers" }
 end
 
---- Reduces `count` elements to one accumulator, and reads it.
----@param tiled cl.private.Tiled
----@param accumulator cl.TypeName
----@param kernel cl.Kernel
----@param count integer
----@param ... cl.Buffer what the kernel reads
----@return any
-local function fold(tiled, accumulator, kernel, count, ...)
-  local tiles = target.tiles(count, tiled.tile)
-  local totals <close> = target.scratch(accumulator, tiles)
-  kernel(tiles * tiled.group, totals, count, ...)
-  return tiles == 1 and totals:get(0) or fold(tiled, accumulator, tiled.program.merge, tiles, totals)
-end
-
----@param text string defines what reduce.cl needs
----@param accumulator cl.TypeName
----@param x cl.Buffer not empty
----@return any
-local function run(text, accumulator, x)
-  local tiled = build(text, function()
-    return text
-  end)
-  return fold(tiled, accumulator, tiled.program.reduce, #x, x, x)
-end
-
----@param element cl.private.Element
----@param term string
----@param x cl.Buffer
----@param y? cl.Buffer
----@return any
-local function add_up(element, term, x, y)
-  local count = #x
-  local wide = element.kind == "float" and element.value
-    or (element.kind == "signed" and "long" or "ulong") .. element.suffix
-  if count == 0 then
-    local zero <close> = cl.buffer(wide, 1)
-    return zero:get(0)
+--- What follows a buffer. Scripts have passed all sorts there, so whatever has no axis is ignored with a warning.
+---@param who string
+---@param options any
+---@param ... any
+---@return cl.AxisOptions?
+local function axis_options(who, options, ...)
+  expect.no_more(who, 2, ...)
+  if options == nil then
+    return nil
+  elseif type(options) ~= "table" or options[1] ~= nil then
+    expect.no_more(who, 1, options)
+  elseif options.axis ~= nil then
+    return expect.options(who, options, AXIS_OPTIONS)
+  elseif next(options) ~= nil then
+    local complaint = expect.unknown_option(options, AXIS_OPTIONS) or "use for into"
+    expect.warn(who .. " ignores argument 2", "it has no " .. complaint, "without an axis it reduces the whole buffer")
   end
-  local tiled = build(element.name .. term, function()
-    local text = "%s#define A %s\n#define WIDE(p, i) convert_%s(T_LOAD(p, i))\n#define FETCH(i) (%s)\n"
-      .. "#define NEUTRAL (A)(0)\n#define COMBINE(a, b) ((a) + (b))"
-    return text:format(types.declare("T", element), wide, wide, term)
-  end)
-  return fold(tiled, wide, tiled.program.reduce, count, x, y or x)
 end
 
---- As `add_up`, but always a list, of one for scalars.
----@param element cl.private.Element
----@param term string
----@param x cl.Buffer
----@param y? cl.Buffer
----@return number[]
-local function add_up_lanes(element, term, x, y)
-  local total = add_up(element, term, x, y)
-  return element.lanes == 1 and { total } or total
-end
-
----@param element cl.private.Element
----@param buffer cl.Buffer
----@return number[] means one for each lane
-local function float_means(element, buffer)
-  local means, shrunk = add_up_lanes(element, "WIDE(x, i)", buffer), nil
-  for lane, total in ipairs(means) do
-    if total - total ~= 0 then
-      -- The sum is infinite or NaN. If that is only because it overflowed, a sum of smaller terms will not be.
-      shrunk = shrunk or add_up_lanes(element, "WIDE(x, i) * 0x1p-40f", buffer)
-      means[lane] = shrunk[lane] / #buffer * 2.0 ^ 40
-    else
-      means[lane] = total / #buffer
+--- Takes either a buffer and options, or an expression, its operands and options.
+---@param use cl.private.Use
+---@param needs "numbers"|"scalars"
+---@param input any
+---@param ... any
+---@return string who
+---@return cl.private.Values values
+---@return cl.AxisOptions? along nil for all the values at once
+local function read(use, needs, input, ...)
+  local who = use.who
+  if type(input) ~= "string" then
+    local along, element = axis_options(who, ...), types.inside(who, "its input", input, needs)
+    if use.gives == "truth" then
+      return who, values_of.of_expression(use, "x != 0", { x = input }, nil, needs), along
     end
+    return who, values_of.of_buffer(element, input), along
   end
-  return means
+  local operands, options = ...
+  expect.no_more(who, 3, select(3, ...))
+  local values = values_of.of_expression(use, input, operands, options, needs)
+  if options and options.axis == nil and options.into ~= nil then
+    expect.fail("%s takes into only with an axis; without one it gives a Lua value", who)
+  end
+  return who, values, options and options.axis ~= nil and options or nil
 end
 
----@param bits integer
----@return number value of the ulong with these bits
-local function unsigned_value(bits)
-  return bits < 0 and bits + 2.0 ^ 64 or bits
+--- Raises if a result would have to be made of no values.
+---@param who string
+---@param values cl.private.Values
+---@param along? cl.AxisOptions
+local function needs_some(who, values, along)
+  if values.count > 0 then
+    return
+  elseif not along then
+    expect.fail("%s has no answer for an empty buffer", who)
+  elseif shapes.lines(values.shape, shapes.axis(who, along.axis, values.shape)).count > 0 then
+    expect.fail("%s has no answer along %s in the shape %s, where it is empty", who, along.axis, shapes.show(values.shape))
+  end
 end
 
----@param element cl.private.Element
----@param buffer cl.Buffer
----@return number[] means one for each lane
-local function integer_means(element, buffer)
-  local means, half = add_up_lanes(element, "WIDE(x, i)", buffer), 4 * element.width
-  -- A sum that may have wrapped is still right in its lowest 64 bits. The sum of the elements' upper halves does not
-  -- wrap, and tells how many times it did.
-  local may_wrap = element.width == 8 or #buffer >= 1 << 64 - 8 * element.width
-  local uppers = may_wrap and add_up_lanes(element, "WIDE(x, i) >> " .. half, buffer)
-  for lane, wrapped in ipairs(means) do
-    local total = element.kind == "unsigned" and unsigned_value(wrapped) or wrapped
-    if uppers then
-      local upper = element.kind == "unsigned" and unsigned_value(uppers[lane]) or uppers[lane]
-      local estimate = upper * 2.0 ^ half + unsigned_value(wrapped - (uppers[lane] << half))
-      total = wrapped + math.floor((estimate - wrapped) / 2.0 ^ 64 + 0.5) * 2.0 ^ 64
-    end
-    means[lane] = total / #buffer
-  end
-  return means
+--- The type of a coordinate or a count along an axis.
+---@param who string
+---@param values cl.private.Values
+---@param along cl.AxisOptions
+---@return string
+local function counting_type(who, values, along)
+  return values.shape[shapes.axis(who, along.axis, values.shape)] < 1 << 31 and "int" or "long"
 end
 
 ---@param who string
----@param buffer cl.Buffer
----@param needs "numbers"|"scalars"
----@return cl.private.Element
-local function not_empty(who, buffer, needs)
-  local element = types.inside(who, "its input", buffer, needs)
-  if #buffer == 0 then
-    expect.fail("%s has no answer for an empty buffer", who)
+---@param values cl.private.Values
+---@param along? cl.AxisOptions
+---@return any
+local function sum(who, values, along)
+  local fold = folds.sum(values.element)
+  if along then
+    return lines.fold(who, values, along, fold, { type = fold.accumulator, method = "AS_IT_IS" })
   end
-  return element
+  return whole.fold(values, fold)
+end
+
+---@param who string
+---@param values cl.private.Values
+---@param along? cl.AxisOptions
+---@return any
+local function count(who, values, along)
+  if along then
+    local name = counting_type(who, values, along)
+    return lines.fold(who, values, along, folds.sum_as(name), { type = name, method = "AS_IT_IS" })
+  end
+  return whole.fold(values, folds.sum(values.element))
+end
+
+---@param who string
+---@param values cl.private.Values
+---@param along? cl.AxisOptions
+---@return any
+local function mean(who, values, along)
+  needs_some(who, values, along)
+  if not along then
+    return whole.mean(values)
+  end
+  local element = values.element
+  local real = (element.scalar == "double" and "double" or "float") .. element.suffix
+  -- A sum of longs could wrap.
+  local fold = element.width == 8 and folds.sum_as(real) or folds.sum(element)
+  return lines.fold(who, values, along, fold, { type = real, method = "DIVIDED" })
 end
 
 ---@param which "min"|"max"
----@param buffer cl.Buffer
+---@param who string
+---@param values cl.private.Values
+---@param along? cl.AxisOptions
 ---@return any
-local function extreme(which, buffer)
-  local element = not_empty("array." .. which, buffer, "numbers")
-  -- Any element serves as the neutral one, since meeting it twice changes nothing.
-  local text = "%s#define A T\n#define FETCH(i) T_LOAD(x, i)\n#define NEUTRAL FIRST\n#define COMBINE %s"
-  local combine = (element.kind == "float" and "f" or "") .. which
-  return run(text:format(types.declare("T", element), combine), element.value, buffer)
+local function extreme(which, who, values, along)
+  needs_some(who, values, along)
+  local fold = folds.extreme(values.element, which)
+  if along then
+    return lines.fold(who, values, along, fold, { type = values.element.name, method = "AS_IT_IS" })
+  end
+  return whole.fold(values, fold)
 end
 
+---@param which "min"|"max"
 ---@param who string
----@param greatest 0|1
----@param buffer cl.Buffer
----@return integer
-local function position(who, greatest, buffer)
-  local element = not_empty(who, buffer, "scalars")
-  local kind = FLOAT_BITS[element.value] or ("#define " .. element.kind:upper())
-  local text = "%s%s\n#define GREATEST %d\n#include <clhost/array/position.h>"
-  return run(text:format(types.declare("T", element), kind, greatest), "long2", buffer)[1]
+---@param values cl.private.Values
+---@param along? cl.AxisOptions
+---@return any
+local function position(which, who, values, along)
+  needs_some(who, values, along)
+  local fold = folds.position(values.element, which)
+  if along then
+    return lines.fold(who, values, along, fold, { type = counting_type(who, values, along), method = "AS_COORDINATE" })
+  end
+  return whole.fold(values, fold)[1]
 end
 
 --- The sum, lane by lane for vectors. Integers add up in 64 bits.
----@param buffer cl.Buffer
+---@param text string an expression, as for `map`
+---@param operands cl.Operands
+---@param options? cl.ReduceOptions
 ---@param ... nil
 ---@return any
-function M.sum(buffer, ...)
-  expect.no_more("array.sum", 1, ...)
-  return add_up(types.inside("array.sum", "its input", buffer, "numbers"), "WIDE(x, i)", buffer)
+---@overload fun(buffer: cl.Buffer, options?: cl.AxisOptions): any
+function M.sum(text, operands, options, ...)
+  return sum(read(USES.sum, "numbers", text, operands, options, ...))
 end
 
---- The mean as a float, lane by lane for vectors. It is right even where `sum` would wrap or overflow.
----@param buffer cl.Buffer
+--- The mean as a float, lane by lane for vectors.
+---@param text string an expression, as for `map`
+---@param operands cl.Operands
+---@param options? cl.ReduceOptions
 ---@param ... nil
 ---@return any
-function M.mean(buffer, ...)
-  expect.no_more("array.mean", 1, ...)
-  local element = not_empty("array.mean", buffer, "numbers")
-  local means = element.kind == "float" and float_means(element, buffer) or integer_means(element, buffer)
-  return element.lanes == 1 and means[1] or means
+---@overload fun(buffer: cl.Buffer, options?: cl.AxisOptions): any
+function M.mean(text, operands, options, ...)
+  return mean(read(USES.mean, "numbers", text, operands, options, ...))
+end
+
+--- The least element, lane by lane for vectors. NaNs count only if there is nothing else.
+---@param text string an expression, as for `map`
+---@param operands cl.Operands
+---@param options? cl.ReduceOptions
+---@param ... nil
+---@return any
+---@overload fun(buffer: cl.Buffer, options?: cl.AxisOptions): any
+function M.min(text, operands, options, ...)
+  return extreme("min", read(USES.min, "numbers", text, operands, options, ...))
+end
+
+--- The greatest element, lane by lane for vectors. NaNs count only if there is nothing else.
+---@param text string an expression, as for `map`
+---@param operands cl.Operands
+---@param options? cl.ReduceOptions
+---@param ... nil
+---@return any
+---@overload fun(buffer: cl.Buffer, options?: cl.AxisOptions): any
+function M.max(text, operands, options, ...)
+  return extreme("max", read(USES.max, "numbers", text, operands, options, ...))
+end
+
+--- The index, from 0, of the first least element. With `axis`, its coordinate along that.
+---@param text string an expression, as for `map`
+---@param operands cl.Operands
+---@param options? cl.ReduceOptions
+---@param ... nil
+---@return any
+---@overload fun(buffer: cl.Buffer, options?: cl.AxisOptions): any
+function M.argmin(text, operands, options, ...)
+  return position("min", read(USES.argmin, "scalars", text, operands, options, ...))
+end
+
+--- The index, from 0, of the first greatest element. With `axis`, its coordinate along that.
+---@param text string an expression, as for `map`
+---@param operands cl.Operands
+---@param options? cl.ReduceOptions
+---@param ... nil
+---@return any
+---@overload fun(buffer: cl.Buffer, options?: cl.AxisOptions): any
+function M.argmax(text, operands, options, ...)
+  return position("max", read(USES.argmax, "scalars", text, operands, options, ...))
+end
+
+--- How many elements an expression holds for, or how many of a buffer are not zero.
+---@param text string an expression, as for `map`
+---@param operands cl.Operands
+---@param options? cl.CountOptions
+---@param ... nil
+---@return any
+---@overload fun(buffer: cl.Buffer, options?: cl.AxisOptions): any
+function M.count(text, operands, options, ...)
+  return count(read(USES.count, "scalars", text, operands, options, ...))
 end
 
 --- The sum of the products of two buffers of one type, over every lane.
@@ -188,46 +255,10 @@ function M.dot(x, y, ...)
     expect.fail("array.dot needs buffers of one type and length, not %s and %s", x, y)
   end
   local total = 0
-  for _, lane in ipairs(add_up_lanes(element, "WIDE(x, i) * WIDE(y, i)", x, y)) do
+  for _, lane in ipairs(whole.add_up_lanes(values_of.of_buffer(element, x, y), " * WIDE(OTHER(i))")) do
     total = total + lane
   end
   return total
-end
-
---- The least element, lane by lane for vectors. NaNs count only if there is nothing else.
----@param buffer cl.Buffer
----@param ... nil
----@return any
-function M.min(buffer, ...)
-  expect.no_more("array.min", 1, ...)
-  return extreme("min", buffer)
-end
-
---- The greatest element, lane by lane for vectors. NaNs count only if there is nothing else.
----@param buffer cl.Buffer
----@param ... nil
----@return any
-function M.max(buffer, ...)
-  expect.no_more("array.max", 1, ...)
-  return extreme("max", buffer)
-end
-
---- The index, from 0, of the first least element.
----@param buffer cl.Buffer
----@param ... nil
----@return integer
-function M.argmin(buffer, ...)
-  expect.no_more("array.argmin", 1, ...)
-  return position("array.argmin", 0, buffer)
-end
-
---- The index, from 0, of the first greatest element.
----@param buffer cl.Buffer
----@param ... nil
----@return integer
-function M.argmax(buffer, ...)
-  expect.no_more("array.argmax", 1, ...)
-  return position("array.argmax", 1, buffer)
 end
 
 return M

@@ -1,6 +1,7 @@
 -- Scans and reductions under any associative operation. Operands keep their order, and the grouping is fixed.
 local cl = require "cl"
 local expect = require "cl.private.expect"
+local shapes = require "cl.private.shapes"
 local target = require "cl.private.target"
 local types = require "cl.private.types"
 local M = {}
@@ -87,6 +88,30 @@ local function scan(source, result, operation, exclusive)
   tiled.program.scan(range, source, count, operation.neutral, carries or cl.null, exclusive, result)
 end
 
+--- Scans each line by itself: folds its parts, scans their totals, and then scans each part from its carry.
+---@param source cl.Buffer not empty
+---@param result cl.Buffer may be `source`
+---@param lines cl.private.Lines
+---@param operation cl.private.Operation
+---@param exclusive boolean
+local function scan_lines(source, result, lines, operation, exclusive)
+  local element, is_cpu, extent, stride = types.of(source.type), target.path().group == 1, lines.extent, lines.stride
+  -- A CPU's item takes neighbouring lines together, to use all of each cache line. A GPU's items do that between them,
+  -- unless the lines are rows, whose parts must then be short.
+  local across = is_cpu and stride > 1 and math.max(1024 // element.size, 1) or 1
+  local length = is_cpu and 4096 or (stride > 1 and 128 or 16)
+  local text = declare(element, operation) .. "#define ACROSS " .. across
+  local program, parts = target.build("array/scan_lines.cl", text, types.literals(text)), target.tiles(extent, length)
+  local items = lines.blocks * parts * target.tiles(stride, across)
+  local range, layout = is_cpu and { items, group = { 1 } } or target.items(items), { items, extent, stride, length }
+  local carries <close> = parts > 1 and target.scratch(element.value, lines.count * parts) or nil
+  if carries then
+    program.fold(range, source, layout, operation.neutral, carries)
+    scan_lines(carries, carries, shapes.lines({ stride, parts, lines.blocks }, 2), operation, true)
+  end
+  program.scan(range, source, layout, operation.neutral, carries or cl.null, exclusive, result)
+end
+
 ---@param who string
 ---@param expression any
 ---@param neutral any
@@ -100,18 +125,25 @@ local function operation_of(who, expression, neutral)
 end
 
 --- Running totals in the buffer's own type, or the running results of `op`, an associative expression in `a` and `b`.
+--- With `axis`, each line along it starts afresh.
 ---@param buffer cl.Buffer
----@param options? { exclusive?: boolean, op?: string, neutral?: any, into?: cl.Buffer }
+---@param options? { exclusive?: boolean, op?: string, neutral?: any, axis?: cl.Axis, into?: cl.Buffer }
 ---@param ... nil
 ---@return cl.Buffer
 function M.scan(buffer, options, ...)
   expect.no_more("array.scan", 2, ...)
-  options = expect.options("array.scan", options, { "exclusive", "op", "neutral", "into" })
+  options = expect.options("array.scan", options, { "exclusive", "op", "neutral", "axis", "into" })
   types.inside("array.scan", "its input", buffer, options.op == nil and "numbers" or nil)
   local operation = operation_of("array.scan", options.op or "a + b", options.neutral or (not options.op and 0 or nil))
   local exclusive = expect.flag("array.scan", "exclusive", options.exclusive)
-  local result = expect.result("array.scan", options.into, buffer.type, buffer.shape)
-  scan(buffer, result, operation, exclusive)
+  local shape = buffer.shape
+  local lines = options.axis ~= nil and shapes.lines(shape, shapes.axis("array.scan", options.axis, shape))
+  local result = expect.result("array.scan", options.into, buffer.type, shape)
+  if lines and lines.count > 1 and lines.extent > 0 then
+    scan_lines(buffer, result, lines, operation, exclusive)
+  else
+    scan(buffer, result, operation, exclusive)
+  end
   return result
 end
 

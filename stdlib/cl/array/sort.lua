@@ -1,19 +1,23 @@
--- A stable radix sort, eight bits a pass: count each tile's digits, scan the counts, move each tile's elements.
-local cl = require "cl"
+-- Sorting: of the flat buffer, or of each line along an axis.
 local expect = require "cl.private.expect"
 local indexing = require "cl.array.indexing"
+local lines = require "cl.array.sort.lines"
 local map = require "cl.array.map"
-local scan = require "cl.array.scan"
+local radix = require "cl.array.sort.radix"
+local shapes = require "cl.private.shapes"
 local target = require "cl.private.target"
 local types = require "cl.private.types"
 local M = {}
 
-local INFINITIES = { half = "0x7c00", float = "0x7f800000", double = "0x7ff0000000000000" }
+---@class cl.ArgsortOptions
+---@field axis? cl.Axis Sort each line along it by itself.
+---@field descending? boolean
+---@field bits? integer Sort integers by their lowest so many bits.
+---@field into? cl.Buffer
 
----@class cl.private.Order
----@field key cl.private.Element
----@field bits integer
----@field descending boolean
+---@class cl.SortOptions: cl.ArgsortOptions
+---@field values? cl.Buffer To move with the keys.
+---@field into? cl.Buffer|cl.Buffer[] For the keys, or `{keys, values}`.
 
 ---@param who string
 ---@param keys any
@@ -31,82 +35,53 @@ local function order_of(who, keys, options)
   }
 end
 
----@param key cl.private.Element
----@param value_size? integer
----@return cl.private.Tiled
-local function build(key, value_size)
-  local wide = math.max(key.size, value_size or 0) == 8
-  local text = table.concat({
-    "#define KEY " .. types.WORDS[key.size],
-    "#define WORD " .. (wide and "ulong" or "uint"),
-    value_size and "#define VALUE " .. types.WORDS[value_size] or "",
-    key.kind == "float" and "#define INFINITE " .. INFINITIES[key.scalar] or "",
-    key.kind == "signed" and "#define SIGNED" or "",
-  }, "\n")
-  return target.tiled("sort" .. text, function(group)
-    -- A group's tile must fit in local memory: 48 KiB on NVIDIA, and 32 KiB anywhere.
-    local items = group == 1 and 32768 or (target.path().ptx and (wide and 12 or 28) or (wide and 6 or 12))
-    local file = group == 1 and "array/sort_serial.cl" or "array/sort_grouped.cl"
-    return { file = file, text = text .. "\n#define ITEMS " .. items, run = items }
-  end)
+--- The lines along the option `axis`. Nil without it, or if they come to the same as the flat buffer.
+---@param who string
+---@param keys cl.Buffer
+---@param axis any
+---@return cl.private.Lines?
+local function lines_of(who, keys, axis)
+  local along = axis ~= nil and shapes.lines(keys.shape, shapes.axis(who, axis, keys.shape))
+  return along and along.count > 1 and #keys > 0 and along or nil
 end
 
---- The results may be the inputs: only the last pass writes them, and if it is also the first it takes a detour.
 ---@param order cl.private.Order
+---@param along cl.private.Lines
 ---@param keys cl.Buffer
----@param values cl.Buffer? of 1, 2, 4 or 8 bytes each
+---@param values? cl.Buffer
 ---@param sorted_keys cl.Buffer
----@param sorted_values cl.Buffer?
-local function radix_sort(order, keys, values, sorted_keys, sorted_values)
-  local tiled = build(order.key, values and types.of(values.type).size)
-  local count, tiles = #keys, target.tiles(#keys, tiled.tile)
-  local program, range = tiled.program, target.groups(tiled, tiles)
-  local starts <close> = target.scratch("uint", 256 * tiles)
-  local function pass(shift, from_keys, from_values, to_keys, to_values)
-    local digit = { shift, (1 << math.min(8, order.bits - shift)) - 1, order.descending and 255 or 0, 0 }
-    program.count_digits(range, from_keys, count, digit, starts)
-    scan.scan(starts, { exclusive = true, into = starts })
-    from_values, to_values = from_values or cl.null, to_values or cl.null
-    program.move(range, from_keys, count, digit, starts, to_keys, from_values, to_values)
-  end
-
-  local last, held_keys, held_values = (order.bits - 1) // 8 * 8, nil, nil
-  local in_place = sorted_keys == keys
-    or (values and (sorted_keys == values or sorted_values == keys or sorted_values == values))
-  local detour = last == 0 and in_place
-  for shift = 0, last, 8 do
-    local direct = shift == last and not detour
-    local to_keys = direct and sorted_keys or target.scratch(keys.type, count)
-    local to_values = values and (direct and sorted_values or target.scratch(values.type, count))
-    local spent_keys <close> = held_keys
-    local spent_values <close> = held_values
-    pass(shift, spent_keys or keys, spent_values or values, to_keys, to_values)
-    held_keys, held_values = to_keys, to_values
-  end
-  if detour then
-    local only_keys <close> = held_keys
-    local only_values <close> = held_values
-    sorted_keys:copy_from(only_keys --[[@as cl.Buffer]])
-    if sorted_values and only_values then
-      sorted_values:copy_from(only_values)
-    end
+---@param sorted_values? cl.Buffer
+local function sort_lines(order, along, keys, values, sorted_keys, sorted_values)
+  local sources <close> = target.scratch("uint", #keys)
+  lines.order(order, along, keys, sources, false)
+  -- A gather cannot work in place.
+  local keys_copy <close> = (keys == sorted_keys or keys == sorted_values) and keys:clone() or nil
+  local values_copy <close> = values and (values == sorted_keys or values == sorted_values) and values:clone() or nil
+  indexing.gather(keys_copy or keys, sources, { into = sorted_keys })
+  if values then
+    indexing.gather(values_copy or values, sources, { into = sorted_values })
   end
 end
 
 --- Sorts scalar keys, and values of any type along with them. Stable. -0 comes before 0, and NaNs after infinity.
 ---@param keys cl.Buffer
----@param options? { values?: cl.Buffer, descending?: boolean, bits?: integer, into?: cl.Buffer|cl.Buffer[] }
+---@param options? cl.SortOptions
 ---@param ... nil
 ---@return cl.Buffer keys
 ---@return cl.Buffer values if any were given
 function M.sort(keys, options, ...)
   expect.no_more("array.sort", 2, ...)
-  options = expect.options("array.sort", options, { "values", "descending", "bits", "into" })
+  options = expect.options("array.sort", options, { "values", "descending", "bits", "axis", "into" })
   local order, values = order_of("array.sort", keys, options), options.values
+  local along = lines_of("array.sort", keys, options.axis)
   local into = type(options.into) == "table" and options.into or { options.into }
   local sorted_keys = expect.result("array.sort", into[1], keys.type, keys.shape)
   if values == nil then
-    radix_sort(order, keys, nil, sorted_keys, nil)
+    if along then
+      sort_lines(order, along, keys, nil, sorted_keys, nil)
+    else
+      radix.sort(order, keys, nil, sorted_keys, nil)
+    end
     return sorted_keys ---@diagnostic disable-line: missing-return-value
   end
   local size = types.inside("array.sort", "values", values).size
@@ -114,30 +89,36 @@ function M.sort(keys, options, ...)
     expect.fail("array.sort needs a value for each of its %d keys, not %d", #keys, #values)
   end
   local sorted_values = expect.result("array.sort", into[2], values.type, values.shape, sorted_keys)
-  if size <= 8 and types.WORDS[size] then
-    radix_sort(order, keys, values, sorted_keys, sorted_values)
+  if along then
+    sort_lines(order, along, keys, values, sorted_keys, sorted_values)
+  elseif size <= 8 and types.WORDS[size] then
+    radix.sort(order, keys, values, sorted_keys, sorted_values)
   else
     -- Large values move once, after their indices have made the passes.
     local indices <close> = map.range(#keys, { type = "uint" })
     local copy <close> = into[2] and values:clone() or nil
-    radix_sort(order, keys, indices, sorted_keys, indices)
+    radix.sort(order, keys, indices, sorted_keys, indices)
     indexing.gather(copy or values, indices, { into = sorted_values })
   end
   return sorted_keys, sorted_values
 end
 
---- The indices, as uints from 0, that would sort the keys.
+--- The indices, as uints from 0, that would sort the keys. With `axis`, they are coordinates along it.
 ---@param keys cl.Buffer
----@param options? { descending?: boolean, bits?: integer, into?: cl.Buffer }
+---@param options? cl.ArgsortOptions
 ---@param ... nil
 ---@return cl.Buffer
 function M.argsort(keys, options, ...)
   expect.no_more("array.argsort", 2, ...)
-  options = expect.options("array.argsort", options, { "descending", "bits", "into" })
-  local order = order_of("array.argsort", keys, options)
+  options = expect.options("array.argsort", options, { "descending", "bits", "axis", "into" })
+  local order, along = order_of("array.argsort", keys, options), lines_of("array.argsort", keys, options.axis)
   local indices = expect.result("array.argsort", options.into, "uint", keys.shape, keys)
+  if along then
+    lines.order(order, along, keys, indices, true)
+    return indices
+  end
   local sorted <close> = target.scratch(keys.type, #keys)
-  radix_sort(order, keys, map.range(#keys, { into = indices }), sorted, indices)
+  radix.sort(order, keys, map.range(#keys, { into = indices }), sorted, indices)
   return indices
 end
 

@@ -19,20 +19,6 @@ function common.wraps(who, options)
   return expect.choice(who, "edge", options.edge, { "clamp", "wrap" }) == "wrap"
 end
 
----@param shape integer[]
----@return integer[] size with all three extents
-function common.size(shape)
-  return { shape[1], shape[2] or 1, shape[3] or 1 }
-end
-
---- The distance in memory between neighbours along an axis.
----@param size integer[]
----@param axis integer
----@return integer
-function common.stride(size, axis)
-  return (axis > 1 and size[1] or 1) * (axis > 2 and size[2] or 1)
-end
-
 --- Whether these are integers with more bits than a float holds.
 ---@param element cl.private.Element
 ---@return boolean

@@ -1,6 +1,7 @@
 -- Convolution with any small set of weights.
 local common = require "cl.filter.common"
 local expect = require "cl.private.expect"
+local shapes = require "cl.private.shapes"
 local target = require "cl.private.target"
 local types = require "cl.private.types"
 local M = {}
@@ -52,7 +53,7 @@ function M.convolve(buffer, weights, options, ...)
   local form = uploaded and "#define UPLOADED\n" or (tap.kind == "float" and "#define FLOAT_TAPS\n" or "")
   local text = types.declare("TAP", tap) .. form .. common.declare(element, #taps, true, true)
   local program = target.build("filter/convolve.cl", text)
-  local size, span = common.size(buffer.shape), common.size(taps.shape)
+  local size, span = shapes.size(buffer.shape), shapes.size(taps.shape)
   program.convolve(target.items(#buffer), buffer, result, size, wrap, taps, span)
   return result
 end

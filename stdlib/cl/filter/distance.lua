@@ -1,6 +1,7 @@
 -- The exact Euclidean distance transform: squared distances, as integers, one axis at a time.
 local common = require "cl.filter.common"
 local expect = require "cl.private.expect"
+local shapes = require "cl.private.shapes"
 local target = require "cl.private.target"
 local types = require "cl.private.types"
 local M = {}
@@ -76,7 +77,7 @@ function M.distance_field(mask, options, ...)
   local squares <close> = target.scratch("uint", count)
   along_rows(program, mask, squares, wrap)
   for axis = 2, #mask.shape do
-    along_axis(program, squares, mask.shape[axis], common.stride(mask.shape, axis), wrap)
+    along_axis(program, squares, mask.shape[axis], shapes.stride(mask.shape, axis), wrap)
   end
   program.root(target.items(count), squares, result, count)
   return result

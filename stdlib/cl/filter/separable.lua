@@ -1,6 +1,7 @@
 -- Filters that take one pass for each axis. Between passes the values stay floats, so integers round only once.
 local common = require "cl.filter.common"
 local expect = require "cl.private.expect"
+local shapes = require "cl.private.shapes"
 local target = require "cl.private.target"
 local types = require "cl.private.types"
 local M = {}
@@ -18,24 +19,18 @@ local function run_of(real, paired)
   return target.path().group == 1 and not paired and math.max(64 // real.size, 1) or 1
 end
 
----@param size integer[]
----@return integer
-local function count_of(size)
-  return size[1] * size[2] * size[3]
-end
-
 ---@param source cl.Buffer
 ---@param result cl.Buffer
 ---@param shape integer[] the result's
 ---@param terms integer[] how many the pass along each axis adds up for an element
 ---@param pass cl.private.Pass is given the size of `to`
 local function each_axis(source, result, shape, terms, pass)
-  local element, size = types.of(source.type), common.size(source.shape)
+  local element, size = types.of(source.type), shapes.size(source.shape)
   local real, paired = common.real(element)
   local constants = ("#define RUN %d\n#define PART %d"):format(run_of(real, paired), PART)
   local function from_axis(axis, from)
     size[axis] = shape[axis]
-    local between <close> = axis < #shape and target.scratch(real.name, count_of(size) * (paired and 2 or 1)) or nil
+    local between <close> = axis < #shape and target.scratch(real.name, shapes.count(size) * (paired and 2 or 1)) or nil
     local text = common.declare(element, terms[axis], axis == 1, not between) .. constants
     pass(target.build("filter/separable.cl", text), from, between or result, size, axis)
     if between then
@@ -108,7 +103,7 @@ function M.blur(buffer, sigma, options, ...)
   local weights <close> = common.upload_weights(element, bell, #bell)
   local range = target.items(target.tiles(count, run_of(real, paired)))
   each_axis(buffer, result, buffer.shape, { #bell, #bell, #bell }, function(program, from, to, size, axis)
-    program.blur(range, from, to, count, size[axis], common.stride(size, axis), wrap, weights, #bell - 1)
+    program.blur(range, from, to, count, size[axis], shapes.stride(size, axis), wrap, weights, #bell - 1)
   end)
   return result
 end
@@ -139,7 +134,7 @@ function M.resize(buffer, shape, options, ...)
     terms[axis] = 2 * math.max(before[axis], extent) // extent + 2
   end
   each_axis(buffer, result, extents, terms, function(program, from, to, size, axis)
-    local means, extent, stride = count_of(size), size[axis], common.stride(size, axis)
+    local means, extent, stride = shapes.count(size), size[axis], shapes.stride(size, axis)
     if paired or terms[axis] > common.MOST_PLAIN_TERMS then
       local kernel = program.resize_parts
       sum_in_parts(program, kernel, real, from, to, means, terms[axis], extent, stride, wrap, before[axis])

@@ -1,6 +1,7 @@
 -- Gradients of a 2D buffer of scalars.
 local common = require "cl.filter.common"
 local expect = require "cl.private.expect"
+local shapes = require "cl.private.shapes"
 local target = require "cl.private.target"
 local types = require "cl.private.types"
 local M = {}
@@ -29,7 +30,7 @@ function M.sobel(buffer, options, ...)
   options = expect.options(who, options, { "edge", "into" })
   local program, wrap = build(who, buffer), common.wraps(who, options)
   local result = expect.result(who, options.into, "float2", buffer.shape, buffer)
-  program.sobel(target.items(#buffer), buffer, result, common.size(buffer.shape), wrap)
+  program.sobel(target.items(#buffer), buffer, result, shapes.size(buffer.shape), wrap)
   return result
 end
 
@@ -46,7 +47,7 @@ function M.normal_map(height, options, ...)
   local strength = expect.number(who, "strength", options.strength or 1)
   local tilt = { -strength, expect.flag(who, "flip_green", options.flip_green) and -strength or strength }
   local result = expect.result(who, options.into, "uchar4", height.shape, height)
-  program.normal_map(target.items(#height), height, result, common.size(height.shape), wrap, tilt)
+  program.normal_map(target.items(#height), height, result, shapes.size(height.shape), wrap, tilt)
   return result
 end
 

@@ -7,14 +7,15 @@ local INVALID_VALUE = -30
 -- How many different details one warning gives before it leaves them out.
 local MOST_DETAILS = 20
 
-local WHOLE_BUFFER = "it takes the whole buffer, so for a part pass buffer:slice(offset, count)"
+local WHOLE_BUFFER = 'it takes the whole buffer, so pass buffer:slice(offset, count) for a part, or { axis = "x" }'
 
--- What an argument too many probably means, for the functions that take no options.
+-- What an argument too many probably means, for the functions that take few options or none.
 local PROBABLY_MEANT = {
   ["array.min"] = 'for the lesser of two at each element, use array.map("a < b ? a : b", { a = ..., b = ... })',
   ["array.max"] = 'for the greater of two at each element, use array.map("a > b ? a : b", { a = ..., b = ... })',
   ["array.sum"] = WHOLE_BUFFER .. '; to add two, use array.map("a + b", { a = ..., b = ... })',
   ["array.mean"] = WHOLE_BUFFER,
+  ["array.count"] = 'to count where a condition holds, use array.count("x > 0", { x = ... })',
   ["array.argmin"] = WHOLE_BUFFER,
   ["array.argmax"] = WHOLE_BUFFER,
   ["array.dot"] = "it gives one number, from two whole buffers",
@@ -107,6 +108,19 @@ local function suggest(name, known)
   return nearest and ("did you mean '%s'?"):format(nearest) or "it has " .. table.concat(known, ", ")
 end
 
+--- What to say of the first of these options that is not known.
+---@param options table
+---@param known string[]
+---@return string? complaint
+function expect.unknown_option(options, known)
+  for name in pairs(options) do
+    local hint = suggest(name, known)
+    if hint then
+      return ("option %s; %s"):format(expect.show(name), hint)
+    end
+  end
+end
+
 ---@param who string
 ---@param options any
 ---@param known string[]
@@ -115,11 +129,9 @@ function expect.options(who, options, known)
   if options ~= nil and type(options) ~= "table" then
     expect.fail("%s takes a table of options, not %s", who, expect.show(options))
   end
-  for name in pairs(options or {}) do
-    local hint = suggest(name, known)
-    if hint then
-      expect.fail("%s has no option %s; %s", who, expect.show(name), hint)
-    end
+  local complaint = options and expect.unknown_option(options, known)
+  if complaint then
+    expect.fail("%s has no %s", who, complaint)
   end
   return options or {}
 end

@@ -5,7 +5,8 @@ local facts = {}
 ---@class cl.private.Facts
 ---@field type cl.TypeName
 ---@field count integer
----@field shape cl.Shape A number if it has one dimension.
+---@field shape integer[]
+---@field kind? string The same for buffers of one type and shape. A buffer of structs has none.
 
 ---@type table<cl.Buffer, cl.private.Facts>
 local known = setmetatable({}, { __mode = "k" })
@@ -16,8 +17,9 @@ local known = setmetatable({}, { __mode = "k" })
 function facts.of(value)
   local found = known[value]
   if not found and expect.is_buffer(value) then
-    local shape = value.shape
-    found = { type = value.type, count = #value, shape = #shape == 1 and shape[1] or shape }
+    local name, shape = value.type, value.shape
+    local kind = type(name) == "string" and name .. " " .. table.concat(shape, " ") or nil
+    found = { type = name, count = #value, shape = shape, kind = kind }
     known[value] = found
   end
   return found

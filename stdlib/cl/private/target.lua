@@ -65,6 +65,13 @@ function target.path(device)
   return target.forced or chosen[device]
 end
 
+--- Whether some code includes one of the script's own headers.
+---@param text string
+---@return boolean
+function target.includes_header(text)
+  return text:find('"', 1, true) ~= nil and text:find '#%s*include%s*"' ~= nil
+end
+
 --- What `make` returns, made once for each key, device and path.
 ---@generic T
 ---@param key string
@@ -72,7 +79,7 @@ end
 ---@return T
 function target.once(key, make)
   -- Code that includes a header is built through the host each time, so that every stage that uses it depends on it.
-  if key:find('"', 1, true) and key:find '#%s*include%s*"' then
+  if target.includes_header(key) then
     return make()
   end
   local device = cl.device()

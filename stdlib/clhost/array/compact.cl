@@ -1,32 +1,32 @@
-// Each item tests RUN neighbouring elements. Needs T and keeps.
+// Each item tests RUN neighbouring elements. Needs ELEMENT, PARAMETERS, and VALUE(i), which is whether to keep one.
 #include <clhost/private/warp.h>
 
-uint count_run(global const void *source, long count) {
-  long first = (long)get_global_id(0) * RUN, end = min(first + RUN, count);
-  uint kept = 0;
-  for (long i = first; i < end; i++) kept += keeps(T_LOAD(source, i), i);
-  return kept;
-}
+// Sets `first` and `end` to the item's run.
+#define TAKE_RUN long first = (long)get_global_id(0) * RUN, end = min(first + RUN, count);
 
-kernel void count_kept(global const void *source, long count, global ulong *counts) {
+kernel void count_kept(global ulong *counts, long count PARAMETERS) {
   local uint exchange[GROUP];
-  uint kept = count_run(source, count);
+  TAKE_RUN
+  uint kept = 0;
+  for (long i = first; i < end; i++) kept += VALUE(i);
   kept += sum_before(exchange, kept);
   if (get_local_id(0) == GROUP - 1) counts[get_group_id(0)] = kept;
 }
 
-kernel void copy_kept(global const void *source, long count, global const ulong *ends, global void *result) {
+kernel void copy_kept(global const void *source, global const ulong *ends, global void *result, long count PARAMETERS) {
+  TAKE_RUN
   ulong place = get_group_id(0) > 0 ? ends[get_group_id(0) - 1] : 0, limit = ends[get_group_id(0)];
 #if GROUP > 1
   local uint exchange[GROUP];
-  place += sum_before(exchange, count_run(source, count));
+  uint own = 0;
+  for (long i = first; i < end; i++) own += VALUE(i);
+  place += sum_before(exchange, own);
 #endif
-  long first = (long)get_global_id(0) * RUN, end = min(first + RUN, count);
   for (long i = first; i < end && place < limit; i++) {
-    T x = T_LOAD(source, i);
-    bool kept = keeps(x, i);
+    ELEMENT x = ELEMENT_LOAD(source, i);
+    bool kept = VALUE(i);
     // A lone item writes every element and lets the next one kept overwrite it, which spares a CPU the branch.
-    if (GROUP == 1 || kept) T_STORE(result, place, x);
+    if (GROUP == 1 || kept) ELEMENT_STORE(result, place, x);
     place += kept;
   }
 }

@@ -1,5 +1,4 @@
-// Needs MAP_RESULT, ITEMS and PARAMETERS; MAP_ROOM(n), for n elements of each operand; MAP_LOAD(k, i), which puts the
-// elements at i in place k; and EVALUATE(k, i).
+// `map` for an expression that needs no coordinates. Needs ITEMS, and what cl/array/expression/source.lua defines.
 
 #define MAP_ONE(i) { MAP_ROOM(1) MAP_LOAD(0, i) MAP_RESULT_STORE(result, i, EVALUATE(0, i)); }
 

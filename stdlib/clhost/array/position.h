@@ -1,5 +1,5 @@
-// The accumulator of argmin and argmax, for reduce.cl: an index, and a rank that is least for the winner.
-// Needs T and GREATEST; a float also needs BITS, which reinterprets it as a signed integer.
+// The accumulator of argmin and argmax, for the reductions: an index, and a rank that is least for the winner.
+// Needs T, VALUE(i) and GREATEST; a float also needs BITS, which reinterprets it as a signed integer.
 
 long rank_of(T value) {
 #if defined(BITS)
@@ -17,6 +17,6 @@ long rank_of(T value) {
 long2 better(long2 a, long2 b) { return b.y < a.y || (b.y == a.y && b.x < a.x) ? b : a; }
 
 #define A long2
-#define FETCH(i) (long2)(i, rank_of(T_LOAD(x, i)))
+#define FETCH(i) (long2)(i, rank_of(VALUE(i)))
 #define NEUTRAL FIRST
 #define COMBINE better

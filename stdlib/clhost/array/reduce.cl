@@ -1,5 +1,5 @@
-// Each group folds a tile into one accumulator, in any order. Needs A, TILE, FETCH(i), COMBINE(a, b) and NEUTRAL,
-// which may be FIRST: the tile's first element.
+// Each group folds a tile into one accumulator, in any order. Needs A, TILE, PARAMETERS, FETCH(i), COMBINE(a, b) and
+// NEUTRAL, which may be FIRST: the tile's first element.
 
 // Independent accumulators: SIMD lanes on a CPU, loads in flight on a GPU, and shorter sums on both.
 #define LANES (GROUP == 1 ? 32 : 8)
@@ -30,9 +30,7 @@
   }                                                                                            \
   if (item == 0) ((global A *)totals)[get_group_id(0)] = shared[0];
 
-kernel IN_GROUPS void reduce(global void *totals, long count, global const void *x, global const void *y) {
-  FOLD_TILE(FETCH)
-}
+kernel IN_GROUPS void reduce(global void *totals, long count PARAMETERS) { FOLD_TILE(FETCH) }
 
 #define PARTIAL(i) ((global const A *)partials)[i]
 

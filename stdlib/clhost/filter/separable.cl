@@ -1,10 +1,9 @@
 // One axis of a filter. Along it the result has `extent` elements, `stride` apart.
 #include <clhost/filter/arithmetic.h>
+#include <clhost/private/divide.h>
 #include <clhost/private/grid.h>
 
 #define EACH(n) _Pragma("unroll") for (int n = 0; n < RUN; n++)
-
-long divide(long a, long b) { return (a | b) >> 32 ? a / b : (uint)a / (uint)b; }
 
 int place_along(long i, int extent, long stride) {
   long step = divide(i, stride);
