@@ -1,4 +1,5 @@
 -- Filters for buffers of one to three dimensions. Inputs are left unchanged, and `into` names a buffer to reuse.
+local distance = require "cl.filter.distance"
 local separable = require "cl.filter.separable"
 local slopes = require "cl.filter.slopes"
 
@@ -8,6 +9,7 @@ return {
   convolve = require("cl.filter.convolve").convolve,
   sobel = slopes.sobel,
   normal_map = slopes.normal_map,
-  distance_field = require("cl.filter.distance").distance_field,
+  distance_field = distance.distance_field,
+  dilate = distance.dilate,
   colormap = require("cl.filter.colormap").colormap,
 }

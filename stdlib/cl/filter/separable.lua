@@ -1,6 +1,7 @@
 -- Filters that take one pass for each axis. Between passes the values stay floats, so integers round only once.
 local common = require "cl.filter.common"
 local expect = require "cl.private.expect"
+local map = require "cl.array.map"
 local shapes = require "cl.private.shapes"
 local target = require "cl.private.target"
 local types = require "cl.private.types"
@@ -108,17 +109,33 @@ function M.blur(buffer, sigma, options, ...)
   return result
 end
 
+--- Copies to each element the one that its centre falls in. Integers find that exactly.
+---@param buffer cl.Buffer
+---@param extents integer[]
+---@param result cl.Buffer
+---@return cl.Buffer result
+local function resize_to_nearest(buffer, extents, result)
+  local before, places, operands = buffer.shape, {}, { b = buffer }
+  for axis, name in ipairs { table.unpack({ "x", "y", "z" }, 1, #before) } do
+    places[axis], operands[name] = ("(2L * at.%s + 1) * %s / (2L * size.%s)"):format(name, name, name), before[axis]
+  end
+  map.map(("b(%s)"):format(table.concat(places, ", ")), operands, { into = result:as(result.type, extents) })
+  return result
+end
+
 --- Resamples to another shape: linear interpolation when enlarging, and an average under a tent when shrinking.
+--- The filter "nearest" copies elements, of any type, and so suits masks and labels.
 ---@param buffer cl.Buffer
 ---@param shape cl.Shape
----@param options? cl.FilterOptions
+---@param options? { filter?: "linear"|"nearest", edge?: cl.Edge, into?: cl.Buffer }
 ---@param ... nil
 ---@return cl.Buffer
 function M.resize(buffer, shape, options, ...)
   local who = "filter.resize"
   expect.no_more(who, 3, ...)
-  options = expect.options(who, options, { "edge", "into" })
-  local real, paired = common.real(types.inside(who, "its input", buffer, "numbers"))
+  options = expect.options(who, options, { "filter", "edge", "into" })
+  local is_nearest = expect.choice(who, "filter", options.filter, { "linear", "nearest" }) == "nearest"
+  local element = types.inside(who, "its input", buffer, not is_nearest and "numbers" or nil)
   local wrap, before = common.wraps(who, options), buffer.shape
   local extents, count = expect.shape(who, shape)
   if #extents ~= #before or (#buffer == 0 and count > 0) then
@@ -127,7 +144,10 @@ function M.resize(buffer, shape, options, ...)
   local result = expect.result(who, options.into, buffer.type, extents, buffer)
   if count == 0 then
     return result
+  elseif is_nearest then
+    return resize_to_nearest(buffer, extents, result)
   end
+  local real, paired = common.real(element)
   -- A tent covers twice the ratio of the extents, and may catch one more element at each foot.
   local terms = {}
   for axis, extent in ipairs(extents) do

@@ -1,20 +1,23 @@
-// Squared distances, one axis at a time. Needs T.
+// Squared distances, one axis at a time. Needs T, and TRACKS: whether to note in `nearest` the coordinate, along that
+// axis, from which each element's distance comes.
 // Along x they come from the mask as bits. Along each other axis, every element casts a parabola, and takes the lowest
 // of all those above it.
+#include <clhost/private/grid.h>
 
 #define FAR UINT_MAX
 // Further from any element than the longest side.
 #define NOWHERE (1 << 20)
 
-// A row's bits take `words` words.
-kernel void pack(global const void *mask, global uint *bits, long count, int width, int words) {
+// A row's bits take `words` words. They are set where the mask is not zero, or if it is `inverted` where it is.
+kernel void pack(global const void *mask, int inverted, global uint *bits, long count, int width, int words) {
   long word = get_global_id(0);
   if (word >= count) return;
   long row = word / words;
   int first = (int)(word - row * words) * 32;
   uint set = 0;
-  for (int k = 0; k < min(32, width - first); k++) set |= (uint)(T_LOAD(mask, row * width + first + k) != 0) << k;
-  bits[word] = set;
+  int length = min(32, width - first);
+  for (int k = 0; k < length; k++) set |= (uint)(T_LOAD(mask, row * width + first + k) != 0) << k;
+  bits[word] = inverted ? ~set & UINT_MAX >> (32 - length) : set;
 }
 
 // Which bit of a word that is not zero is the lowest, or the highest, that is set.
@@ -39,16 +42,21 @@ kernel void link_words(global const uint *bits, global int *before, global int *
   }
 }
 
+// For a coordinate that is less than a whole turn outside.
+int wrapped(int at, int extent) { return at < 0 ? at + extent : at < extent ? at : at - extent; }
+
 kernel void across(global const uint *bits, global const int *before, global const int *after, global uint *squares,
-                   long count, int width, int words) {
+                   long count, int width, int words, global ushort *nearest) {
   long i = get_global_id(0);
   if (i >= count) return;
   long row = i >> 32 ? i / width : (uint)i / (uint)width;
   int x = i - row * width, bit = x % 32;
   long word = row * words + x / 32;
   uint left = bits[word] << (31 - bit), right = bits[word] >> bit;
-  int gap = min(left ? (int)clz(left) : x - before[word], right ? lowest(right) : after[word] - x);
+  int behind = left ? (int)clz(left) : x - before[word], ahead = right ? lowest(right) : after[word] - x;
+  int gap = min(behind, ahead);
   squares[i] = gap < NOWHERE / 2 ? gap * gap : FAR;
+  if (TRACKS) nearest[i] = wrapped(behind <= ahead ? x - behind : x + ahead, width);
 }
 
 // A parabola is the place of its lowest point and, as the bits of a uint, its height there.
@@ -72,7 +80,8 @@ bool is_hidden(int2 before, int2 middle, int2 next) {
   int task = get_global_id(0) / lines; \
   if (get_global_id(0) >= lines * (tasks)) return;
 
-#define VALUES (squares + line / stride * stride * extent + line % stride)
+#define LINE_START (line / stride * stride * extent + line % stride)
+#define VALUES (squares + LINE_START)
 #define SPAN(band) spans[(band) * lines + line]
 #if GROUP == 1
 // A lone item wants its stack in one piece,
@@ -89,7 +98,7 @@ kernel void gather(LINES) {
   int start = task * length - margin, end = min(start + length, extent + margin), size = 0;
   int2 top = 0, under = 0;
   for (int at = start; at < end; at++) {
-    uint square = values[(at < 0 ? at + extent : at < extent ? at : at - extent) * stride];
+    uint square = values[wrapped(at, extent) * stride];
     if (square == FAR) continue;
     int2 next = (int2)(at, as_int(square));
     while (size >= 2 && is_hidden(under, top, next)) {
@@ -149,7 +158,7 @@ kernel void merge(LINES, int width) {
 }
 
 // Gives `length` elements of a line the heights of their lowest parabolas.
-kernel void spread(LINES) {
+kernel void spread(LINES, global ushort *nearest) {
   TAKE_TASK((extent + length - 1) / length)
   int start = task * length, end = min(start + length, extent);
   // Above one element, the parabolas in their order fall and then rise. Find the band where they turn, then the place.
@@ -180,13 +189,36 @@ kernel void spread(LINES) {
       if (at.BAND < bands) next = AT(at);
     }
     values[place * stride] = height(best, place);
+    if (TRACKS) nearest[LINE_START + place * stride] = wrapped(best.x, extent);
   }
 }
 
-kernel void root(global const uint *squares, global float *result, long count) {
+float root_of(uint squared) {
+  float square = squared, near = sqrt(square);
+  // A GPU's square root may be a little off, even where the answer is whole.
+  return squared == FAR ? INFINITY : rint(near) * rint(near) == square ? rint(near) : near;
+}
+
+// If the field is signed, `depths` has the squared distances to the outside, which are 0 where `squares` are not.
+kernel void root(global const uint *squares, global const uint *depths, int is_signed, global float *result, long count) {
   long i = get_global_id(0);
   if (i >= count) return;
-  float square = squares[i], near = sqrt(square);
-  // A GPU's square root may be a little off, even where the answer is whole.
-  result[i] = squares[i] == FAR ? INFINITY : rint(near) * rint(near) == square ? rint(near) : near;
+  result[i] = is_signed && squares[i] == 0 ? -root_of(depths[i]) : root_of(squares[i]);
 }
+
+#if TRACKS
+// Follows the coordinates back, from the last axis to the first, to the index of the nearest element inside the mask.
+// An element that has none within `limit`, a squared distance, keeps its own.
+kernel void trace(global const uint *squares, uint limit, global const ushort *along_x, global const ushort *along_y,
+                  global const ushort *along_z, int3 size, global long *sources) {
+  long i = get_global_id(0);
+  if (i >= cell_count(size)) return;
+  int3 at = cell_at(i, size);
+  if (squares[i] <= limit) {
+    if (size.z > 1) at.z = along_z[i];
+    if (size.y > 1) at.y = along_y[index_of(at, size)];
+    at.x = along_x[index_of(at, size)];
+  }
+  sources[i] = index_of(at, size);
+}
+#endif

@@ -1,5 +1,5 @@
 // Heights are subtracted in a type that holds them, and only the slope becomes a float. Needs T, and either REAL, a
-// float or double that holds a T, or WIDE, the long or ulong that does.
+// float or double that holds a T, or WIDE, the long or ulong that does. Also NORMAL, and ENCODED(v) to make one.
 #include <clhost/private/grid.h>
 
 #ifdef REAL
@@ -36,10 +36,10 @@ kernel void sobel(global const void *source, global float2 *result, int3 size, i
       (float2)(smoothed_slope(RISE_X(-1), RISE_X(0), RISE_X(1)), smoothed_slope(RISE_Y(-1), RISE_Y(0), RISE_Y(1)));
 }
 
-kernel void normal_map(global const void *source, global uchar4 *result, int3 size, int wrap, float2 tilt) {
+kernel void normal_map(global const void *source, global void *result, int3 size, int wrap, float2 tilt) {
   long i = get_global_id(0);
   if (i >= cell_count(size)) return;
   int3 at = cell_at(i, size);
   float3 normal = normalize((float3)(tilt * (float2)(slope(RISE_X(0)), slope(RISE_Y(0))), 1.0f));
-  result[i] = convert_uchar4_sat_rte((float4)(normal * 127.5f + 127.5f, 255.0f));
+  NORMAL_STORE(result, i, ENCODED((float4)(normal, 1.0f)));
 }
