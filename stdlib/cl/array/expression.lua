@@ -35,6 +35,7 @@ local M = {}
 ---@field shape integer[]
 ---@field count integer
 ---@field is_placed boolean Whether it needs each element's coordinates.
+---@field margin? integer The furthest along x that a stencil is read, if any operand is one.
 ---@field is_long boolean Whether a buffer is too long to index with ints.
 ---@field sizes integer[][] What its kernel takes after the operands.
 ---@field element cl.private.Element Of the result.
@@ -141,6 +142,17 @@ local function settle_sizes(who, formula)
   end
 end
 
+--- Marks the operands that need no test of x, away from the ends of a row.
+---@param formula cl.private.Formula
+local function find_stencils(formula)
+  for _, operand in ipairs(formula.places[1] == "at" and formula.operands or {}) do
+    local reach = math.tointeger(formula.mentions.reach[operand.name] or math.huge)
+    if reach and operand.shape[1] == formula.shape[1] and shapes.count(operand.shape) > 0 then
+      operand.is_stencil, formula.margin = true, math.max(formula.margin or 0, reach)
+    end
+  end
+end
+
 ---@param element cl.private.Element
 ---@return string
 local function key_of(element)
@@ -162,7 +174,7 @@ local function key_without_result(formula)
       end
       form = form .. " " .. sides
     end
-    key[k + 4] = operand.name .. form
+    key[k + 4] = operand.name .. form .. (operand.is_stencil and " stencil" or "")
   end
   return table.concat(key, "\0")
 end
@@ -222,6 +234,7 @@ function M.prepare(use, text, given, options)
   end
   settle_shape(use, formula, options.shape, into and into.shape)
   settle_sizes(who, formula)
+  find_stencils(formula)
   settle_types(use, formula, given, options.type or (into and into.type))
   return formula
 end

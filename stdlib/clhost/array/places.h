@@ -32,11 +32,22 @@ CLHOST_INLINE CLHOST_INDEX clhost_offset(int3 size, int x, int y, int z) {
 CLHOST_WITHIN(clhost_within, int)
 CLHOST_WITHIN(clhost_within_long, long)
 
-CLHOST_INLINE CLHOST_INDEX clhost_index(int3 size, int x, int y, int z) {
+// The same without a branch, so that a CPU's compiler can lift it out of a loop along a row.
+CLHOST_INLINE int clhost_within_at_once(int at, int extent) {
+  if (!CLHOST_WRAPS) return clhost_within(at, extent);
+  int rest = at % extent;
+  return rest < 0 ? rest + extent : rest;
+}
+
+// With `is_inner`, x is known to be inside. Reads along a row are then neighbours in memory, which suits SIMD.
+CLHOST_INLINE CLHOST_INDEX clhost_index(int3 size, bool is_inner, int x, int y, int z) {
+  if (is_inner) return clhost_offset(size, x, clhost_within_at_once(y, size.y), clhost_within_at_once(z, size.z));
   return clhost_offset(size, clhost_within(x, size.x), clhost_within(y, size.y), z ? clhost_within(z, size.z) : 0);
 }
 
-CLHOST_INLINE long clhost_flat_index(int3 size, long i) { return clhost_within_long(i, (long)size.x * size.y * size.z); }
+CLHOST_INLINE long clhost_flat_index(int3 size, bool is_inner, long i) {
+  return is_inner ? i : clhost_within_long(i, (long)size.x * size.y * size.z);
+}
 
 // A coordinate of any type as an I. The test is whether a half survives in that type. A float rounds down, and it
 // saturates, because a plain cast of a NaN or a huge value is undefined and could reach outside the buffer.
@@ -49,7 +60,7 @@ CLHOST_INLINE long clhost_flat_index(int3 size, long i) { return clhost_within_l
   int axis = (int)axis##_at - (axis##_at < (int)axis##_at);                                         \
   float axis##_part = axis##_at - axis;
 
-#define CLHOST_CORNER(REAL, LOAD, x, y, z) convert_##REAL(LOAD(data, clhost_index(size, x, y, z)))
+#define CLHOST_CORNER(REAL, LOAD, x, y, z) convert_##REAL(LOAD(data, clhost_index(size, false, x, y, z)))
 #define CLHOST_ROW(REAL, LOAD, y, z) \
   mix(CLHOST_CORNER(REAL, LOAD, x, y, z), CLHOST_CORNER(REAL, LOAD, x + 1, y, z), (REAL)(x_part))
 #define CLHOST_LAYER(REAL, LOAD, z) mix(CLHOST_ROW(REAL, LOAD, y, z), CLHOST_ROW(REAL, LOAD, y + 1, z), (REAL)(y_part))

@@ -6,32 +6,38 @@
 #define RUN (GROUP == 1 ? 64 : 8)
 #if GROUP == 1
 #define EACH(k) for (uint k = 0; k < RUN; k++)
-#define TALLY(counter) (counter)++
+// Without a branch, which a CPU would often guess wrongly.
+#define TALLY(counter, condition) counter += condition
 #else
 #define EACH(k) _Pragma("unroll") for (uint k = 0; k < RUN; k++)
-#define TALLY(counter) atomic_inc(&(counter))
+#define TALLY(counter, condition) if (condition) atomic_inc(&(counter))
 #endif
 
 // Two shifts, because one by all of a key's bits would be no shift at all.
 #define PREFIX(key) ((KEY)((key) >> shift >> 8))
+#define IS_IN_RANGE(key) ((KEY)(PREFIX(key) - least) <= span)
 
 // Slots that no prefix needs hold more copies of the counters, since keys often share a digit and would queue for one.
-#define COUNT(key, turn)                                                                      \
-  if ((KEY)(PREFIX(key) - least) <= span) {                                                   \
-    uint slot = 0;                                                                            \
-    while (slot + 1 < used && prefixes[slot] < PREFIX(key)) slot++;                           \
-    uint place = ((uint)((key) >> shift) & 255) * SLOTS + slot * copies + ((turn) & (copies - 1)); \
-    if (used == 1 || prefixes[slot] == PREFIX(key)) TALLY(seen[place]);                       \
+#define COUNT(key, turn)                                                                   \
+  {                                                                                        \
+    uint slot = 0, digit = (uint)((key) >> shift) & 255;                                   \
+    bool is_wanted = IS_IN_RANGE(key);                                                     \
+    if (used > 1 && is_wanted) {                                                           \
+      for (uint next = 1; next < used; next++) slot += prefixes[next] <= PREFIX(key);      \
+      is_wanted = prefixes[slot] == PREFIX(key);                                           \
+    }                                                                                      \
+    TALLY(seen[digit * SLOTS + slot * copies + ((turn) & (copies - 1))], is_wanted);       \
   }
 
 // The first `used` of `wanted` rise, and the rest repeat the last. Each has 256 of `counts`, from set `first_set` on.
 kernel IN_GROUPS void count_digits(global const void *from_keys, long count, uint shift, ulong16 wanted, uint used,
                                    global uint *counts, uint first_set) {
   local uint seen[256 * SLOTS];
-  local ulong prefixes[SLOTS];
+  local ulong16 shared_wanted;
+  local const ulong *prefixes = (local const ulong *)&shared_wanted;
   uint item = get_local_id(0), copies = 1 << (31 - clz(SLOTS / used));
   KEY least = wanted.s0, span = wanted.sf - wanted.s0;
-  if (item == 0) vstore16(wanted, 0, prefixes);
+  if (item == 0) shared_wanted = wanted;
   for (uint k = item; k < 256 * SLOTS; k += GROUP) seen[k] = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -43,7 +49,7 @@ kernel IN_GROUPS void count_digits(global const void *from_keys, long count, uin
     uint matches = 0;
     EACH(k) {
       keys[k] = ordered(source[i + (int)k * GROUP]);
-      matches += (KEY)(PREFIX(keys[k]) - least) <= span;
+      matches += IS_IN_RANGE(keys[k]);
     }
     if (matches > 0) EACH(k) COUNT(keys[k], item + k)
   }

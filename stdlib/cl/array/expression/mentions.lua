@@ -6,6 +6,7 @@ local M = {}
 ---@field plain table<string, boolean> The names that stand by themselves.
 ---@field called table<string, boolean> Those that an argument list follows.
 ---@field readers table<string, table<integer, string>> For a buffer that is indexed, a macro for each number of coordinates.
+---@field reach table<string, number> For such a buffer, how far from `at.x` its reads go; infinite if that is not plain.
 ---@field sampled table<string, boolean> The buffers that are given to `sample`.
 ---@field has_fraction boolean Whether there may be a literal such as `0.5f`.
 ---@field expression string As it is to be compiled.
@@ -54,6 +55,14 @@ local function reader_of(who, mentions, name, arguments)
   return readers[count]
 end
 
+--- How far along x from `at` a read is, if it is written as `at.x` plus or minus a number.
+---@param arguments string with its brackets
+---@return number
+local function reach_of(arguments)
+  local first = arguments:gsub("%s", ""):match "^%(at%.x([^,)]*)"
+  return first == "" and 0 or tonumber(first and first:match "^[-+]([1-9]%d?%d?)$" or "") or math.huge
+end
+
 --- Adds what one text mentions.
 ---@param who string
 ---@param mentions cl.private.Mentions
@@ -78,6 +87,7 @@ local function read(who, mentions, text, visible, is_buffer)
     if arguments and is_buffer[name] then
       pieces[#pieces + 1] = text:sub(copied, from - 1) .. reader_of(who, mentions, name, arguments)
       copied = to
+      mentions.reach[name] = math.max(mentions.reach[name] or 0, reach_of(text:match("^%s*(%b())", to) or ""))
     end
     (arguments and mentions.called or mentions.plain)[name] = true
   end
@@ -96,9 +106,13 @@ function M.find(who, expression, code, operands)
   end
   ---@type cl.private.Mentions
   local mentions =
-    { plain = {}, called = {}, readers = {}, sampled = {}, has_fraction = false, expression = "", code = "" }
+    { plain = {}, called = {}, readers = {}, reach = {}, sampled = {}, has_fraction = false, expression = "", code = "" }
   mentions.expression = read(who, mentions, expression, without_comments(expression), is_buffer)
   mentions.code = read(who, mentions, code, macro_bodies(code), is_buffer)
+  if expression:find "[{#]" or code:find "#" then
+    -- A declaration or a macro could give `at` another meaning, or hide a read.
+    mentions.reach = {}
+  end
   return mentions
 end
 

@@ -4,7 +4,9 @@
 --   MAP_RESULT            the result's type, as `types.declare` defines it
 --   PARAMETERS            what `expression.arguments` fills, each after a comma
 --   VALUE(i)              the value at a flat index
---   VALUE_AT(i, X, Y, Z)  the same, for a kernel that knows the coordinates
+--   VALUE_AT(i, X, Y, Z, IS_INNER)
+--                         the same, for a kernel that knows the coordinates, and whether X is at least MARGIN from
+--                         both ends of its row. A MARGIN of -1 says that this would not help.
 --   MAP_ROOM(n), MAP_LOAD(k, i), EVALUATE(k, i)
 --                         for a formula that needs no coordinates: room for n elements of each operand, a load of
 --                         those at i into place k, and the value of those
@@ -22,9 +24,9 @@ local PLACES = {
 
 -- By the number of coordinates: a reader's parameters, and the index that they come to.
 local READERS = {
-  { "x", "clhost_flat_index(%s, CLHOST_WHOLE(long, x))" },
-  { "x, y", "clhost_index(%s, CLHOST_WHOLE(int, x), CLHOST_WHOLE(int, y), 0)" },
-  { "x, y, z", "clhost_index(%s, CLHOST_WHOLE(int, x), CLHOST_WHOLE(int, y), CLHOST_WHOLE(int, z))" },
+  { "x", "clhost_flat_index(%s, %s, CLHOST_WHOLE(long, x))" },
+  { "x, y", "clhost_index(%s, %s, CLHOST_WHOLE(int, x), CLHOST_WHOLE(int, y), 0)" },
+  { "x, y, z", "clhost_index(%s, %s, CLHOST_WHOLE(int, x), CLHOST_WHOLE(int, y), CLHOST_WHOLE(int, z))" },
 }
 
 -- Functions of the library's kernels whose names a script may well give to its own.
@@ -74,10 +76,11 @@ local function add_readers(pieces, mentions, operand, k)
   local data, size, element = "clhost_operand" .. k, "clhost_size" .. k, operand.element --[[@as cl.private.Element]]
   pass(pieces, "global const void *" .. data, "operand" .. k)
   pass(pieces, "int3 " .. size, "size" .. k)
+  local is_inner = operand.is_stencil and "clhost_is_inner" or "false"
   for count, reader in ipairs(READERS) do
     local macro = (mentions.readers[operand.name] or {})[count]
     if macro then
-      define(pieces, macro, reader[1], ("MAP_OPERAND%d_LOAD(%s, %s)"):format(k, data, reader[2]:format(size)))
+      define(pieces, macro, reader[1], ("MAP_OPERAND%d_LOAD(%s, %s)"):format(k, data, reader[2]:format(size, is_inner)))
     end
   end
   if mentions.sampled[operand.name] then
@@ -125,6 +128,9 @@ local function gather_pieces(formula)
     sizes = {}, rooms = {}, loads = {},
   }
   pass(pieces, "long i", "i")
+  if formula.margin then
+    pass(pieces, "bool clhost_is_inner", "IS_INNER")
+  end
   for _, name in ipairs(formula.places) do
     pass(pieces, PLACES[name][1] .. " " .. name, PLACES[name][2])
   end
@@ -214,15 +220,15 @@ function M.write(formula)
   )
   local lines = {
     enclose(formula, pieces, types.wrap(signature, formula.mentions.expression)),
-    "#define PARAMETERS " .. parameters,
-    ("#define VALUE_AT(i, X, Y, Z) map_one(%s)"):format(table.concat(pieces.actuals, ", ")),
+    ("#define PARAMETERS %s\n#define MARGIN %d"):format(parameters, formula.margin or -1),
+    ("#define VALUE_AT(i, X, Y, Z, IS_INNER) map_one(%s)"):format(table.concat(pieces.actuals, ", ")),
   }
   if formula.is_placed then
     lines[4] = "MAP_RESULT map_anywhere(long i PARAMETERS) {"
-    lines[5] = "  int3 at = clhost_place(i, size);\n  return VALUE_AT(i, at.x, at.y, at.z);\n}"
+    lines[5] = "  int3 at = clhost_place(i, size);\n  return VALUE_AT(i, at.x, at.y, at.z, false);\n}"
     lines[6] = ("#define VALUE(i) map_anywhere(i%s)\n"):format(arguments)
   else
-    lines[4] = "#define VALUE(i) VALUE_AT(i, 0, 0, 0)"
+    lines[4] = "#define VALUE(i) VALUE_AT(i, 0, 0, 0, false)"
     lines[5] = ("#define MAP_ROOM(n) %s\n#define MAP_LOAD(k, i) %s"):format(table.concat(pieces.rooms), table.concat(pieces.loads))
     lines[6] = ("#define EVALUATE(k, i) map_one(%s)\n"):format(table.concat(pieces.preloaded, ", "))
   end
