@@ -71,6 +71,7 @@ soak:
 	CLHOST_SOAK=5000 $(CARGO) test --locked --test suite generated -- --show-output
 	CLHOST_SOAK=500 CLHOST_BIN=$(CLHOST) $(CARGO) test --locked --test suite supervision::soak
 	CLHOST_SOAK=100000 CLHOST_BIN=$(CLHOST) $(CARGO) test --locked --test suite wrong_calls
+	CLHOST_SOAK=1 CLHOST_TEST_PATHS=own,grouped CLHOST_BIN=$(CLHOST) $(CARGO) test --locked --test suite library::
 	CLHOST_SOAK=1000 $(CARGO) test --locked --test suite hosts_come_and_go -- --show-output
 	CLHOST_SOAK=500 $(CARGO) test --locked --test suite an_isolated_host_lives_through -- --show-output
 
@@ -79,6 +80,7 @@ bench: $(TARGET)/raw $(VENV)/ready
 	$(CARGO) build --release --locked
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/run.py $(CLHOST) $(TARGET)/raw $(BENCH)
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/library.py $(CLHOST) $(BENCH)
+	$(VENV)/bin/python benches/arrays.py $(CLHOST) $(BENCH)
 	$(VENV)/bin/python benches/jobs.py $(CLHOST) $(BENCH)
 	$(PYTHON) benches/preview.py $(CLHOST) $(BENCH)
 	$(PYTHON) benches/files.py $(CLHOST) $(BENCH)

@@ -2,8 +2,10 @@
 --   clhost scripts/boids.lua --watch --out out
 local array = require "cl.array"
 local cl = require "cl"
+local spatial = require "cl.spatial"
 
-local program = cl.program "kernels/boids.cl"
+local SIGHT = 0.11 -- how far a boid sees, in an arena of radius 1
+local program = cl.program("kernels/boids.cl", { defines = { SIGHT = SIGHT } })
 local Boid = cl.type(program, "Boid")
 
 local count = cl.param("count", 1500, { min = 1, max = 50000, help = "Boids in the flock" })
@@ -23,16 +25,12 @@ local ink = cl.keep("ink", function()
 end, size)
 
 local picture = cl.buffer("uchar4", { size, size })
-local squares, sorted = cl.buffer("uchar", count), cl.buffer(Boid, count)
 
 cl.on_frame(function(frame)
-  -- Sorted by the square of the arena that they are in, a boid's neighbours lie in three short runs.
-  program.locate(count, flock.now, squares)
-  array.sort(squares, { values = flock.now, into = { squares, sorted } })
+  local positions = array.map("boid.position", { boid = flock.now }, { type = "float2" })
   program.fly(count, {
     src = flock.now,
-    sorted = sorted,
-    squares = squares,
+    grid = spatial.grid(positions, SIGHT),
     dst = flock.next,
     cohesion = frame.params.cohesion,
     separation = frame.params.separation,

@@ -1,4 +1,6 @@
 // Flocking in a round arena of radius 1. Every rule fades out smoothly, so that rounding never flips a decision.
+#include <clhost/grid.h>
+
 #include "color.h"
 #include "noise.h"
 #include "trails.h"
@@ -8,11 +10,8 @@ typedef struct {
   float2 velocity;  // in cruising speeds
 } Boid;
 
-#define SIGHT 0.11f
 #define ELBOW_ROOM 0.06f
 #define CRUISE 0.006f  // distance a frame
-#define SQUARES 16     // along a side, so that a square's number fits in a uchar
-#define SQUARE fmax(SIGHT, 2.0f / SQUARES)
 
 kernel void hatch(global Boid *boids) {
   int i = (int)get_global_id(0);
@@ -21,45 +20,18 @@ kernel void hatch(global Boid *boids) {
   boids[i] = boid;
 }
 
-// The bounds are vectors because Oclgrind miscomputes clamp with scalar ones.
-int2 inside(int2 square) { return clamp(square, (int2)(0), (int2)(SQUARES - 1)); }
-
-// Those that stray outside the arena count as being in a square at its edge.
-int2 square_of(Boid boid) { return inside(convert_int2_sat(boid.position / SQUARE + SQUARES / 2)); }
-
-kernel void locate(global const Boid *boids, global uchar *squares) {
-  int2 square = square_of(boids[get_global_id(0)]);
-  squares[get_global_id(0)] = square.y * SQUARES + square.x;
-}
-
-// Where the sorted boids of a square begin.
-int first_in(global const uchar *squares, int square) {
-  int low = 0, high = (int)get_global_size(0);
-  while (low < high) {
-    int middle = (low + high) / 2;
-    if (squares[middle] < square) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
-kernel void fly(global const Boid *src, global const Boid *sorted, global const uchar *squares, global Boid *dst,
-                float cohesion, float separation, float alignment) {
+kernel void fly(global const Boid *src, global const clhost_grid *grid, global Boid *dst, float cohesion,
+                float separation, float alignment) {
   Boid me = src[get_global_id(0)];
-  int2 from = inside(square_of(me) - 1), to = inside(square_of(me) + 1);
   float2 centre = 0.0f, heading = 0.0f, push = 0.0f;
   float total = 0.0f;  // never stays 0, since a boid sees itself
-  for (int row = from.y; row <= to.y; row++) {
-    int end = first_in(squares, row * SQUARES + to.x + 1);
-    for (int j = first_in(squares, row * SQUARES + from.x); j < end; j++) {
-      float2 offset = sorted[j].position - me.position;
-      float squared = dot(offset, offset), weight = 1.0f - squared / (SIGHT * SIGHT);
-      if (weight <= 0.0f) continue;
-      total += weight;
-      centre += weight * offset;
-      heading += weight * (sorted[j].velocity - me.velocity);
-      push -= offset * max(1.0f - squared / (ELBOW_ROOM * ELBOW_ROOM), 0.0f);
-    }
+  CLHOST_NEAR(grid, me.position, j) {
+    float2 offset = src[j].position - me.position;
+    float squared = dot(offset, offset), weight = 1.0f - squared / (SIGHT * SIGHT);
+    total += weight;
+    centre += weight * offset;
+    heading += weight * (src[j].velocity - me.velocity);
+    push -= offset * max(1.0f - squared / (ELBOW_ROOM * ELBOW_ROOM), 0.0f);
   }
 
   float2 steer = (0.6f * cohesion * centre + 0.15f * alignment * heading) / total + 0.9f * separation * push;

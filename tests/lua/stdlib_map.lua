@@ -141,7 +141,11 @@ check.case("every function warns of an argument too many, and still works", func
   local calls = {
     [{ "map" }] = { "x", { x = grid }, {} },
     [{ "range" }] = { 4, {} },
-    [{ "sum", "mean", "min", "max", "argmin", "argmax" }] = { grid },
+    [{ "sum", "mean", "min", "max", "argmin", "argmax", "count" }] = { grid },
+    [{ "percentile" }] = { grid, 50 },
+    [{ "flip", "transpose" }] = { grid, "yx", {} },
+    [{ "roll" }] = { grid, 1, {} },
+    [{ "dilate" }] = { grid, cl.upload("uchar", { 0, 1, 0, 0 }, { shape = { 2, 2 } }), {} },
     [{ "dot" }] = { grid, grid },
     [{ "reduce" }] = { grid, "a + b", 0 },
     [{ "compact" }] = { grid, "x > 1", {} },
@@ -162,7 +166,7 @@ check.case("every function warns of an argument too many, and still works", func
   local function contents(result)
     return type(result) == "userdata" and result:read() or result
   end
-  for _, module in ipairs { "array", "filter", "noise", "random" } do
+  for _, module in ipairs { "array", "fft", "filter", "noise", "random" } do
     for name, f in pairs(require("cl." .. module)) do
       local arguments = { table.unpack(arguments_of[name] or { grid, {} }) }
       local taken = #arguments

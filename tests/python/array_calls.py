@@ -12,9 +12,9 @@ from calls import BUILDS_SLOWLY, IS_SIMULATED, IS_THOROUGH, equals, finish, give
 Shape = tuple[int, ...]
 
 # Prime and unit sides, and lines of several parts along each axis.
-SHAPES: list[Shape] = [(1,), (37,), (1, 1), (9, 67), (131, 2), (5, 1, 3), (3, 11, 33)]
+SHAPES: list[Shape] = [(1,), (5, 37), (131, 2), (2, 1, 33)]
 if not IS_SIMULATED:
-    SHAPES += [(3, 20011), (16411, 3), (67, 263), (2, 131, 2111), (269, 3, 5)]
+    SHAPES += [(37,), (1, 1), (5, 1, 3), (3, 11, 33), (3, 20011), (16411, 3), (67, 263), (2, 131, 2111), (269, 3, 5)]
 if IS_THOROUGH:
     SHAPES += [tuple(rng.choice([1, 2, 7, 32, 64, 97], rng.integers(1, 4))) for _ in range(4 if IS_SIMULATED else 20)]
 
@@ -66,13 +66,17 @@ def wild_reads() -> None:
     """Coordinates of every type and size, in a buffer whose shape is not the result's."""
     b = numbers("float", (7, 5))
     x = np.array([-(1 << 31), -6, -1, 0, 4, 5, 11, (1 << 31) - 1], np.int32)
-    y = np.array([np.nan, -np.inf, -1e30, -0.5, 2.9, 7, 1e30, np.inf], np.float32)
+    y = np.array([-8, -np.inf, -1e30, -0.5, 2.9, 7, 1e30, np.inf], np.float32)
     flat = np.array([-(1 << 63), -36, -1, 0, 34, 35, 1 << 40, (1 << 63) - 1], np.int64)
-    rows = np.clip(np.floor(np.nan_to_num(y.astype(float))), -(1 << 31), (1 << 31) - 1).astype(np.int64)
+    rows = np.clip(np.floor(y.astype(float)), -(1 << 31), (1 << 31) - 1).astype(np.int64)
     for edge, within in [("wrap", np.mod), ("clamp", lambda at, side: np.clip(at, 0, side - 1))]:
         operands = f"{{ b = {given(b)}, x = {given(x)}, y = {given(y)}, n = {given(flat)} }}"
         expected = b[within(rows, 7), within(x, 5)] + 100 * b.ravel()[within(flat, 35)]
         gives(f"array.map('b(x, y) + 100 * b(n)', {operands}, {{ edge = '{edge}' }})", expected)
+        # A NaN reads some element, and an empty buffer reads as zeros.
+        for level, sides in [(3, (7, 5)), (0, (0, 5))]:
+            operands = f"b = {given(np.full(sides, level, 'f4'))}, x = {given(x)}, y = {given(y * np.nan)}, n = {given(flat)}"
+            gives(f"array.map('b(x, y) + 100 * b(n)', {{ {operands} }}, {{ edge = '{edge}' }})", np.full(8, 101 * level, "f4"))
 
 
 def samples() -> None:
@@ -154,7 +158,7 @@ def scans() -> None:
 
 
 def sorts() -> None:
-    shapes: list[Shape] = [(9, 37), (5, 1, 3), (2, 263)] + ([] if IS_SIMULATED else [(3, 269, 5), (1031, 67)])
+    shapes: list[Shape] = [(3, 2, 7)] + ([] if IS_SIMULATED else [(9, 37), (5, 1, 3), (2, 263), (3, 269, 5), (1031, 67)])
     for kind in types("float"):
         for (shape, axis, name), descending in zip(axes_of(shapes), itertools.cycle([False, True, False])):
             keys, values = numbers(kind, shape), numbers("float", shape)
@@ -172,7 +176,7 @@ def sorts() -> None:
 
 def rearranging() -> None:
     for kind in types("float", "uchar", "long3", lanes=["", "2", "3", "8"]):
-        for shape in [(37,), (9, 67), (5, 1, 3), (9, 10, 11), (65, 64)] + ([] if IS_SIMULATED else [(66, 131, 9)]):
+        for shape in [(5, 1, 3), (65, 64)] + ([] if IS_SIMULATED else [(37,), (9, 67), (9, 10, 11), (66, 131, 9)]):
             b, lanes, rank = numbers(kind, shape), split(kind)[1], len(shape)
             source, names = given(b, lanes), "xyz"[:rank]
             for order in itertools.permutations(names):
@@ -188,7 +192,7 @@ def rearranging() -> None:
 
 def percentiles() -> None:
     for kind in types("float", "long", "half"):
-        for count in [1, 2, 263, 2111] + ([] if IS_SIMULATED else [100003]):
+        for count in [2111] if IS_SIMULATED else [1, 2, 263, 2111, 100003]:
             b = numbers(kind, [count])
             spread = (rng.normal(size=count) * 10.0 ** rng.integers(-6, 4, count)).astype(b.dtype)
             for data in [b, spread, np.full_like(b, b[0])] if b.dtype.kind == "f" else [b, b % 3]:

@@ -65,13 +65,13 @@ _platform, _kind, _doubles = _run("local d = cl.device() print(d.platform, d.typ
 HAS_DOUBLES = _doubles.strip() == "true"
 IS_SIMULATED = _platform == "Oclgrind"
 IS_THOROUGH = "CLHOST_SOAK" in os.environ or (_kind == "gpu" and "CLHOST_STAND_IN" not in os.environ)
-BUILDS_SLOWLY = (IS_SIMULATED or _platform == "rusticl") and not IS_THOROUGH
 
 # `tools/on-driver pocl-as-gpu` takes a GPU's path, which leaves plain PoCL time for the CPU's. So does Oclgrind.
 # CLHOST_TEST_PATHS names others, with commas between them.
 _is_as_gpu = IS_SIMULATED or (_kind == "cpu" and "costly_events" in os.environ.get("CLHOST_QUIRKS", ""))
 _PATHS = os.environ.get("CLHOST_TEST_PATHS", "grouped" if _is_as_gpu else "own").split(",")
 TAKES_GPU_PATH = "grouped" in _PATHS or _kind == "gpu" or _platform == "rusticl"
+BUILDS_SLOWLY = TAKES_GPU_PATH and not IS_THOROUGH
 
 rng = np.random.default_rng(int(os.environ.get("CLHOST_SOAK", "0")))
 _calls: list[tuple[str, Callable[[Any], None]]] = []

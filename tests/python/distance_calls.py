@@ -37,8 +37,8 @@ def searches(points: Any, radius: float) -> None:
 
 
 def grids() -> None:
-    for lanes in [2, 3]:
-        many = 200 if IS_SIMULATED else 20011
+    for lanes in [3] if IS_SIMULATED else [2, 3]:
+        many = 100 if IS_SIMULATED else 20011
         for count, side, radius in [(0, 1, 1), (1, 1, 1), (60, 16, 5 / 8), (many, 64 * many ** (1 / lanes) // 16, 1)]:
             searches(rng.integers(-side, side, (count, lanes)) / 8, radius)
         searches(np.full((many // 4, lanes), 0.25), 0.5)
@@ -76,7 +76,7 @@ def dilates(mask: Any, edge: str, distance: float) -> None:
 
 
 def masks() -> None:
-    shapes = [(37,), (1, 1), (19, 35), (5, 1, 3), (4, 9, 7)] + ([] if IS_SIMULATED else [(263, 131)])
+    shapes = [(11, 35), (4, 3, 7)] + ([] if IS_SIMULATED else [(37,), (1, 1), (5, 1, 3), (263, 131)])
     for k, shape in enumerate(shapes):
         for share, edge in [(0.05, "clamp"), (0.05, "wrap"), (0.9, "wrap" if k % 2 else "clamp"), (k % 2, "clamp")]:
             mask = rng.random(shape) < share

@@ -2,6 +2,7 @@
 -- `clhost devices --test` has a time limit, which PoCL's builds for groups can pass on a busy machine.
 local array = require "cl.array"
 local cl = require "cl"
+local fft = require "cl.fft"
 local filter = require "cl.filter"
 local noise = require "cl.noise"
 local random = require "cl.random"
@@ -37,6 +38,25 @@ compare("compact", array.compact(falling, "x % 2 == 0"), (COUNT + 1) // 2, funct
 end)
 compare("histogram", array.histogram(falling, 5, 0, 50000), 5, function(bin)
   return bin < 4 and 10000 or 9
+end)
+
+assert(array.percentile(falling, 50) == (COUNT - 1) / 2)
+
+local WIDTH, HEIGHT = 540, 70
+local wide = falling:slice(0, WIDTH * HEIGHT):as("int", { WIDTH, HEIGHT })
+compare("map with neighbours", array.map("b - b(at.x, at.y + 1)", { b = wide }), #wide, function(i)
+  return i < #wide - WIDTH and WIDTH or 0
+end)
+compare("max along an axis", array.max(wide, { axis = "x" }), HEIGHT, function(y)
+  return fall(y * WIDTH)
+end)
+compare("transpose", array.transpose(wide), #wide, function(i)
+  return fall(i % HEIGHT * WIDTH + i // HEIGHT)
+end)
+local impulse = cl.buffer("float2", 96)
+impulse:set(1, { 1, 0 })
+compare("fft", fft.forward(impulse):as "float", 192, function(i)
+  return math.cos(2 * math.pi * (i // 2) / 96 + i % 2 * math.pi / 2)
 end)
 
 local dot = cl.buffer("float", { SIDE, SIDE })

@@ -52,9 +52,10 @@ for name, routine in pairs(module) do
     elseif type(result) == "number" then
       return result + 1
     end
-    local last = result:get(#result - 1)
+    local numbers = type(result.type) == "string" and result or result:as "uint"
+    local last = numbers:get(#numbers - 1)
     if type(last) == "table" then last[1] = (last[1] + 2) % 256 else last = math.type(last) == "float" and last + 0.01 or last ~ 1 end
-    result:set(#result - 1, last)
+    numbers:set(#numbers - 1, last)
     return result
   end
 end

@@ -39,6 +39,7 @@ macro_rules! lua_tests {
 
 lua_tests!(arguments, structs, ranges, buffers, images, errors, files, stages, events);
 lua_tests!(
+    stdlib_expressions,
     stdlib_filter,
     stdlib_map,
     stdlib_random,
@@ -46,6 +47,7 @@ lua_tests!(
     stdlib_scan,
     stdlib_scan_chained,
     stdlib_scan_operations,
+    stdlib_shapes,
     stdlib_sort,
     stdlib_sort_options
 );

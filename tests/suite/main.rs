@@ -7,6 +7,7 @@ mod diagnosis;
 mod embedding;
 mod files;
 mod generated;
+mod library;
 mod lua;
 mod memory;
 mod messages;

@@ -174,7 +174,7 @@ fn every_script_has_a_case_that_passes_and_that_check_finds_nothing_in() {
     let project = copy_of_the_scripts();
     let scripts: Vec<_> = glob::glob("scripts/*.lua").unwrap().map(Result::unwrap).collect();
     for options in [&["test"][..], &["test", "--check"]] {
-        finish(project.command(options).args(&scripts)).fails(0, &["6 passed, 0 failed"]);
+        finish(project.command(options).args(&scripts)).fails(0, &["7 passed, 0 failed"]);
     }
 }
 
@@ -191,6 +191,7 @@ fn one_character_changed_in_a_kernel_fails_its_case() {
         ("flowfield", "flowfield", "p + 0.002f", "p + 0.003f"),
         ("boids", "boids", "0.15f * alignment", "0.16f * alignment"),
         ("fluid", "fluid", "DRAG 0.25f", "DRAG 0.35f"),
+        ("ocean", "ocean", "GRAVITY 9.81f", "GRAVITY 6.81f"),
     ] {
         let path = format!("scripts/kernels/{kernel}.cl");
         project.write(&path, project.read(&path).replacen(from, to, 1));

@@ -20,13 +20,14 @@ macro_rules! checks {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("checks/", $name)))),+] };
 }
 
-const FILES: [(&str, &str); 8] = checks![
+const FILES: [(&str, &str); 9] = checks![
     "main.lua",
     "compare.lua",
     "basics.lua",
     "basics.cl",
     "images.cl",
     "array.lua",
+    "shapes.lua",
     "generators.lua",
     "filter.lua"
 ];

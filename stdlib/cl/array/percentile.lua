@@ -9,13 +9,16 @@ local M = {}
 
 local WHO = "array.percentile"
 
--- A launch has this many sets of 256 counters in local memory.
-local SLOTS = 16
 local TILE = 32768
 
 ---@class cl.private.Search For the key that has some rank in sorted order.
 ---@field prefix integer The bits of it that are known, as <clhost/array/digit.h> orders them.
 ---@field rank integer Among the keys that begin so.
+
+---@return integer slots how many sets of 256 counters a launch has in local memory
+local function slots_of_launch()
+  return target.path().is_cramped and 8 or 16
+end
 
 --- Takes each search eight bits further.
 ---@param tiled cl.private.Tiled
@@ -24,16 +27,16 @@ local TILE = 32768
 ---@param shift integer the number of bits below those eight
 ---@return integer last how many keys have 255 there, among those that begin as the last search's does
 local function narrow(tiled, buffer, searches, shift)
-  local prefixes, slot_of, count = {}, {}, #buffer
+  local prefixes, slot_of, count, slots = {}, {}, #buffer, slots_of_launch()
   for _, search in ipairs(searches) do
     if not slot_of[search.prefix] then
       slot_of[search.prefix], prefixes[#prefixes + 1] = #prefixes, search.prefix
     end
   end
   local counts <close> = cl.buffer("uint", 256 * #prefixes)
-  for first = 0, #prefixes - 1, SLOTS do
-    local used, wanted = math.min(#prefixes - first, SLOTS), {}
-    for slot = 1, SLOTS do
+  for first = 0, #prefixes - 1, slots do
+    local used, wanted = math.min(#prefixes - first, slots), {}
+    for slot = 1, 16 do
       wanted[slot] = prefixes[first + math.min(slot, used)]
     end
     tiled.program.count_digits(target.tiles(count, TILE) * tiled.group, buffer, count, shift, wanted, used, counts, first)
@@ -81,7 +84,7 @@ end
 ---@param ranks integer[] rising
 ---@return table<integer, number>? values by rank; nil if there is a NaN
 local function select_ranks(buffer, element, ranks)
-  local text = radix.declare(element) .. ("#define SLOTS %d\n#define TILE %d"):format(SLOTS, TILE)
+  local text = radix.declare(element) .. ("#define SLOTS %d\n#define TILE %d"):format(slots_of_launch(), TILE)
   local tiled = target.tiled("select" .. text, function(group)
     return { file = "array/select.cl", text = text, run = TILE // group }
   end)

@@ -22,7 +22,7 @@ local SHORTEST_TILED = 8
 local function build(element)
   local word = math.min(element.size & -element.size, 16)
   local words = element.size // word
-  local side = words > 1 and 0 or (word <= 4 and 64 or 32)
+  local side = words > 1 and 0 or (word <= 4 and not target.path().is_cramped and 64 or 32)
   local text = ("#define WORD %s\n#define WORDS %d\n#define SIDE %d\n"):format(types.WORDS[word], words, side)
   local tiled = target.tiled("rearrange" .. text, function(group)
     local items = group == 1 and 4096 or 4

@@ -17,13 +17,14 @@ local chosen, made = {}, {}
 ---@class cl.private.Path
 ---@field name string
 ---@field group integer Work items in a group, at most. With 1, each item walks a long run by itself.
+---@field is_cramped? boolean A kernel may have only 16 KiB of local memory, because rusticl counts it twice.
 ---@field chained? boolean A group may wait for one that started before it.
 ---@field ptx? boolean Warps are real, and inline PTX reaches them.
 
 ---@type table<string, cl.private.Path>
 target.paths = {
   serial = { name = "serial", group = 1 },
-  narrow = { name = "narrow", group = 32 },
+  narrow = { name = "narrow", group = 32, is_cramped = true },
   grouped = { name = "grouped", group = 256 },
   nvidia = { name = "nvidia", group = 256, chained = true, ptx = true },
   -- NVIDIA's algorithms with warps emulated, so that they can be tested without one.

@@ -1,5 +1,5 @@
 // A pass of radix selection. Each group counts one digit of the keys in a tile whose higher bits are among those wanted.
-// Needs KEY, TILE, and SLOTS, which is 16: the lanes of `wanted`.
+// Needs KEY, TILE, and SLOTS, a power of two up to 16.
 #include <clhost/array/digit.h>
 
 // The keys that an item loads before it looks at any.

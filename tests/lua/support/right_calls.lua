@@ -1,6 +1,7 @@
 -- A right call of every function and method, for wrong_calls.lua to spoil. Each gives the function, then its arguments.
 local check, cl = require "check", require "cl"
 local array, filter, noise, random = require "cl.array", require "cl.filter", require "cl.noise", require "cl.random"
+local fft, spatial = require "cl.fft", require "cl.spatial"
 
 local function pick(list)
   return list[math.random(#list)]
@@ -328,7 +329,7 @@ local slow = {
     return cl.source, "kernel void k(int x) {}", { defines = { N = 1 }, include = { "." }, options = "" }
   end,
   ["array.map"] = function()
-    return array.map, "x * a", { x = grid(), a = 2 }, { type = "float", into = grid() }
+    return array.map, "x * a", { x = grid(), a = 2 }, { type = "float", into = grid(), shape = { 4, 4 }, edge = "wrap" }
   end,
   ["array.range"] = function()
     return array.range, 4, {}
@@ -357,6 +358,27 @@ local slow = {
   ["array.histogram"] = function()
     return array.histogram, grid(), 4, 0, 1
   end,
+  ["array.count"] = function()
+    return array.count, "x(at.x + 1, at.y) > a", { x = grid(), a = 2 }, { axis = "x", edge = "wrap", code = "" }
+  end,
+  ["array.percentile"] = function()
+    return array.percentile, grid(), { 10, 50 }
+  end,
+  ["array.transpose"] = function()
+    return array.transpose, grid(), "yx", { into = grid() }
+  end,
+  ["array.flip"] = function()
+    return array.flip, grid(), "x"
+  end,
+  ["array.roll"] = function()
+    return array.roll, grid(), { 1, 2 }
+  end,
+  ["spatial.grid"] = function()
+    return spatial.grid, cl.buffer("float2", 4), 1, {}
+  end,
+  ["filter.dilate"] = function()
+    return filter.dilate, grid(), grid(), { distance = 2 }
+  end,
   ["filter.blur"] = function()
     return filter.blur, grid(), 1, { edge = "wrap" }
   end,
@@ -373,7 +395,7 @@ local slow = {
     return filter.colormap, grid(), { colors = { { 0, 0, 0 }, { 1, 1, 1 } }, range = { 0, 1 } }
   end,
 }
-local libraries = { array = array, filter = filter, noise = noise, random = random }
+local libraries = { array = array, fft = fft, filter = filter, noise = noise, random = random, spatial = spatial }
 for library, functions in pairs(libraries) do
   for name, call in pairs(functions) do
     slow[library .. "." .. name] = slow[library .. "." .. name]

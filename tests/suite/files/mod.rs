@@ -1,7 +1,7 @@
 //! Files as people save them.
 
 mod limits;
-mod peers;
+pub mod peers;
 mod saving;
 mod settings;
 mod sources;

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::support::{Project, binary, finish, lacks, repository};
 
-fn agrees(script: &str, modules: &str) {
+pub fn agrees(script: &str, modules: &str) {
     // A distribution's packages are for its own Python, which need not be the first on the path.
     let has_them = |python: &&str| {
         Command::new(python).args(["-c", &format!("import {modules}")]).output().is_ok_and(|run| run.status.success())

@@ -93,3 +93,15 @@ cl.action("filter.distance_field", function()
   end)
   same("the distances", filter.distance_field(cl.upload("float", mask, { shape = SHAPE })), expected, 1e-4)
 end)
+
+cl.action("filter.dilate", function()
+  -- The two elements inside are an odd number of steps apart in one row, so no other is equally near both.
+  local mask = grid(SHAPE, function(x, y)
+    return y == 5 and (x == 20 or x == 171) and 1 or 0
+  end)
+  local indices = cl.upload("int", compare.list(WIDTH * HEIGHT, math.abs), { shape = SHAPE })
+  local expected = grid(SHAPE, function(x)
+    return 5 * WIDTH + (x <= 95 and 20 or 171)
+  end)
+  same("the result", filter.dilate(indices, cl.upload("uchar", mask, { shape = SHAPE })), expected)
+end)

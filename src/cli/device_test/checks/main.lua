@@ -4,6 +4,7 @@ local cl = require "cl"
 
 require "basics"
 require "array"
+require "shapes"
 require "generators"
 require "filter"
 
