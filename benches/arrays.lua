@@ -86,7 +86,8 @@ kernel void visit(global const clhost_grid *grid, global const float3 *points, g
   found[get_global_id(0)] = own;
 }
 // Looks at every point, for a few. Rounding may put one that is at the very radius on either side.
-kernel void visited(global uint *wrong, global const uint2 *found, global const float3 *points, uint count, float radius) {
+kernel void visited(global uint *wrong, global const uint2 *found, global const float3 *points, uint count,
+                    float radius) {
   uint i = get_global_id(0) * 7919 % count, doubtful = 0;
   uint2 own = 0;
   for (uint j = 0; j < count; j++) {

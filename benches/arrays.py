@@ -152,11 +152,15 @@ def compare_with_peers(clhost: Path, device: str, is_gpu: bool) -> None:
 
 def scale_up(clhost: Path, device: str, is_gpu: bool) -> None:
     # Both sizes must be past the caches. The last of each is a prime.
-    small = ["4096x8192", "4000000", "2048x4096", "4000037"] if is_gpu else ["2048x4096", "500000", "2048x1024", "500009"]
+    small = (
+        ["4096x8192", "4000000", "2048x4096", "4000037"] if is_gpu else ["2048x4096", "500000", "2048x1024", "500009"]
+    )
     large = ["10240x32768", "40000000", "5120x16384", "40000003"]
     large = large if is_gpu else ["5120x16384", "5000000", "5120x4096", "5000011"]
     before, after = (with_clhost(clhost, device, *sizes) for sizes in [small, large])
-    print(f"\n| From {small[0]} floats and {small[1]} points; ms | Before | Ten times as many | Ratio |\n|---|---|---|---|")
+    print(
+        f"\n| From {small[0]} floats and {small[1]} points; ms | Before | Ten times as many | Ratio |\n|---|---|---|---|"
+    )
     for (name, first), second in zip(before.items(), after.values(), strict=True):
         print(f"| {title_of(name)} | {first * 1e3:.4g} | {second * 1e3:.4g} | {second / first:.1f} |")
 

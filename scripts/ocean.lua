@@ -1,5 +1,5 @@
--- An ocean that tiles and loops, as flipbooks of displacement, normals and foam. Its waves are a wind's spectrum, turned
--- into a surface by the FFT.
+-- An ocean that tiles and loops, as flipbooks of displacement, normals and foam. Its waves are a wind's spectrum,
+-- turned into a surface by the FFT.
 --   clhost scripts/ocean.lua --preview
 --   clhost scripts/ocean.lua --out out
 local array = require "cl.array"
@@ -15,7 +15,7 @@ local metres = cl.param("metres", 80.0, { min = 5, max = 1000, help = "Along a s
 local wind = cl.param("wind", 9.0, { min = 1, max = 30, help = "Metres a second" })
 local heading = cl.param("heading", 30.0, { min = 0, max = 360, help = "Where the wind blows to, in degrees from +x" })
 local seed = cl.param("seed", 1, { min = 0, max = 9999 })
-cl.param("chop", 1.3, { min = 0, max = 2, live = true, help = "How much the crests sharpen" })
+cl.param("chop", 1.6, { min = 0, max = 2.5, live = true, help = "How much the crests sharpen" })
 cl.param("foaming", 0.5, { min = 0, max = 1, live = true, help = "How readily crests break" })
 
 local FOAM_SECONDS = 2
@@ -26,7 +26,7 @@ ocean.weigh(shape, amplitudes, metres, wind, { math.cos(math.rad(heading)), math
 
 -- Two layers of complex numbers, which the transform turns into the height, and into the shift along x and y.
 local waves, foam = cl.buffer("float2", { size, size, 2 }), cl.buffer("float", shape)
-local normals, picture = cl.buffer("float4", shape), cl.buffer("uchar4", shape)
+local normals, picture = cl.buffer("float3", shape), cl.buffer("uchar4", shape)
 
 ---@param options table
 ---@return table options for an output whose frames go on one sheet

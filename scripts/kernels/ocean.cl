@@ -39,31 +39,32 @@ kernel void advance(global const float2 *amplitudes, global float2 *waves, float
 
 // How the displacement changes over a pixel, across the tile's edges too.
 float3 change(global const float3 *displacement, int2 way) {
-  int2 size = extent();
-  return 0.5f * (displacement[cell((here() + way) % size, size)] - displacement[cell((here() - way + size) % size, size)]);
+  int2 size = extent(), ahead = (here() + way) % size, behind = (here() - way + size) % size;
+  return 0.5f * (displacement[cell(ahead, size)] - displacement[cell(behind, size)]);
 }
 
 // Normals have y up the picture, as in OpenGL. Foam comes where the surface is squeezed, and loses `fading` each frame.
 kernel void measure(global const float3 *displacement, float spacing, float foaming, float fading,
-                    global float4 *normals, global float *foam) {
+                    global float3 *normals, global float *foam) {
   float3 along_x = change(displacement, (int2)(1, 0)) / spacing + (float3)(1.0f, 0.0f, 0.0f);
   float3 along_y = change(displacement, (int2)(0, 1)) / spacing + (float3)(0.0f, 1.0f, 0.0f);
   float3 up = cross(along_x, along_y);
-  normals[this_cell()] = (float4)(normalize((float3)(up.x, -up.y, max(up.z, 0.05f))), 1.0f);
-  float fresh = clamp(4.0f * (0.35f + 0.6f * foaming - up.z), 0.0f, 1.0f);
+  normals[this_cell()] = normalize((float3)(up.x, -up.y, max(up.z, 0.05f)));
+  float fresh = clamp(4.0f * (0.45f + 0.5f * foaming - up.z), 0.0f, 1.0f);
   foam[this_cell()] = max(fresh, foam[this_cell()] - fading);
 }
 
 // Seen from above at a slant, under a low sun.
-kernel void paint(global const float3 *displacement, global const float4 *normals, global const float *foam, float wind,
+kernel void paint(global const float3 *displacement, global const float3 *normals, global const float *foam, float wind,
                   global uchar4 *picture) {
-  float3 normal = normals[this_cell()].xyz, eye = (float3)(0.0f, -0.85f, 0.527f), sun = (float3)(0.37f, 0.6f, 0.71f);
+  float3 normal = normals[this_cell()], eye = (float3)(0.0f, -0.85f, 0.527f), sun = (float3)(0.37f, 0.6f, 0.71f);
   float facing = max(dot(normal, eye), 0.0f), grazing = (1.0f - facing) * (1.0f - facing);
   float3 mirrored = 2.0f * facing * normal - eye;
   float3 sky = mix(RGB(0.75f, 0.9f, 1.1f), RGB(0.2f, 0.42f, 0.9f), clamp(mirrored.z, 0.0f, 1.0f));
   float glint = smoothstep(0.985f, 1.0f, dot(mirrored, sun));
   float crest = smoothstep(-1.0f, 1.5f, displacement[this_cell()].z / (0.008f * wind * wind));
   float3 water = mix(RGB(0.002f, 0.018f, 0.05f), RGB(0.006f, 0.11f, 0.13f), crest);
-  float3 light = mix(water, sky + 8.0f * glint * RGB(1.0f, 0.9f, 0.7f), 0.02f + 0.98f * grazing * grazing * (1.0f - facing));
+  float reflected = 0.02f + 0.98f * grazing * grazing * (1.0f - facing);
+  float3 light = mix(water, sky + 8.0f * glint * RGB(1.0f, 0.9f, 0.7f), reflected);
   picture[this_cell()] = develop(mix(light, RGB(1.1f, 1.15f, 1.2f), foam[this_cell()] * foam[this_cell()]));
 }

@@ -30,14 +30,15 @@ end
 ---@return cl.private.Plan
 local function plan_for(who, real, buffer, axes)
   local known = target.once("fft plans", no_plans)
-  local key = type(axes) == "string" and buffer.kind .. " " .. axes
+  local key = buffer.kind .. (type(axes) == "string" and " " .. axes or "")
   local plan = known.by_key[key]
   if not plan then
     plan = plans.make(who, real, buffer.shape, shapes.axes(who, axes, buffer.shape))
     if known.count == MOST_PLANS then
       known.count, known.by_key = 0, {}
     end
-    known.count, known.by_key[key] = known.count + 1, plan
+    known.count = known.count + 1
+    known.by_key[key] = plan
   end
   return plan
 end

@@ -7,8 +7,8 @@
 #pragma once
 #include <clhost/private/inline.h>
 
-// A grid is a buffer of these. It has a header, then where the points of each bucket start, then the points in the order
-// of their buckets, each with its index in the last word.
+// A grid is a buffer of these. It has a header, then where the points of each bucket start, then the points in the
+// order of their buckets, each with its index in the last word.
 typedef struct {
   uint4 grid_words;
 } clhost_grid;
@@ -31,7 +31,9 @@ CLHOST_INLINE uint clhost_grid_bucket(uint4 buckets, int x, int y, int z) {
   return ((uint)x + (uint)y * buckets.y + (uint)z * buckets.z) & buckets.x;
 }
 
-CLHOST_INLINE bool clhost_grid_is_finite(float x, float y, float z) { return isfinite(x) && isfinite(y) && isfinite(z); }
+CLHOST_INLINE bool clhost_grid_is_finite(float x, float y, float z) {
+  return isfinite(x) && isfinite(y) && isfinite(z);
+}
 
 typedef struct {
   global const clhost_grid *grid;
@@ -82,10 +84,10 @@ CLHOST_INLINE bool clhost_grid_is_near(const clhost_grid_search *s, int *index) 
 // A float2 has no z, so this takes the second of the even lanes, where there is one.
 #define CLHOST_GRID_Z(p) (sizeof(p) > sizeof(float2) ? ((float2)((p).even)).y : 0.0f)
 
-#define CLHOST_NEAR(grid, p, j)                                                                          \
-  for (clhost_grid_search clhost_state_##j,                                                              \
-       *clhost_search_##j = clhost_grid_begin(&clhost_state_##j, grid, (p).x, (p).y, CLHOST_GRID_Z(p));  \
-       clhost_grid_next_run(clhost_search_##j);)                                                         \
-    for (int j; clhost_search_##j->at < clhost_search_##j->end; clhost_search_##j->at++)                 \
-      if (!clhost_grid_is_near(clhost_search_##j, &j)) {                                                 \
+#define CLHOST_NEAR(grid, p, j)                                                                         \
+  for (clhost_grid_search clhost_state_##j,                                                             \
+       *clhost_search_##j = clhost_grid_begin(&clhost_state_##j, grid, (p).x, (p).y, CLHOST_GRID_Z(p)); \
+       clhost_grid_next_run(clhost_search_##j);)                                                        \
+    for (int j; clhost_search_##j->at < clhost_search_##j->end; clhost_search_##j->at++)                \
+      if (!clhost_grid_is_near(clhost_search_##j, &j)) {                                                \
       } else

@@ -5,9 +5,21 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from calls import (
+    BUILDS_SLOWLY,
+    IS_SIMULATED,
+    IS_THOROUGH,
+    equals,
+    finish,
+    given,
+    gives,
+    lua,
+    numbers,
+    rng,
+    split,
+    types,
+)
 from scipy import ndimage
-
-from calls import BUILDS_SLOWLY, IS_SIMULATED, IS_THOROUGH, equals, finish, given, gives, lua, numbers, rng, split, types
 
 Shape = tuple[int, ...]
 
@@ -57,7 +69,9 @@ def neighbours() -> None:
 
             expected = np.maximum(moved(2, -1, 0), np.minimum(moved(-3, 40, 1), volume)).reshape(b.shape)
             text = "max(b(at.x + 2, at.y - 1, at.z), min(b(at.x - 3, at.y + 40, at.z + 1), b))"
-            gives(f"array.map('{text}', {{ b = {given(b, lanes)} }}, {{ edge = '{edge}', into = into }})", expected, lanes)
+            gives(
+                f"array.map('{text}', {{ b = {given(b, lanes)} }}, {{ edge = '{edge}', into = into }})", expected, lanes
+            )
             in_place = f"(function(b) return array.map('{text}', {{ b = b }}, {{ edge = '{edge}', into = b }}) end)"
             gives(f"{in_place}({given(b, lanes)})", expected, lanes)
 
@@ -75,12 +89,19 @@ def wild_reads() -> None:
         gives(f"array.map('b(x, y) + 100 * b(n)', {operands}, {{ edge = '{edge}' }})", expected)
         # A NaN reads some element, and an empty buffer reads as zeros.
         for level, sides in [(3, (7, 5)), (0, (0, 5))]:
-            operands = f"b = {given(np.full(sides, level, 'f4'))}, x = {given(x)}, y = {given(y * np.nan)}, n = {given(flat)}"
-            gives(f"array.map('b(x, y) + 100 * b(n)', {{ {operands} }}, {{ edge = '{edge}' }})", np.full(8, 101 * level, "f4"))
+            operands = (
+                f"b = {given(np.full(sides, level, 'f4'))}, x = {given(x)}, y = {given(y * np.nan)}, n = {given(flat)}"
+            )
+            gives(
+                f"array.map('b(x, y) + 100 * b(n)', {{ {operands} }}, {{ edge = '{edge}' }})",
+                np.full(8, 101 * level, "f4"),
+            )
 
 
 def samples() -> None:
-    for name, (edge, mode) in zip(types("uchar", "float"), itertools.cycle([("wrap", "grid-wrap"), ("clamp", "nearest")])):
+    for name, (edge, mode) in zip(
+        types("uchar", "float"), itertools.cycle([("wrap", "grid-wrap"), ("clamp", "nearest")])
+    ):
         for shape in [(4, 9, 11), (2, 1, 40)]:
             ramp, picture, volume = ((numbers(name, sides) % 100) for sides in [(6,), (5, 1), (3, 4, 7)])
             centres = np.meshgrid(*((np.arange(side) + 0.5) / side for side in shape), indexing="ij")
@@ -101,7 +122,11 @@ def along_axes() -> None:
         return {"i": np.int64, "u": np.uint64}.get(dtype.kind) or np.promote_types(dtype, np.float32)
 
     widths = ["", "2", "3", "4"]
-    summed, averaged, compared = types("float", "short3", lanes=widths), types("uchar", lanes=widths), types("half2", lanes=widths)
+    summed, averaged, compared = (
+        types("float", "short3", lanes=widths),
+        types("uchar", lanes=widths),
+        types("half2", lanes=widths),
+    )
     for shape, axis, name in axes_of(SHAPES):
         along, options = {"axis": axis, "keepdims": True}, f"{{ axis = '{name}', into = into }}"
         for kind in summed:
@@ -146,7 +171,11 @@ def scans() -> None:
             b, lanes = numbers(kind, shape), split(kind)[1]
             totals = b.cumsum(axis, np.promote_types(b.dtype, np.float32) if b.dtype.kind == "f" else b.dtype)
             options = f"{{ axis = '{name}', exclusive = {str(exclusive).lower()}, into = into }}"
-            gives(f"array.scan({given(b, lanes)}, {options})", (totals - b if exclusive else totals).astype(b.dtype), lanes)
+            gives(
+                f"array.scan({given(b, lanes)}, {options})",
+                (totals - b if exclusive else totals).astype(b.dtype),
+                lanes,
+            )
     if BUILDS_SLOWLY:
         return
     # The latest value that is not zero: an operation that does not commute.
@@ -158,7 +187,9 @@ def scans() -> None:
 
 
 def sorts() -> None:
-    shapes: list[Shape] = [(3, 2, 7)] + ([] if IS_SIMULATED else [(9, 37), (5, 1, 3), (2, 263), (3, 269, 5), (1031, 67)])
+    shapes: list[Shape] = [(3, 2, 7)] + (
+        [] if IS_SIMULATED else [(9, 37), (5, 1, 3), (2, 263), (3, 269, 5), (1031, 67)]
+    )
     for kind in types("float"):
         for (shape, axis, name), descending in zip(axes_of(shapes), itertools.cycle([False, True, False])):
             keys, values = numbers(kind, shape), numbers("float", shape)
@@ -171,7 +202,9 @@ def sorts() -> None:
             gives(f"{in_place}({given(keys)}, {given(values)})", np.take_along_axis(values, order, axis))
     if not BUILDS_SLOWLY:
         keys = numbers("uint", (9, 37))
-        gives(f"array.argsort({given(keys)}, {{ axis = 'x', bits = 3 }})", (keys & 7).argsort(kind="stable").astype("u4"))
+        gives(
+            f"array.argsort({given(keys)}, {{ axis = 'x', bits = 3 }})", (keys & 7).argsort(kind="stable").astype("u4")
+        )
 
 
 def rearranging() -> None:
@@ -187,7 +220,9 @@ def rearranging() -> None:
                 expected = np.flip(b, [rank - 1 - names.index(name) for name in flipped])
                 gives(f"array.flip({source}, '{flipped}', {{ into = into }})", expected, lanes)
             shifts = rng.integers(-200, 200, rank)
-            gives(f"array.roll({source}, {lua(shifts)}, {{ into = into }})", np.roll(b, shifts[::-1], range(rank)), lanes)
+            gives(
+                f"array.roll({source}, {lua(shifts)}, {{ into = into }})", np.roll(b, shifts[::-1], range(rank)), lanes
+            )
 
 
 def percentiles() -> None:
@@ -203,7 +238,9 @@ def percentiles() -> None:
         if b.dtype.kind == "f":
             equals(f"array.percentile({given(np.array([1, np.nan, 3], b.dtype))}, {{ 0, 50 }})", [np.nan, np.nan])
             ends = np.array([np.inf, 2, -np.inf, 1, np.inf], b.dtype)
-            equals(f"array.percentile({given(ends)}, {{ 0, 10, 37.5, 60, 90 }})", [-np.inf, -np.inf, 1.5, np.inf, np.inf])
+            equals(
+                f"array.percentile({given(ends)}, {{ 0, 10, 37.5, 60, 90 }})", [-np.inf, -np.inf, 1.5, np.inf, np.inf]
+            )
 
 
 def empty_buffers() -> None:

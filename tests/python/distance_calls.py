@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy import ndimage, spatial
-
 from calls import BUILDS_SLOWLY, IS_SIMULATED, check, finish, given, gives, lua, numbers, rng
+from scipy import ndimage, spatial
 
 # For each place: how many points are near it, and two sums that tell which.
 SEARCH = """
@@ -84,14 +83,19 @@ def masks() -> None:
             call = f"filter.distance_field({given(mask.astype(np.uint8))}, {{ signed = true, edge = '{edge}' }})"
             gives(call, signed.astype(np.float32), rtol=1e-6)
             dilates(mask, edge, [np.inf, 2, 3**0.5][(k + (edge == "wrap")) % 3])
-    gives(f"filter.dilate({given(np.zeros((3, 0), np.int32))}, {given(np.zeros((3, 0), np.uint8))})", np.zeros((3, 0), "i4"))
+    gives(
+        f"filter.dilate({given(np.zeros((3, 0), np.int32))}, {given(np.zeros((3, 0), np.uint8))})",
+        np.zeros((3, 0), "i4"),
+    )
 
 
 def resizing() -> None:
     for before, after in [((9, 35), (20, 7)), ((9, 35), (9, 36)), ((1, 3), (4, 1))]:
         b = numbers("int", before)
         places = [(2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(before, after, strict=True)]
-        gives(f"filter.resize({given(b)}, {lua(after[::-1])}, {{ filter = 'nearest', into = into }})", b[np.ix_(*places)])
+        gives(
+            f"filter.resize({given(b)}, {lua(after[::-1])}, {{ filter = 'nearest', into = into }})", b[np.ix_(*places)]
+        )
 
 
 def normals() -> None:

@@ -3,8 +3,18 @@
 from typing import Any
 
 import numpy as np
-
-from calls import BUILDS_SLOWLY, HAS_DOUBLES, IS_SIMULATED, IS_THOROUGH, TAKES_GPU_PATH, check, finish, given, gives, rng
+from calls import (
+    BUILDS_SLOWLY,
+    HAS_DOUBLES,
+    IS_SIMULATED,
+    IS_THOROUGH,
+    TAKES_GPU_PATH,
+    check,
+    finish,
+    given,
+    gives,
+    rng,
+)
 
 # The root of the mean squared error, over that of the result.
 LIMITS = {"float32": 2e-6, "float64": 4e-15}
@@ -21,7 +31,10 @@ def transforms(signal: Any, axes: str = "", inverse: bool = False, in_place: boo
         assert error < LIMITS[real], f"the relative error is {error}"
 
     options = (f"axes = '{axes}', " if axes else "") + ("into = b" if in_place else "into = into")
-    check(f"(function(b) return fft.{'inverse' if inverse else 'forward'}(b, {{ {options} }}) end)({given(signal)})", judge)
+    check(
+        f"(function(b) return fft.{'inverse' if inverse else 'forward'}(b, {{ {options} }}) end)({given(signal)})",
+        judge,
+    )
 
 
 def both_ways(shape: tuple[int, ...], axes: str = "", dtype: str = "complex64") -> None:

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
-
 from calls import check, finish, given, rng
+from scipy import ndimage
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "coming-from-numpy.md"
 ARRAYS = {

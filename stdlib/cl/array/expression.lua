@@ -212,6 +212,7 @@ function M.prepare(use, text, given, options)
   options = expect.options(who, options, use.options)
   expect.expression(who, text)
   local operands = operands_of.describe(who, given, options.operand_types)
+  ---@diagnostic disable-next-line: missing-fields (the steps below settle the rest)
   local formula = {
     operands = operands,
     mentions = find_mentions(who, text, options.code, operands),

@@ -39,7 +39,16 @@ local function narrow(tiled, buffer, searches, shift)
     for slot = 1, 16 do
       wanted[slot] = prefixes[first + math.min(slot, used)]
     end
-    tiled.program.count_digits(target.tiles(count, TILE) * tiled.group, buffer, count, shift, wanted, used, counts, first)
+    tiled.program.count_digits(
+      target.tiles(count, TILE) * tiled.group,
+      buffer,
+      count,
+      shift,
+      wanted,
+      used,
+      counts,
+      first
+    )
   end
   local found = counts:read()
   for _, search in ipairs(searches) do

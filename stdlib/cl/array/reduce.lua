@@ -85,7 +85,12 @@ local function needs_some(who, values, along)
   elseif not along then
     expect.fail("%s has no answer for an empty buffer", who)
   elseif shapes.lines(values.shape, shapes.axis(who, along.axis, values.shape)).count > 0 then
-    expect.fail("%s has no answer along %s in the shape %s, where it is empty", who, along.axis, shapes.show(values.shape))
+    expect.fail(
+      "%s has no answer along %s in the shape %s, where it is empty",
+      who,
+      along.axis,
+      shapes.show(values.shape)
+    )
   end
 end
 

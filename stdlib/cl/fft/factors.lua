@@ -40,12 +40,11 @@ end
 ---@param most integer
 ---@return integer[]
 function M.split(length, most)
-  local count, factors = 0, nil
-  repeat
+  local count = 1
+  while not split_in(length, count, most) do
     count = count + 1
-    factors = split_in(length, count, most)
-  until factors
-  return factors
+  end
+  return split_in(length, count, most) --[[@as integer[] ]]
 end
 
 --- A length of at least `least` that is quick to transform.

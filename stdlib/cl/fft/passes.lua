@@ -83,7 +83,8 @@ local function on_cpu(pass)
       cases[k] = ("CASE(%d)"):format(radix)
     end
     local form = "#define REAL %s\n#define COMPLEX %s2\n#define ABREAST %d\n#define LANES %s%d\n#define PAIRS %s%d\n"
-    local text = form:format(real, real, abreast, real, abreast, real, 2 * abreast) .. butterflies.write(real, available)
+    local text = form:format(real, real, abreast, real, abreast, real, 2 * abreast)
+      .. butterflies.write(real, available)
     return target.build("fft/serial.cl", text .. "#define CASES " .. table.concat(cases, " ")).pass
   end)
   local recipe, layout, stage_roots, all_roots, bits = upload_recipe(length, radices), tables_of(pass, radices)
@@ -121,7 +122,10 @@ local function write_grouped(pass, radices, group)
     ("#define REAL %s\n#define COMPLEX %s2\n#define LANES %s"):format(real, real, real),
     ("#define LENGTH %d\n#define TEAM %d\n#define HELD %d"):format(length, team, held),
     ("#define FIRST_RADIX %d\n#define LAST_RADIX %d"):format(radices[1], radices[#radices]),
-    ("#define FROM_ROWS %d\n#define TO_ROWS %d"):format(pass.from_stride == 1 and 1 or 0, pass.to_stride == 1 and 1 or 0),
+    ("#define FROM_ROWS %d\n#define TO_ROWS %d"):format(
+      pass.from_stride == 1 and 1 or 0,
+      pass.to_stride == 1 and 1 or 0
+    ),
     "#define STAGES " .. table.concat(stages, " "),
     butterflies.write(real, radices),
   }

@@ -115,7 +115,8 @@ end
 ---@param result cl.Buffer
 ---@return cl.Buffer result
 local function resize_to_nearest(buffer, extents, result)
-  local before, places, operands = buffer.shape, {}, { b = buffer }
+  local before, places = buffer.shape, {}
+  local operands = { b = buffer } ---@type cl.Operands
   for axis, name in ipairs { table.unpack({ "x", "y", "z" }, 1, #before) } do
     places[axis], operands[name] = ("(2L * at.%s + 1) * %s / (2L * size.%s)"):format(name, name, name), before[axis]
   end

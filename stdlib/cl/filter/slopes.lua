@@ -14,8 +14,9 @@ local WHITE = { uchar = 255, ushort = 65535, half = false, float = false }
 ---@return string
 local function declare_normal(normal)
   local white, lanes = WHITE[normal.scalar], ("xyzw"):sub(1, normal.lanes)
-  local encoded = white and ("convert_%s_sat_rte((v).%s * %.1ff + %.1ff)"):format(normal.name, lanes, white / 2, white / 2)
-  return ("%s#define ENCODED(v) %s\n"):format(types.declare("NORMAL", normal), encoded or "(v)." .. lanes)
+  local encoded = white
+    and ("convert_%s_sat_rte((v).%s * %.1ff + %.1ff)"):format(normal.name, lanes, white / 2, white / 2)
+  return ("%s#define ENCODED(v) %s\n"):format(types.declare("NORMAL", normal), encoded or ("(v)." .. lanes))
 end
 
 ---@param who string

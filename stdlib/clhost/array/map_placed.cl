@@ -24,13 +24,13 @@ kernel IN_GROUPS void map(global void *result, long count PARAMETERS) {
   CLHOST_INDEX step = DOWN ? size.x : GROUP, band = (Unsigned)get_global_id(0) / (Unsigned)step;
   CLHOST_INDEX column = (CLHOST_INDEX)get_global_id(0) - band * step, first = band * ITEMS * step + column;
 
-#define EVALUATE(k, value)                                                           \
-  {                                                                                  \
-    CLHOST_INDEX i = first + (k) * step;                                             \
-    CLHOST_INDEX row = DOWN ? band * ITEMS + (k) : (Unsigned)i / (uint)size.x;       \
-    int x = DOWN ? column : i - row * size.x;                                        \
+#define EVALUATE(k, value)                                                                 \
+  {                                                                                        \
+    CLHOST_INDEX i = first + (k) * step;                                                   \
+    CLHOST_INDEX row = DOWN ? band * ITEMS + (k) : (Unsigned)i / (uint)size.x;             \
+    int x = DOWN ? column : i - row * size.x;                                              \
     int z = VOLUME ? (Unsigned)row / (uint)size.y : 0, y = row - (CLHOST_INDEX)z * size.y; \
-    value = VALUE_AT(i, x, y, z, false);                                             \
+    value = VALUE_AT(i, x, y, z, false);                                                   \
   }
 
   MAP_RESULT values[ITEMS];

@@ -17,10 +17,10 @@ CLHOST_INLINE CLHOST_INDEX clhost_offset(int3 size, int x, int y, int z) {
 
 // The coordinate that stands in for one that may be past an edge.
 #if CLHOST_WRAPS
-#define CLHOST_WITHIN(name, I)                                      \
-  CLHOST_INLINE I name(I at, I extent) {                            \
-    if (at >= 0 && at < extent) return at;                          \
-    return at < 0 ? extent - 1 - (-1 - at) % extent : at % extent;  \
+#define CLHOST_WITHIN(name, I)                                     \
+  CLHOST_INLINE I name(I at, I extent) {                           \
+    if (at >= 0 && at < extent) return at;                         \
+    return at < 0 ? extent - 1 - (-1 - at) % extent : at % extent; \
   }
 #else
 #define CLHOST_WITHIN(name, I)           \
@@ -54,10 +54,10 @@ CLHOST_INLINE long clhost_flat_index(int3 size, bool is_inner, long i) {
 #define CLHOST_WHOLE(I, x) ((1 ? 1 : (x)) / 2 > 0 ? convert_##I##_sat_rtn(x) : (I)(x))
 
 // The element before a place that runs from 0 to 1 along a side, and how far past its centre the place is.
-#define CLHOST_SPLIT(axis, place)                                                                   \
-  float axis##_at = (place) * size.axis - 0.5f;                                                     \
-  axis##_at = axis##_at > -0x1p30f ? (axis##_at < 0x1p30f ? axis##_at : 0x1p30f) : -0x1p30f;        \
-  int axis = (int)axis##_at - (axis##_at < (int)axis##_at);                                         \
+#define CLHOST_SPLIT(axis, place)                                                            \
+  float axis##_at = (place) * size.axis - 0.5f;                                              \
+  axis##_at = axis##_at > -0x1p30f ? (axis##_at < 0x1p30f ? axis##_at : 0x1p30f) : -0x1p30f; \
+  int axis = (int)axis##_at - (axis##_at < (int)axis##_at);                                  \
   float axis##_part = axis##_at - axis;
 
 #define CLHOST_CORNER(REAL, LOAD, x, y, z) convert_##REAL(LOAD(data, clhost_index(size, false, x, y, z)))

@@ -34,7 +34,8 @@ kernel IN_GROUPS void walk(global const void *from, global void *to, long count,
 #pragma unroll
   for (int k = 0; k < ITEMS; k++) {
     long i = min(first + k * GROUP, count - 1), row = divide(i, size.x);
-    elements[k] = source[row_origin(row, size, strides, shifts) + wrapped(i - row * size.x + shifts.x, size.x) * strides.x];
+    long shifted = wrapped(i - row * size.x + shifts.x, size.x);
+    elements[k] = source[row_origin(row, size, strides, shifts) + shifted * strides.x];
   }
 #pragma unroll
   for (int k = 0; k < ITEMS; k++)

@@ -4,13 +4,13 @@
 
 // Sets `i` to the item's first element, `width` and `length` to how many it has across and along, and `place` to where
 // its first total is. The totals are lines too, with an element for each part.
-#define TAKE_PART                                                                          \
-  long id = get_global_id(0), extent = layout.s1, stride = layout.s2;                      \
-  if (id >= layout.s0) return;                                                             \
-  long runs = (stride + ACROSS - 1) / ACROSS, task = divide(id, runs);                     \
-  long parts = divide(extent + layout.s3 - 1, layout.s3), block = divide(task, parts);     \
-  long column = (id - task * runs) * ACROSS, top = (task - block * parts) * layout.s3;     \
-  long i = (block * extent + top) * stride + column, place = task * stride + column;       \
+#define TAKE_PART                                                                      \
+  long id = get_global_id(0), extent = layout.s1, stride = layout.s2;                  \
+  if (id >= layout.s0) return;                                                         \
+  long runs = (stride + ACROSS - 1) / ACROSS, task = divide(id, runs);                 \
+  long parts = divide(extent + layout.s3 - 1, layout.s3), block = divide(task, parts); \
+  long column = (id - task * runs) * ACROSS, top = (task - block * parts) * layout.s3; \
+  long i = (block * extent + top) * stride + column, place = task * stride + column;   \
   int width = ACROSS == 1 ? 1 : min(stride - column, (long)ACROSS), length = min(extent - top, layout.s3);
 
 #define EACH(k) for (int k = 0; k < width; k++)

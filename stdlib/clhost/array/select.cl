@@ -1,4 +1,4 @@
-// A pass of radix selection. Each group counts one digit of the keys in a tile whose higher bits are among those wanted.
+// A pass of radix selection. Each group counts one digit of the keys in a tile whose higher bits are wanted.
 // Needs KEY, TILE, and SLOTS, a power of two up to 16.
 #include <clhost/array/digit.h>
 
@@ -18,15 +18,15 @@
 #define IS_IN_RANGE(key) ((KEY)(PREFIX(key) - least) <= span)
 
 // Slots that no prefix needs hold more copies of the counters, since keys often share a digit and would queue for one.
-#define COUNT(key, turn)                                                                   \
-  {                                                                                        \
-    uint slot = 0, digit = (uint)((key) >> shift) & 255;                                   \
-    bool is_wanted = IS_IN_RANGE(key);                                                     \
-    if (used > 1 && is_wanted) {                                                           \
-      for (uint next = 1; next < used; next++) slot += prefixes[next] <= PREFIX(key);      \
-      is_wanted = prefixes[slot] == PREFIX(key);                                           \
-    }                                                                                      \
-    TALLY(seen[digit * SLOTS + slot * copies + ((turn) & (copies - 1))], is_wanted);       \
+#define COUNT(key, turn)                                                              \
+  {                                                                                   \
+    uint slot = 0, digit = (uint)((key) >> shift) & 255;                              \
+    bool is_wanted = IS_IN_RANGE(key);                                                \
+    if (used > 1 && is_wanted) {                                                      \
+      for (uint next = 1; next < used; next++) slot += prefixes[next] <= PREFIX(key); \
+      is_wanted = prefixes[slot] == PREFIX(key);                                      \
+    }                                                                                 \
+    TALLY(seen[digit * SLOTS + slot * copies + ((turn) & (copies - 1))], is_wanted);  \
   }
 
 // The first `used` of `wanted` rise, and the rest repeat the last. Each has 256 of `counts`, from set `first_set` on.

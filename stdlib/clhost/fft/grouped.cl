@@ -18,7 +18,7 @@
 #define MEMBER_OF(ROWS) (ROWS ? item % TEAM : item / ABREAST)
 
 // A line has LENGTH / RADIX butterflies in a stage. This item's are numbered j, and their elements start at `held`.
-#define EACH_BUTTERFLY(RADIX, member)                                                                    \
+#define EACH_BUTTERFLY(RADIX, member)                                                                           \
   UNROLLED(uint turn = 0, j = member, held = 0; turn * TEAM < LENGTH / RADIX; turn++, j += TEAM, held += RADIX) \
   if ((turn + 1) * TEAM <= LENGTH / RADIX || j < LENGTH / RADIX)
 #define EACH_ELEMENT(RADIX) _Pragma("unroll") for (uint r = 0; r < RADIX; r++)
@@ -32,26 +32,26 @@
 
 // Real and imaginary parts take turns, which halves the local memory. The global fence is for passes that work in
 // place: every element has been read before any is written.
-#define TRADE(part, SPAN, RADIX, NEXT, side)                                                                      \
-  EACH_BUTTERFLY(RADIX, from_member)                                                                              \
-  EACH_ELEMENT(RADIX) SHARED(from_slot, (j / SPAN * RADIX + r) * SPAN + j % SPAN) = part[held + r];               \
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                                            \
-  EACH_BUTTERFLY(NEXT, side##_member)                                                                             \
+#define TRADE(part, SPAN, RADIX, NEXT, side)                                                        \
+  EACH_BUTTERFLY(RADIX, from_member)                                                                \
+  EACH_ELEMENT(RADIX) SHARED(from_slot, (j / SPAN * RADIX + r) * SPAN + j % SPAN) = part[held + r]; \
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                              \
+  EACH_BUTTERFLY(NEXT, side##_member)                                                               \
   EACH_ELEMENT(NEXT) part[held + r] = SHARED(side##_slot, j + r * (LENGTH / NEXT));
 
 // Follows a stage that joined RADIX transforms of length SPAN. `side` is `to` for the last stage, whose items are
 // arranged for writing, and otherwise `from`.
-#define NEXT_STAGE(SPAN, RADIX, NEXT, side)                             \
-  if (SPAN > 1) barrier(CLK_LOCAL_MEM_FENCE);                           \
-  TRADE(re, SPAN, RADIX, NEXT, side)                                    \
-  barrier(CLK_LOCAL_MEM_FENCE);                                         \
-  TRADE(im, SPAN, RADIX, NEXT, side)                                    \
-  EACH_BUTTERFLY(NEXT, side##_member) {                                 \
-    EACH_ELEMENT(NEXT) if (r > 0) {                                     \
-      COMPLEX root = STAGE_ROOT(SPAN * RADIX, r, j % (SPAN * RADIX));   \
-      MULTIPLY(REAL, re[held + r], im[held + r], root.x, root.y)        \
-    }                                                                   \
-    BUTTERFLY(NEXT);                                                    \
+#define NEXT_STAGE(SPAN, RADIX, NEXT, side)                           \
+  if (SPAN > 1) barrier(CLK_LOCAL_MEM_FENCE);                         \
+  TRADE(re, SPAN, RADIX, NEXT, side)                                  \
+  barrier(CLK_LOCAL_MEM_FENCE);                                       \
+  TRADE(im, SPAN, RADIX, NEXT, side)                                  \
+  EACH_BUTTERFLY(NEXT, side##_member) {                               \
+    EACH_ELEMENT(NEXT) if (r > 0) {                                   \
+      COMPLEX root = STAGE_ROOT(SPAN * RADIX, r, j % (SPAN * RADIX)); \
+      MULTIPLY(REAL, re[held + r], im[held + r], root.x, root.y)      \
+    }                                                                 \
+    BUTTERFLY(NEXT);                                                  \
   }
 
 kernel IN_GROUPS void pass(PASS_PARAMETERS) {

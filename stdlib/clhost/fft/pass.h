@@ -8,7 +8,7 @@
 #pragma once
 #include <clhost/fft/complex.h>
 
-#define PASS_PARAMETERS                                                                                \
+#define PASS_PARAMETERS                                                                                  \
   global const COMPLEX *source, global COMPLEX *result, uint4 layout, global const COMPLEX *stage_roots, \
       global const COMPLEX *all_roots, uint bits, REAL sign, REAL scale_re, REAL scale_im
 

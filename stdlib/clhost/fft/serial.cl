@@ -1,5 +1,6 @@
 // A pass for CPUs. An item copies ABREAST lines to its own room, one in each lane of LANES, transforms them there in
-// place, and copies them out. Needs PAIRS, which has twice the lanes; CASES, a CASE for each radix; and their butterflies.
+// place, and copies them out. Needs PAIRS, which has twice the lanes; CASES, a CASE for each radix; and the
+// butterflies.
 #include <clhost/fft/pass.h>
 
 #if ABREAST == 8
@@ -17,27 +18,27 @@ typedef PAIRS Run __attribute__((aligned(sizeof(COMPLEX))));
 #define UNROLLED _Pragma("unroll") for
 
 // Joins each RADIX neighbouring transforms of length `span`.
-#define CASE(RADIX)                                                              \
-  case RADIX:                                                                    \
-    for (size_t block = 0; block < length; block += span * RADIX) {              \
-      for (size_t k = 0; k < span; k++) {                                        \
-        LANES re[RADIX], im[RADIX];                                              \
-        UNROLLED(int r = 0; r < RADIX; r++) {                                    \
-          re[r] = RE(block + k + r * span), im[r] = IM(block + k + r * span);    \
-        }                                                                        \
-        if (k > 0) {                                                             \
-          UNROLLED(int r = 1; r < RADIX; r++) {                                  \
+#define CASE(RADIX)                                                                 \
+  case RADIX:                                                                       \
+    for (size_t block = 0; block < length; block += span * RADIX) {                 \
+      for (size_t k = 0; k < span; k++) {                                           \
+        LANES re[RADIX], im[RADIX];                                                 \
+        UNROLLED(int r = 0; r < RADIX; r++) {                                       \
+          re[r] = RE(block + k + r * span), im[r] = IM(block + k + r * span);       \
+        }                                                                           \
+        if (k > 0) {                                                                \
+          UNROLLED(int r = 1; r < RADIX; r++) {                                     \
             global const REAL *root = (global const REAL *)&STAGE_ROOT(span, r, k); \
-            MULTIPLY(LANES, re[r], im[r], root[0], root[1])                      \
-          }                                                                      \
-        }                                                                        \
-        butterfly##RADIX(re, im);                                                \
-        UNROLLED(int r = 0; r < RADIX; r++) {                                    \
-          RE(block + k + r * span) = re[r], IM(block + k + r * span) = im[r];    \
-        }                                                                        \
-      }                                                                          \
-    }                                                                            \
-    span *= RADIX;                                                               \
+            MULTIPLY(LANES, re[r], im[r], root[0], root[1])                         \
+          }                                                                         \
+        }                                                                           \
+        butterfly##RADIX(re, im);                                                   \
+        UNROLLED(int r = 0; r < RADIX; r++) {                                       \
+          RE(block + k + r * span) = re[r], IM(block + k + r * span) = im[r];       \
+        }                                                                           \
+      }                                                                             \
+    }                                                                               \
+    span *= RADIX;                                                                  \
     break;
 
 // `recipe` has the place in the room at which each element starts, and then the radix of each stage.

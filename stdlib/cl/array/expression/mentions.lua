@@ -5,8 +5,8 @@ local M = {}
 ---@class cl.private.Mentions
 ---@field plain table<string, boolean> The names that stand by themselves.
 ---@field called table<string, boolean> Those that an argument list follows.
----@field readers table<string, table<integer, string>> For a buffer that is indexed, a macro for each number of coordinates.
----@field reach table<string, number> For such a buffer, how far from `at.x` its reads go; infinite if that is not plain.
+---@field readers table<string, table<integer, string>> For an indexed buffer, a macro for each count of coordinates.
+---@field reach table<string, number> For such a buffer, how far from `at.x` it is read; infinite if unknown.
 ---@field sampled table<string, boolean> The buffers that are given to `sample`.
 ---@field has_fraction boolean Whether there may be a literal such as `0.5f`.
 ---@field expression string As it is to be compiled.
@@ -105,8 +105,16 @@ function M.find(who, expression, code, operands)
     is_buffer[operand.name] = operand.element ~= nil
   end
   ---@type cl.private.Mentions
-  local mentions =
-    { plain = {}, called = {}, readers = {}, reach = {}, sampled = {}, has_fraction = false, expression = "", code = "" }
+  local mentions = {
+    plain = {},
+    called = {},
+    readers = {},
+    reach = {},
+    sampled = {},
+    has_fraction = false,
+    expression = "",
+    code = "",
+  }
   mentions.expression = read(who, mentions, expression, without_comments(expression), is_buffer)
   mentions.code = read(who, mentions, code, macro_bodies(code), is_buffer)
   if expression:find "[{#]" or code:find "#" then

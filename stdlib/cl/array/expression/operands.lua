@@ -184,7 +184,8 @@ function M.type_constants(who, operands, given, result)
   for _, operand in ipairs(operands) do
     common = operand.element and promote(common, operand.element) or common
   end
-  local real = ((result and result.scalar == "double") or (common and common.scalar == "double")) and "double" or "float"
+  local real = ((result and result.scalar == "double") or (common and common.scalar == "double")) and "double"
+    or "float"
   for _, operand in ipairs(operands) do
     if not (operand.element or operand.is_grid or operand.constant) then
       local value = given[operand.name]

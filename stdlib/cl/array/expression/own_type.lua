@@ -15,6 +15,10 @@ for name in ("i at size min max abs clamp char uchar short ushort int uint long 
   WHOLE[name] = true
 end
 
+--- An expression that includes a header has its probe built at each call, which gives the same program each time.
+---@type table<cl.Program, integer>
+local answers = {}
+
 --- The types that the expression may have.
 ---@param formula cl.private.Formula
 ---@return string[] spellings in C
@@ -34,21 +38,32 @@ local function candidates_of(formula)
   return spellings, names
 end
 
---- Asks the compiler, once for each formula.
+---@param probe cl.Program
+---@return integer
+local function run(probe)
+  local answer <close> = target.scratch("int", 1)
+  probe.clhost_own_type(1, answer)
+  return answer:get(0)
+end
+
+--- Runs a probe once. It has a queue of its own, so that this waits for none of the script's work.
+---@param probe cl.Program
+---@return integer
+local function answer_of(probe)
+  if not answers[probe] then
+    local queue <close> = cl.queue()
+    answers[probe] = cl.with(queue, run, probe)
+  end
+  return answers[probe]
+end
+
 ---@param formula cl.private.Formula
 ---@return cl.private.Element? element nil for a type that no buffer can have
 local function ask(formula)
   return target.once("own type" .. formula.key, function()
     local spellings, names = candidates_of(formula)
     local text, options = source.write_probe(formula, spellings)
-    local kernel = cl.source(text, { options = options }).clhost_own_type
-    -- On a queue of its own, so that this waits for none of the script's work.
-    local queue <close> = cl.queue()
-    local name = cl.with(queue, function()
-      local answer <close> = target.scratch("int", 1)
-      kernel(1, answer)
-      return names[answer:get(0)]
-    end)
+    local name = names[answer_of(cl.source(text, { options = options }))]
     return { element = name and types.of(name) }
   end).element
 end

@@ -211,7 +211,8 @@ function M.write(formula)
   local pieces, parameters, arguments = gather_pieces(formula), "", ""
   table.insert(pieces.aliases, 1, { alias = "MAP_RESULT", element = formula.element })
   for _, parameter in ipairs(pieces.parameters) do
-    parameters, arguments = ("%s, %s %s"):format(parameters, parameter[1], parameter[2]), arguments .. ", " .. parameter[2]
+    parameters, arguments =
+      ("%s, %s %s"):format(parameters, parameter[1], parameter[2]), arguments .. ", " .. parameter[2]
   end
   local signature = ("%s%s map_one(%s)"):format(
     #formula.sizes > 0 and "CLHOST_INLINE " or "",
@@ -229,7 +230,10 @@ function M.write(formula)
     lines[6] = ("#define VALUE(i) map_anywhere(i%s)\n"):format(arguments)
   else
     lines[4] = "#define VALUE(i) VALUE_AT(i, 0, 0, 0, false)"
-    lines[5] = ("#define MAP_ROOM(n) %s\n#define MAP_LOAD(k, i) %s"):format(table.concat(pieces.rooms), table.concat(pieces.loads))
+    lines[5] = ("#define MAP_ROOM(n) %s\n#define MAP_LOAD(k, i) %s"):format(
+      table.concat(pieces.rooms),
+      table.concat(pieces.loads)
+    )
     lines[6] = ("#define EVALUATE(k, i) map_one(%s)\n"):format(table.concat(pieces.preloaded, ", "))
   end
   local text = table.concat(lines, "\n")
@@ -246,8 +250,8 @@ function M.write_probe(formula, candidates)
   for k, name in ipairs(candidates) do
     tests[k] = ("__builtin_types_compatible_p(clhost_own, %s) ? %d :"):format(name, k)
   end
-  local form = "kernel void clhost_own_type(global int *clhost_answer) {\n%s;\ntypedef __typeof__((\n%s\n)) clhost_own;\n"
-    .. "*clhost_answer = CLHOST_WHICH;\n}\n"
+  local form = "kernel void clhost_own_type(global int *clhost_answer) {\n%s;\n"
+    .. "typedef __typeof__((\n%s\n)) clhost_own;\n*clhost_answer = CLHOST_WHICH;\n}\n"
   local text = enclose(formula, pieces, form:format(table.concat(pieces.formals, "; "), formula.mentions.expression))
   -- The kernel that follows will give any warnings.
   return ("#define CLHOST_WHICH %s 0\n%s"):format(table.concat(tests, " "), text), "-w " .. (types.literals(text) or "")

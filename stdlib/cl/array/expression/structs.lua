@@ -31,7 +31,10 @@ function M.name(aliases, mentions, is_operand)
       return
     end
     declarations = declarations or with_headers(mentions.code)
-    if declarations:find("}[^{};]-%f[%w_]" .. name .. "%s*;") or declarations:find("struct%s+[%w_]+%s+" .. name .. "%s*;") then
+    if
+      declarations:find("}[^{};]-%f[%w_]" .. name .. "%s*;")
+      or declarations:find("struct%s+[%w_]+%s+" .. name .. "%s*;")
+    then
       -- The array's size is negative, and so an error, if the two differ in size.
       local check = "typedef char the_buffer_has_another_%s[sizeof(%s) == %d ? 1 : -1];\n"
       after[#after + 1] = not named[name] and check:format(name, name, element.size) or nil
@@ -39,7 +42,8 @@ function M.name(aliases, mentions, is_operand)
     elseif not named[name] and not is_operand[name] then
       local is_mentioned = mentions.plain[name] or mentions.code:find("%f[%w_]" .. name .. "%f[^%w_]")
       local own = "CLHOST_STRUCT_" .. name
-      before[#before + 1] = is_mentioned and ("%stypedef %s %s;\n"):format(types.declare(own, element), own, name) or nil
+      before[#before + 1] = is_mentioned and ("%stypedef %s %s;\n"):format(types.declare(own, element), own, name)
+        or nil
     end
     named[name] = true
     for _, field in ipairs(element.struct.fields) do
