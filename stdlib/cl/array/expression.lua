@@ -43,7 +43,7 @@ local M = {}
 ---@field has_default_type? boolean
 ---@field has_warned? boolean
 ---@field key string Stands for its source, which takes far longer to write than a launch.
----@field launch? { kernel: cl.Kernel, range: integer } For `map`.
+---@field launch? cl.private.MapLaunch For `map`.
 
 local PLACES = { "at", "size", "uv", "uvw" }
 local LONGEST_SIDE = (1 << 31) - 1
@@ -129,7 +129,8 @@ local function settle_sizes(who, formula)
   local sizes = formula.sizes
   for _, operand in ipairs(formula.operands) do
     if operand.is_stretched or mentions_in.is_indexed(formula.mentions, operand.name) then
-      sizes[#sizes + 1] = shapes.size(shapes.count(operand.shape) > 0 and operand.shape or { 1 })
+      operand.needs_zero = shapes.count(operand.shape) == 0
+      sizes[#sizes + 1] = shapes.size(operand.needs_zero and { 1 } or operand.shape)
       formula.is_placed = formula.is_placed or operand.is_stretched == true
     end
   end
@@ -147,7 +148,7 @@ end
 local function find_stencils(formula)
   for _, operand in ipairs(formula.places[1] == "at" and formula.operands or {}) do
     local reach = math.tointeger(formula.mentions.reach[operand.name] or math.huge)
-    if reach and operand.shape[1] == formula.shape[1] and shapes.count(operand.shape) > 0 then
+    if reach and operand.shape[1] == formula.shape[1] and not operand.needs_zero then
       operand.is_stencil, formula.margin = true, math.max(formula.margin or 0, reach)
     end
   end
@@ -248,10 +249,8 @@ function M.arguments(formula, given)
   local arguments, operands = {}, formula.operands
   for k = 1, #operands do
     local operand = operands[k]
-    local value, shape = given[operand.name], operand.shape
-    -- An empty buffer has no element to stand in for those past its edges, so a zero does.
-    local is_empty = shape and (shape[1] == 0 or shape[2] == 0 or shape[3] == 0)
-    arguments[k] = is_empty and cl.buffer(value.type, 1) or value
+    local value = given[operand.name]
+    arguments[k] = operand.needs_zero and cl.buffer(value.type, 1) or value
   end
   return table.move(formula.sizes, 1, #formula.sizes, #operands + 1, arguments)
 end

@@ -26,9 +26,13 @@ local ITEMS = 4
 ---@field shape? cl.Shape The result's, to which the operands stretch.
 ---@field into? cl.Buffer
 
---- Builds the kernel of a formula, and works out its range.
+---@class cl.private.MapLaunch
+---@field kernel cl.Kernel
+---@field tiled cl.private.Tiled
+---@field covered? integer The elements that its range must have room for, if they are more than the result's.
+
 ---@param formula cl.private.Formula
----@return { kernel: cl.Kernel, range: integer }
+---@return cl.private.MapLaunch
 local function build(formula)
   local largest, width = 0, formula.shape[1]
   for _, operand in ipairs(formula.operands) do
@@ -45,13 +49,13 @@ local function build(formula)
     local file = formula.is_placed and "array/map_placed.cl" or "array/map.cl"
     return { file = file, text = text .. form .. "#define ITEMS " .. items, options = options, run = items }
   end)
-  local covered = down and target.tiles(formula.count, each * width) * each * width or formula.count
-  return { kernel = tiled.program.map, range = target.tiles(covered, tiled.tile) * tiled.group }
+  local covered = down and target.tiles(formula.count, each * width) * each * width or nil
+  return { kernel = tiled.program.map, tiled = tiled, covered = covered }
 end
 
 --- As `build`, with advice if the compiler finds that the expression does not fit the default type.
 ---@param formula cl.private.Formula
----@return { kernel: cl.Kernel, range: integer }
+---@return cl.private.MapLaunch
 local function build_with_advice(formula)
   local ok, outcome = pcall(build, formula)
   if ok then
@@ -78,7 +82,8 @@ local function run(formula, operands, into)
     result = operands[name] ~= into and result or nil
   end
   result = result or target.scratch(element.struct or element.name, formula.shape)
-  launch.kernel(launch.range, result, formula.count, table.unpack(expression.arguments(formula, operands)))
+  local range = target.tiles(launch.covered or formula.count, launch.tiled.tile) * launch.tiled.group
+  launch.kernel(range, result, formula.count, table.unpack(expression.arguments(formula, operands)))
   if into and not rawequal(result, into) then
     local temporary <close> = result
     into:copy_from(temporary)

@@ -6,7 +6,8 @@ local facts = {}
 ---@field type cl.TypeName
 ---@field count integer
 ---@field shape integer[]
----@field kind? string The same for buffers of one type and shape. A buffer of structs has none.
+---@field sides string The shape, as text.
+---@field kind? string The type and then the sides. A buffer of structs has none.
 
 ---@type table<cl.Buffer, cl.private.Facts>
 local known = setmetatable({}, { __mode = "k" })
@@ -18,8 +19,9 @@ function facts.of(value)
   local found = known[value]
   if not found and expect.is_buffer(value) then
     local name, shape = value.type, value.shape
-    local kind = type(name) == "string" and name .. " " .. table.concat(shape, " ") or nil
-    found = { type = name, count = #value, shape = shape, kind = kind }
+    local sides = " " .. (shape[2] and table.concat(shape, " ") or shape[1])
+    local kind = type(name) == "string" and name .. sides or nil
+    found = { type = name, count = #value, shape = shape, sides = sides, kind = kind }
     known[value] = found
   end
   return found

@@ -13,6 +13,7 @@ local VECTOR_LANES = { [2] = true, [3] = true, [4] = true, [8] = true, [16] = tr
 ---@field shape? integer[] Of a buffer of elements.
 ---@field is_grid? boolean It comes from `spatial.grid`, and the expression gets a pointer to it.
 ---@field constant? string The type of a number or a list.
+---@field needs_zero? boolean It is empty, so a buffer of one zero stands in for it wherever it is read.
 ---@field is_stencil? boolean It is as wide as the result, and is indexed only a few elements to either side.
 ---@field is_stretched? boolean It is broadcast, so its index is not the result's.
 

@@ -20,6 +20,7 @@ local SMALL_INTEGER, SMALL_FLOAT = 1, 2
 ---@field operands cl.private.Kinds
 ---@field options cl.private.Kinds
 ---@field formula cl.private.Formula
+---@field leader? { name: string, sides: string } One of its buffers, if the formula would serve for any other shape.
 
 ---@return table<string, cl.private.Call[]> calls by their expressions, the latest first
 local function no_calls()
@@ -100,6 +101,46 @@ local function matches(given, kinds, kind_of)
   return count == kinds.count
 end
 
+---@param formula cl.private.Formula
+---@param operands table
+---@return { name: string, sides: string }?
+local function leader_of(formula, operands)
+  for _, operand in ipairs(#formula.sizes == 0 and formula.operands or {}) do
+    if operand.element then
+      return { name = operand.name, sides = facts.of(operands[operand.name]).sides }
+    end
+  end
+end
+
+--- A call's formula for buffers that differ from its own only in the shape that they all share, as lists that grow and
+--- shrink do. Nil if they differ in more.
+---@param call cl.private.Call
+---@param operands table
+---@param options table
+---@return cl.private.Formula?
+local function reshaped(call, operands, options)
+  local leader = call.leader
+  local first = leader and facts.of(operands[leader.name])
+  if not (leader and first) then
+    return nil
+  end
+  ---@param kind_of fun(value: any, name: string): string|integer|nil
+  local function as_before(kind_of)
+    return function(value, name)
+      local buffer = type(value) == "userdata" and facts.of(value)
+      if not buffer then
+        return kind_of(value, name)
+      end
+      return buffer.kind and buffer.sides == first.sides and buffer.type .. leader.sides or nil
+    end
+  end
+  if
+    matches(operands, call.operands, as_before(operand_kind)) and matches(options, call.options, as_before(option_kind))
+  then
+    return setmetatable({ shape = first.shape, count = first.count }, { __index = call.formula })
+  end
+end
+
 --- Notes a call that has succeeded.
 ---@param who string
 ---@param text string
@@ -115,7 +156,9 @@ function M.remember(who, text, operands, options, formula)
   if operand_kinds and option_kinds then
     local by_text = target.once("recent calls", no_calls)
     local calls = by_text[text] or {}
-    table.insert(calls, 1, { who = who, operands = operand_kinds, options = option_kinds, formula = formula })
+    local call = { who = who, operands = operand_kinds, options = option_kinds, formula = formula }
+    call.leader = not option_kinds.by_name.shape and leader_of(formula, operands) or nil
+    table.insert(calls, 1, call)
     by_text[text], calls[MOST_CALLS + 1] = calls, nil
   end
 end
@@ -131,14 +174,15 @@ function M.find(who, text, operands, options)
   if not calls or type(operands) ~= "table" or (options ~= nil and type(options) ~= "table") then
     return nil
   end
+  options = options or NO_OPTIONS
   for k = 1, #calls do
     local call = calls[k]
-    if
-      call.who == who
-      and matches(operands, call.operands, operand_kind)
-      and matches(options or NO_OPTIONS, call.options, option_kind)
-    then
-      return call.formula
+    if call.who == who then
+      local is_same = matches(operands, call.operands, operand_kind) and matches(options, call.options, option_kind)
+      local formula = is_same and call.formula or reshaped(call, operands, options)
+      if formula then
+        return formula
+      end
     end
   end
 end
