@@ -37,7 +37,7 @@ macro_rules! lua_tests {
     )*};
 }
 
-lua_tests!(arguments, structs, ranges, buffers, images, errors, files, stages, events);
+lua_tests!(arguments, structs, ranges, buffers, images, errors, files, stages, events, ocean);
 lua_tests!(
     stdlib_expressions,
     stdlib_filter,

@@ -63,6 +63,7 @@ pages!(
     live_editing: "docs/live-editing.md",
     ordering: "docs/ordering.md",
     testing: "docs/testing.md",
+    arrays: "docs/arrays.md",
     standard_library: "docs/standard-library.md"
 );
 
