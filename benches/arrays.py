@@ -7,6 +7,7 @@ import argparse
 import importlib
 import math
 import statistics
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -103,14 +104,11 @@ def with_scipy(side: int) -> Medians:
     }
     medians = with_peer(side, np.asarray, np.asarray, lambda: None, own)
     points, radius = np.random.default_rng(3).random((POINTS, 3)), (NEIGHBOURS / POINTS / (4 / 3 * math.pi)) ** (1 / 3)
-    counts = []
-
-    def search() -> None:
-        tree = spatial.cKDTree(points, balanced_tree=False)
-        counts.append(tree.query_ball_point(points, radius, return_length=True, workers=-1))
-
-    medians["neighbours"] = median_time(search, lambda: None)
-    assert counts[-1][0] == (np.linalg.norm(points - points[0], axis=1) <= radius).sum()
+    # This takes seconds, so once is enough.
+    start = time.perf_counter()
+    counts = spatial.cKDTree(points, balanced_tree=False).query_ball_point(points, radius, return_length=True, workers=-1)
+    medians["neighbours"] = time.perf_counter() - start
+    assert counts[0] == (np.linalg.norm(points - points[0], axis=1) <= radius).sum()
     return medians
 
 

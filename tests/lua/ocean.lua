@@ -28,7 +28,7 @@ check.case("after its warm-up, the ocean moves from frame to frame and repeats a
     outputs[name] = outputs[name] or {}
     table.insert(outputs[name], buffer:read())
   end)
-  dofile(cl.files("../../scripts/ocean.lua")[1])
+  dofile((arg[0]:gsub("ocean%.lua$", "../../scripts/ocean.lua")))
   for index = 0, timing.warmup + 2 * timing.frames - 1 do
     step { time = index * timing.dt, dt = timing.dt, params = params }
   end
