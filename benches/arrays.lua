@@ -23,7 +23,7 @@ end
 ---@param body fun()
 local function measure(name, body)
   local round, total = -2, 0
-  while round < 3 or (round < 21 and total < 0.5) do
+  while round < 1 or (round < 3 and total < 5) or (round < 21 and total < 0.5) do
     cl.finish()
     local start = cl.now()
     body()

@@ -20,6 +20,12 @@ from run import HERE, describe, output
 
 NEIGHBOURS, POINTS = 30, 1_000_000
 FFT_SHAPES = ["512x512", "1920x1080", "4096x4096", "256x256x256", "1000003"]
+# For a CPU and a GPU: a picture, points, a transform and one of prime length; then ten times as many of each. Even the
+# smaller must be past the caches.
+SCALED = {
+    False: [["2048x4096", "1000000", "1024x4096", "1000003"], ["5120x16384", "10000000", "10240x4096", "10000019"]],
+    True: [["4096x8192", "4000000", "2048x4096", "4000037"], ["10240x32768", "40000000", "5120x16384", "40000003"]],
+}
 TITLES = {
     "laplacian": "Five-point Laplacian",
     "squared_differences": "Sum of squared differences",
@@ -106,7 +112,9 @@ def with_scipy(side: int) -> Medians:
     points, radius = np.random.default_rng(3).random((POINTS, 3)), (NEIGHBOURS / POINTS / (4 / 3 * math.pi)) ** (1 / 3)
     # This takes seconds, so once is enough.
     start = time.perf_counter()
-    counts = spatial.cKDTree(points, balanced_tree=False).query_ball_point(points, radius, return_length=True, workers=-1)
+    counts = spatial.cKDTree(points, balanced_tree=False).query_ball_point(
+        points, radius, return_length=True, workers=-1
+    )
     medians["neighbours"] = time.perf_counter() - start
     assert counts[0] == (np.linalg.norm(points - points[0], axis=1) <= radius).sum()
     return medians
@@ -149,13 +157,8 @@ def compare_with_peers(clhost: Path, device: str, is_gpu: bool) -> None:
 
 
 def scale_up(clhost: Path, device: str, is_gpu: bool) -> None:
-    # Both sizes must be past the caches. The last of each is a prime.
-    small = (
-        ["4096x8192", "4000000", "2048x4096", "4000037"] if is_gpu else ["2048x4096", "500000", "2048x1024", "500009"]
-    )
-    large = ["10240x32768", "40000000", "5120x16384", "40000003"]
-    large = large if is_gpu else ["5120x16384", "5000000", "5120x4096", "5000011"]
-    before, after = (with_clhost(clhost, device, *sizes) for sizes in [small, large])
+    before, after = (with_clhost(clhost, device, *sizes) for sizes in SCALED[is_gpu])
+    small = SCALED[is_gpu][0]
     print(
         f"\n| From {small[0]} floats and {small[1]} points; ms | Before | Ten times as many | Ratio |\n|---|---|---|---|"
     )

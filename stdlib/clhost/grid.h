@@ -45,6 +45,19 @@ typedef struct {
   uint at, end;  // the run of points that is being read
 } clhost_grid_search;
 
+// Has a CPU fetch the start of every run at once. Otherwise each would wait for memory in its turn.
+CLHOST_INLINE void clhost_grid_prefetch(const clhost_grid_search *s) {
+#if defined(__x86_64__) || defined(__aarch64__)
+  global const uint *starts = (global const uint *)(s->grid + CLHOST_GRID_STARTS);
+  for (int z = s->z; z <= s->high_z; z++) {
+    for (int y = s->low_y; y <= s->high_y; y++) {
+      size_t run = (size_t)(s->grid + s->buckets.w + starts[clhost_grid_bucket(s->buckets, s->low_x, y, z)]);
+      for (int line = 0; line < 4; line++) __builtin_prefetch((const void *)(run + 64 * line));
+    }
+  }
+#endif
+}
+
 CLHOST_INLINE clhost_grid_search *clhost_grid_begin(clhost_grid_search *s, global const clhost_grid *grid, float x,
                                                     float y, float z) {
   float4 scale = as_float4(grid[CLHOST_GRID_SCALE].grid_words);
@@ -56,6 +69,7 @@ CLHOST_INLINE clhost_grid_search *clhost_grid_begin(clhost_grid_search *s, globa
   s->high_z = clhost_grid_cell(z + reach, scale.z);
   s->z = clhost_grid_is_finite(x, y, z) ? clhost_grid_cell(z - reach, scale.z) : s->high_z + 1;
   s->at = s->end = 0;
+  clhost_grid_prefetch(s);
   return s;
 }
 

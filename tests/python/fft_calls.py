@@ -61,7 +61,7 @@ if HAS_DOUBLES:
 if not IS_SIMULATED and (IS_THOROUGH or not TAKES_GPU_PATH):
     for length in [*range(2, 34), 64, 121, 143, 169, 512, 1001, 4096, 4099, 8192, 65537, 100003, 1 << 18]:
         both_ways((length,))
-    for sides in [(9, 4100), (8192, 3), (31, 29, 23), (64, 48, 40), (270, 480)]:
+    for sides in [(9, 4100), (3, 20480), (8192, 3), (31, 29, 23), (64, 48, 40), (270, 480)]:
         both_ways(sides)
         both_ways(sides, "y")
 

@@ -7,8 +7,9 @@ local roots = require "cl.fft.roots"
 local target = require "cl.private.target"
 local M = {}
 
--- A CPU transforms a SIMD register's worth of lines at once. At the longest, they fill 256 KiB of its cache.
-local SIMD_LINES, LONGEST_ON_CPU = { float = 8, double = 4 }, 4096
+-- A CPU transforms a SIMD register's worth of lines at once, which takes 64 bytes of its cache for each element of a
+-- line. A lone line would leave most lanes idle, so it is cut into many sooner.
+local SIMD_LINES, LONGEST_ON_CPU = { float = 8, double = 4 }, { row = 16384, column = 4096, lone = 1024 }
 
 -- On a GPU: about the most elements that an item may hold, which keeps a group of 256 within 32 KiB of local memory;
 -- and the fewest lines that a group takes side by side, so that it uses 32 bytes of each piece of memory it touches.
@@ -28,13 +29,22 @@ local USUAL_RADICES = { 8, 4, 2, 3, 5 }
 --- Multiplies each imaginary part by `sign` on the way in, and each part by its scale on the way out.
 ---@alias cl.private.FftRun fun(source: cl.Buffer, result: cl.Buffer, sign: number, scale_re: number, scale_im: number)
 
---- The longest line that one pass can take.
+--- The lengths of the passes that transform some lines. Their product is the extent.
 ---@param real string
----@param is_row boolean whether its elements are neighbours
----@return integer
-function M.longest(real, is_row)
-  local group = target.path().group
-  return group == 1 and LONGEST_ON_CPU or group * MOST_HELD[real] // (is_row and 1 or FEWEST_ABREAST[real])
+---@param lines cl.private.Lines whose extent has only small prime factors
+---@return integer[]
+function M.lengths(real, lines)
+  local group, extent = target.path().group, lines.extent
+  local longest = LONGEST_ON_CPU
+  if group > 1 then
+    longest = { row = group * MOST_HELD[real], column = group * MOST_HELD[real] // FEWEST_ABREAST[real] }
+  end
+  local is_lone = group == 1 and lines.count <= 2
+  if extent <= longest[is_lone and "lone" or (lines.stride == 1 and "row" or "column")] then
+    return { extent }
+  end
+  -- Each of several passes reads its lines as columns.
+  return factors.split(extent, math.min(longest.column, extent - 1))
 end
 
 --- What <clhost/fft/pass.h> takes after the two buffers: the layout, and the two kinds of root.

@@ -47,8 +47,7 @@ end
 ---@param lines cl.private.Lines whose extent has only small prime factors
 local function add_passes(plan, real, lines)
   local extent, span = lines.extent, 1
-  local is_short = extent <= passes.longest(real, lines.stride == 1)
-  for _, length in ipairs(is_short and { extent } or factors.split(extent, passes.longest(real, false))) do
+  for _, length in ipairs(passes.lengths(real, lines)) do
     local from_stride, to_stride = lines.stride * extent // length, lines.stride * span
     local run = passes.prepare {
       real = real,
