@@ -20,13 +20,19 @@ check.case("mistakes raise with the shapes and the way out", function()
     assert(problem.where:find "stdlib_shapes.lua", problem.where)
   end
   local pair, one = { a = picture, b = cl.buffer("float", 2) }, { a = picture }
-  refuses({ "'b' has 2 elements as 2", "'a' is 3 x 2", "b:as(type, shape)", "sample(b, uv)" }, array.map, "a + b", pair)
+  refuses(
+    { "'b' has 2 elements, shaped 2", "'a' is 3 x 2", "b:as(type, shape)", "sample(b, uv)" },
+    array.map,
+    "a + b",
+    pair
+  )
   refuses({ "array.sum needs", "3 x 2" }, array.sum, "a + b", pair)
   refuses({ "cannot stretch 'a' from 3 x 2 to 6" }, array.map, "a", one, { shape = 6 })
   refuses({ "cannot stretch 'b' from 2 to 3 x 2" }, array.compact, picture, "x > b", { operands = { b = pair.b } })
   refuses({ "cannot call an operand 'x'" }, array.compact, picture, "x > 0", { operands = { x = 1 } })
   refuses({ "the option shape or into" }, array.map, "at.x", {})
   refuses({ "a(x, y) or a(x, y, z)" }, array.map, "a(0, 0, 0, 0)", one)
+  refuses({ "one by one", "a(at.x, at.y)", "sample(a, uv)" }, array.map, "a(at.xy + 1)", one)
   refuses({ "did you mean 'wrap'?" }, array.map, "a(0)", one, { edge = "warp" })
   refuses({ "in a string as code" }, array.map, "a", one, { code = {} })
   refuses({ "cannot span 2147483648" }, array.count, "at.x", {}, { shape = 1 << 31 })

@@ -41,7 +41,7 @@ local function joint_shape(who, paired)
         shape[axis], owners[axis] = side, operand
       elseif side ~= 1 and side ~= shape[axis] then
         local message =
-          "%s needs buffers of one length, or shapes that broadcast, but '%s' has %d elements as %s, and %s: "
+          "%s needs buffers of one length, or shapes that broadcast, but '%s' has %d elements, shaped %s, and %s: "
         local name, count, sides = operand.name, shapes.count(operand.shape), shapes.show(operand.shape)
         expect.fail(message .. WAYS_OUT, who, name, count, sides, describe(owners[axis]), name, name)
       end

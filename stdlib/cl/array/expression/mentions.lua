@@ -63,6 +63,20 @@ local function reach_of(arguments)
   return first == "" and 0 or tonumber(first and first:match "^[-+]([1-9]%d?%d?)$" or "") or math.huge
 end
 
+--- Raises at a read such as `b(at)`, of which the compiler would say something obscure.
+---@param who string
+---@param name string
+---@param arguments string with its brackets
+---@param is_buffer table<string, boolean> for every operand
+local function refuse_vector(who, name, arguments, is_buffer)
+  local first, swizzle = arguments:match "^%(%s*([%w_]+)%s*%.?%s*([%w_]*)"
+  local is_vector = swizzle == "" or swizzle == "xy" or swizzle == "xyz"
+  if (first == "at" or first == "uv" or first == "uvw") and is_vector and is_buffer[first] == nil then
+    local message = "%s takes coordinates one by one, as in %s(at.x, at.y); between elements, use sample(%s, uv)"
+    expect.fail(message, who, name, name)
+  end
+end
+
 --- Adds what one text mentions.
 ---@param who string
 ---@param mentions cl.private.Mentions
@@ -87,7 +101,9 @@ local function read(who, mentions, text, visible, is_buffer)
     if arguments and is_buffer[name] then
       pieces[#pieces + 1] = text:sub(copied, from - 1) .. reader_of(who, mentions, name, arguments)
       copied = to
-      mentions.reach[name] = math.max(mentions.reach[name] or 0, reach_of(text:match("^%s*(%b())", to) or ""))
+      local written = text:match("^%s*(%b())", to) or ""
+      refuse_vector(who, name, written, is_buffer)
+      mentions.reach[name] = math.max(mentions.reach[name] or 0, reach_of(written))
     end
     (arguments and mentions.called or mentions.plain)[name] = true
   end
