@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from library import Medians, median_time
+from library import Medians, cupy_on, median_time, pytorch_on
 from run import HERE, describe, output
 
 NEIGHBOURS, POINTS = 30, 1_000_000
@@ -121,22 +121,14 @@ def with_scipy(side: int) -> Medians:
 
 
 def with_cupy(wanted: str, side: int) -> Medians:
-    try:
-        cupy = importlib.import_module("cupy")
-    except ImportError:
-        return {}
-    if not cupy.is_available() or cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() != wanted:
+    if not (cupy := cupy_on(wanted)):
         return {}
     own = {"transpose": lambda a: cupy.ascontiguousarray(a.T), "median": cupy.median, "fft": cupy.fft.fftn}
     return with_peer(side, cupy.asarray, cupy.asnumpy, cupy.cuda.Device().synchronize, own)
 
 
 def with_pytorch(wanted: str, side: int) -> Medians:
-    try:
-        torch = importlib.import_module("torch")
-    except ImportError:
-        return {}
-    if not torch.cuda.is_available() or torch.cuda.get_device_name() != wanted:
+    if not (torch := pytorch_on(wanted)):
         return {}
     own = {"transpose": lambda a: a.T.contiguous(), "median": torch.median, "fft": torch.fft.fftn}
     return with_peer(side, lambda a: torch.from_numpy(a).cuda(), lambda a: a.cpu().numpy(), torch.cuda.synchronize, own)

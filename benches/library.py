@@ -101,12 +101,26 @@ def with_pyopencl(wanted: str, count: int) -> Medians:
     return medians
 
 
-def with_pytorch(wanted: str, count: int) -> Medians:
+def pytorch_on(wanted: str) -> Any:
+    """The module, or None unless it is installed and runs on that device."""
     try:
         torch = importlib.import_module("torch")
     except ImportError:
-        return {}
-    if not torch.cuda.is_available() or torch.cuda.get_device_name() != wanted:
+        return None
+    return torch if torch.cuda.is_available() and torch.cuda.get_device_name() == wanted else None
+
+
+def cupy_on(wanted: str) -> Any:
+    """The module, or None unless it is installed and runs on that device."""
+    try:
+        cupy = importlib.import_module("cupy")
+    except ImportError:
+        return None
+    return cupy if cupy.is_available() and cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() == wanted else None
+
+
+def with_pytorch(wanted: str, count: int) -> Medians:
+    if not (torch := pytorch_on(wanted)):
         return {}
     x, y, z = (torch.rand(count, device="cuda") for _ in range(3))
     keys = torch.randint(-(1 << 31), (1 << 31) - 1, (count,), dtype=torch.int32, device="cuda")
@@ -132,12 +146,9 @@ def with_pytorch(wanted: str, count: int) -> Medians:
 
 
 def with_cupy(wanted: str, count: int) -> Medians:
-    try:
-        cupy, ndimage = (importlib.import_module(name) for name in ["cupy", "cupyx.scipy.ndimage"])
-    except ImportError:
+    if not (cupy := cupy_on(wanted)):
         return {}
-    if not cupy.is_available() or cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() != wanted:
-        return {}
+    ndimage = importlib.import_module("cupyx.scipy.ndimage")
     x, y, z = (cupy.random.random(count, dtype=np.float32) for _ in range(3))
     few = [each[:256].copy() for each in (x, y, z)]
     choose = cupy.ElementwiseKernel("T x, T y, T z", "T r", "r = x > 0.5f ? sqrt(x*x + y*y) : sin(z)*2 + y")

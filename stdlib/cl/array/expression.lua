@@ -130,7 +130,7 @@ local function settle_sizes(who, formula)
   for _, operand in ipairs(formula.operands) do
     if operand.is_stretched or mentions_in.is_indexed(formula.mentions, operand.name) then
       operand.needs_zero = shapes.count(operand.shape) == 0
-      sizes[#sizes + 1] = shapes.size(operand.needs_zero and { 1 } or operand.shape)
+      sizes[#sizes + 1] = operand.needs_zero and { 1, 1, 1 } or shapes.size(operand.shape)
       formula.is_placed = formula.is_placed or operand.is_stretched == true
     end
   end

@@ -132,7 +132,7 @@ local function gather_pieces(formula)
     pass(pieces, "bool clhost_is_inner", "IS_INNER")
   end
   for _, name in ipairs(formula.places) do
-    pass(pieces, PLACES[name][1] .. " " .. name, PLACES[name][2])
+    pass(pieces, ("const %s %s"):format(PLACES[name][1], name), PLACES[name][2])
   end
   for k, operand in ipairs(formula.operands) do
     pieces.parameters[k] = { operand.constant or "global const void *", "operand" .. k }
@@ -175,10 +175,8 @@ end
 ---@return string
 local function enclose(formula, pieces, holder)
   local mentions, text, undo, is_operand = formula.mentions, {}, { table.concat(pieces.undo) }, {}
-  for _, name in ipairs(LIBRARY_NAMES) do
-    if mentions.code ~= "" then
-      text[#text + 1], undo[#undo + 1] = ("#define %s own_%s\n"):format(name, name), ("#undef %s\n"):format(name)
-    end
+  for _, name in ipairs(mentions.code ~= "" and LIBRARY_NAMES or {}) do
+    text[#text + 1], undo[#undo + 1] = ("#define %s own_%s\n"):format(name, name), ("#undef %s\n"):format(name)
   end
   for name in mentions.code:gmatch "#%s*define%s+([%w_]+)" do
     undo[#undo + 1] = ("#undef %s\n"):format(name)
