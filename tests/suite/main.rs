@@ -8,6 +8,7 @@ mod diagnosis;
 mod embedding;
 mod files;
 mod generated;
+mod library;
 mod lua;
 mod memory;
 mod messages;

@@ -232,6 +232,7 @@ fn one_character_changed_in_a_kernel_fails_its_case() {
         ("flowfield", "flowfield", "p + 0.002f", "p + 0.003f"),
         ("boids", "boids", "0.15f * alignment", "0.16f * alignment"),
         ("fluid", "fluid", "DRAG 0.25f", "DRAG 0.35f"),
+        ("ocean", "ocean", "GRAVITY 9.81f", "GRAVITY 6.81f"),
     ] {
         let path = format!("scripts/kernels/{kernel}.cl");
         project.write(&path, project.read(&path).replacen(from, to, 1));

@@ -1,6 +1,8 @@
 -- Filters that take one pass for each axis. Between passes the values stay floats, so integers round only once.
 local common = require "cl.filter.common"
 local expect = require "cl.private.expect"
+local map = require "cl.array.map"
+local shapes = require "cl.private.shapes"
 local target = require "cl.private.target"
 local types = require "cl.private.types"
 local M = {}
@@ -18,24 +20,18 @@ local function run_of(real, paired)
   return target.path().group == 1 and not paired and math.max(64 // real.size, 1) or 1
 end
 
----@param size integer[]
----@return integer
-local function count_of(size)
-  return size[1] * size[2] * size[3]
-end
-
 ---@param source cl.Buffer
 ---@param result cl.Buffer
 ---@param shape integer[] the result's
 ---@param terms integer[] how many the pass along each axis adds up for an element
 ---@param pass cl.private.Pass is given the size of `to`
 local function each_axis(source, result, shape, terms, pass)
-  local element, size = types.of(source.type), common.size(source.shape)
+  local element, size = types.of(source.type), shapes.size(source.shape)
   local real, paired = common.real(element)
   local constants = ("#define RUN %d\n#define PART %d"):format(run_of(real, paired), PART)
   local function from_axis(axis, from)
     size[axis] = shape[axis]
-    local between <close> = axis < #shape and target.scratch(real.name, count_of(size) * (paired and 2 or 1)) or nil
+    local between <close> = axis < #shape and target.scratch(real.name, shapes.count(size) * (paired and 2 or 1)) or nil
     local text = common.declare(element, terms[axis], axis == 1, not between) .. constants
     pass(target.build("filter/separable.cl", text), from, between or result, size, axis)
     if between then
@@ -108,22 +104,39 @@ function M.blur(buffer, sigma, options, ...)
   local weights <close> = common.upload_weights(element, bell, #bell)
   local range = target.items(target.tiles(count, run_of(real, paired)))
   each_axis(buffer, result, buffer.shape, { #bell, #bell, #bell }, function(program, from, to, size, axis)
-    program.blur(range, from, to, count, size[axis], common.stride(size, axis), wrap, weights, #bell - 1)
+    program.blur(range, from, to, count, size[axis], shapes.stride(size, axis), wrap, weights, #bell - 1)
   end)
   return result
 end
 
+--- Copies to each element the one that its centre falls in. Integers find that exactly.
+---@param buffer cl.Buffer
+---@param extents integer[]
+---@param result cl.Buffer
+---@return cl.Buffer result
+local function resize_to_nearest(buffer, extents, result)
+  local before, places = buffer.shape, {}
+  local operands = { b = buffer } ---@type cl.Operands
+  for axis, name in ipairs { table.unpack({ "x", "y", "z" }, 1, #before) } do
+    places[axis], operands[name] = ("(2L * at.%s + 1) * %s / (2L * size.%s)"):format(name, name, name), before[axis]
+  end
+  map.map(("b(%s)"):format(table.concat(places, ", ")), operands, { into = result:as(result.type, extents) })
+  return result
+end
+
 --- Resamples to another shape: linear interpolation when enlarging, and an average under a tent when shrinking.
+--- The filter "nearest" copies elements, of any type, and so suits masks and labels.
 ---@param buffer cl.Buffer
 ---@param shape cl.Shape
----@param options? cl.FilterOptions
+---@param options? { filter?: "linear"|"nearest", edge?: cl.Edge, into?: cl.Buffer }
 ---@param ... nil
 ---@return cl.Buffer
 function M.resize(buffer, shape, options, ...)
   local who = "filter.resize"
   expect.no_more(who, 3, ...)
-  options = expect.options(who, options, { "edge", "into" })
-  local real, paired = common.real(types.inside(who, "its input", buffer, "numbers"))
+  options = expect.options(who, options, { "filter", "edge", "into" })
+  local is_nearest = expect.choice(who, "filter", options.filter, { "linear", "nearest" }) == "nearest"
+  local element = types.inside(who, "its input", buffer, not is_nearest and "numbers" or nil)
   local wrap, before = common.wraps(who, options), buffer.shape
   local extents, count = expect.shape(who, shape)
   if #extents ~= #before or (#buffer == 0 and count > 0) then
@@ -132,14 +145,17 @@ function M.resize(buffer, shape, options, ...)
   local result = expect.result(who, options.into, buffer.type, extents, buffer)
   if count == 0 then
     return result
+  elseif is_nearest then
+    return resize_to_nearest(buffer, extents, result)
   end
+  local real, paired = common.real(element)
   -- A tent covers twice the ratio of the extents, and may catch one more element at each foot.
   local terms = {}
   for axis, extent in ipairs(extents) do
     terms[axis] = 2 * math.max(before[axis], extent) // extent + 2
   end
   each_axis(buffer, result, extents, terms, function(program, from, to, size, axis)
-    local means, extent, stride = count_of(size), size[axis], common.stride(size, axis)
+    local means, extent, stride = shapes.count(size), size[axis], shapes.stride(size, axis)
     if paired or terms[axis] > common.MOST_PLAIN_TERMS then
       local kernel = program.resize_parts
       sum_in_parts(program, kernel, real, from, to, means, terms[axis], extent, stride, wrap, before[axis])

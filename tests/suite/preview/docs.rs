@@ -65,6 +65,7 @@ pages!(
     variants: "docs/variants.md",
     ordering: "docs/ordering.md",
     testing: "docs/testing.md",
+    arrays: "docs/arrays.md",
     standard_library: "docs/standard-library.md"
 );
 
