@@ -90,9 +90,10 @@ impl Preset {
             let error = Error::new(format!("line {}: {}", number + 1, error.message()));
             match line.filter(|line| line.contains('\\')) {
                 Some(_) => error.with_note(r"write a path with /, or between single quotes: 'C:\maps\a.png'"),
-                None => {
-                    error.with_note(r#"text and colours go between quotes, as in tint = "#.to_owned() + "\"#ff8800\"")
+                None if error.message().contains("quoted") => {
+                    error.with_note("text and colours go between quotes, as in tint = \"#ff8800\"")
                 }
+                None => error,
             }
         })?;
         match file.remove("format") {

@@ -23,7 +23,7 @@ use crate::{
 
 /// A level with more pixels than this gets BC7's quick search, which takes 0.4 of the time and loses about 1 dB.
 /// Such a level has the least detail in each block.
-const MOST_FOR_FULL_SEARCH: usize = 4 << 20;
+const MOST_FOR_FULL_SEARCH: usize = 2 << 20;
 /// About how many pixels one thread compresses at a time.
 const BAND: usize = 1 << 14;
 

@@ -20,6 +20,18 @@ fn a_warning_is_shown_once_for_each_message_and_line() {
 }
 
 #[test]
+fn a_picture_that_was_loaded_as_integers_gets_a_hint_where_that_ruins_the_result() {
+    let script = "local filter = require 'cl.filter'
+        cl.save('deep.png', cl.buffer('ushort', { 8, 8 })) local deep, floats = cl.load 'deep.png', cl.load('deep.png', { type = 'float' })
+        filter.normal_map(deep)
+        filter.colormap(deep)
+        filter.normal_map(deep, { strength = 4 / 65535 }) filter.colormap(deep, { range = { 0, 1 } })
+        filter.normal_map(floats, { strength = 100 }) filter.colormap(floats)";
+    let (lines, said) = warnings(script, &[]);
+    assert!(lines == [3, 4] && said.matches(r#"loaded with type = "float""#).count() == 2, "{said}");
+}
+
+#[test]
 fn writing_to_the_default_of_an_input_is_warned_of() {
     let start = r#"local own = cl.upload("int", { 1, 2 })
         local input = cl.input("given", { type = "int", default = function() return own end })

@@ -1,5 +1,6 @@
 -- Turns scalars into colours.
 local cl = require "cl"
+local common = require "cl.filter.common"
 local exact = require "cl.private.exact"
 local expect = require "cl.private.expect"
 local target = require "cl.private.target"
@@ -57,6 +58,11 @@ function M.colormap(buffer, options, ...)
   local element, range = types.inside(WHO, "its input", buffer, "scalars"), options.range or { 0, 1 }
   if type(range) ~= "table" or #range ~= 2 or range[1] == range[2] then
     expect.fail("%s takes two different numbers as range", WHO)
+  end
+  if common.WHITE[element.name] and not options.range then
+    local advice = ("give range = {0, %d}, or {0, 1} if that is meant; "):format(common.WHITE[element.name])
+    local problem = ("%s spreads its colours over 0 to 1, even for a %s"):format(WHO, element.name)
+    expect.warn(problem, "all above that get the last one", advice .. common.LOAD_AS_FLOAT)
   end
   local low, high = expect.number(WHO, "range", range[1]), expect.number(WHO, "range", range[2])
   local stops <close> = cl.upload("float4", stops_of(options.colors))

@@ -12,6 +12,10 @@ local common = {}
 --- The rounding error of a plain sum grows with its length, so longer ones than this are compensated.
 common.MOST_PLAIN_TERMS = 256
 
+--- The value that is white in a picture of these scalars, if they are what a picture loads as with no `type`.
+common.WHITE = { uchar = 255, ushort = 65535 }
+common.LOAD_AS_FLOAT = 'a picture that is loaded with type = "float" spans 0 to 1'
+
 ---@param who string
 ---@param options table
 ---@return boolean

@@ -72,6 +72,15 @@ function M.normal_map(height, options, ...)
   local normal = normal_type(who, options)
   local program, wrap = build(who, height, normal), common.wraps(who, options)
   local strength = expect.number(who, "strength", options.strength or 1)
+  local white = common.WHITE[height.type]
+  if white and white * math.abs(strength) > 2 * math.max(height.shape[1], height.shape[2]) then
+    local detail = ("at strength %g, %d stands %g elements tall"):format(strength, white, white * strength)
+    expect.warn(
+      ("%s takes a %s as a number, and not as a pixel"):format(who, height.type),
+      detail,
+      common.LOAD_AS_FLOAT
+    )
+  end
   local tilt = { -strength, expect.flag(who, "flip_green", options.flip_green) and -strength or strength }
   local result = expect.result(who, options.into, normal.name, height.shape, height)
   program.normal_map(target.items(#height), height, result, shapes.size(height.shape), wrap, tilt)

@@ -60,6 +60,7 @@ fn a_wrong_preset_is_refused_with_its_file_and_cause() {
     for (text, cause) in [
         ("format = 2\n[new]", "wrong.toml: it is in format 2, from a newer clhost"),
         ("[params]\ntint = #ff0000", "wrong.toml: line 2"),
+        ("[params]\ntint = #ff0000", "colours go between quotes"),
         ("[inputs]\nmap = \"C:\\maps\\a.csv\"", "write a path with /"),
         ("seed = 7", "'seed' has to come after a line that says [params]"),
         ("[param]\nseed = 7", "did you mean 'params'"),
