@@ -44,6 +44,7 @@ local M = {}
 ---@field has_warned? boolean
 ---@field key string Stands for its source, which takes far longer to write than a launch.
 ---@field launch? cl.private.MapLaunch For `map`.
+---@field result_facts? cl.private.Facts For `map`.
 
 local PLACES = { "at", "size", "uv", "uvw" }
 local LONGEST_SIDE = (1 << 31) - 1

@@ -2,6 +2,7 @@
 local cl = require "cl"
 local expect = require "cl.private.expect"
 local expression = require "cl.array.expression"
+local facts = require "cl.private.facts"
 local recent = require "cl.array.expression.recent"
 local source = require "cl.array.expression.source"
 local target = require "cl.private.target"
@@ -81,7 +82,12 @@ local function run(formula, operands, into)
     -- An element must not be overwritten before its neighbours have read it.
     result = operands[name] ~= into and result or nil
   end
-  result = result or target.scratch(element.struct or element.name, formula.shape)
+  if not result then
+    result = target.scratch(element.struct or element.name, formula.shape)
+    -- It is likely to be the next call's operand, and every result of one formula is alike.
+    formula.result_facts = rawget(formula, "result_facts") or facts.of(result)
+    facts.known[result] = formula.result_facts
+  end
   local range = target.tiles(launch.covered or formula.count, launch.tiled.tile) * launch.tiled.group
   launch.kernel(range, result, formula.count, table.unpack(expression.arguments(formula, operands)))
   if into and not rawequal(result, into) then

@@ -9,8 +9,10 @@ local facts = {}
 ---@field sides string The shape, as text.
 ---@field kind? string The type and then the sides. A buffer of structs has none.
 
+--- Those that have been asked for. The quickest paths look here first, to spare themselves a call.
 ---@type table<cl.Buffer, cl.private.Facts>
 local known = setmetatable({}, { __mode = "k" })
+facts.known = known
 
 --- Nil for anything but a buffer. A buffer that has been released since it was last asked about keeps its facts.
 ---@param value any

@@ -7,6 +7,7 @@ local M = {}
 -- For each expression. A pyramid of pictures has about this many shapes.
 local MOST_CALLS = 12
 local NO_OPTIONS = {}
+local known = facts.known
 
 -- The kinds of number that are passed as they are. A list's kind is its length, negated.
 local SMALL_INTEGER, SMALL_FLOAT = 1, 2
@@ -88,12 +89,13 @@ end
 ---@param given table
 ---@param kinds cl.private.Kinds
 ---@param kind_of fun(value: any, name: string): string|integer|nil
+---@param is_exact? boolean Whether `kind_of` gives a buffer its own kind.
 ---@return boolean
-local function matches(given, kinds, kind_of)
+local function matches(given, kinds, kind_of, is_exact)
   local count, by_name = 0, kinds.by_name
   for name, value in pairs(given) do
-    local kind = by_name[name]
-    if not kind or kind ~= kind_of(value, name) then
+    local kind, buffer = by_name[name], is_exact and known[value]
+    if not kind or kind ~= (buffer and buffer.kind or kind_of(value, name)) then
       return false
     end
     count = count + 1
@@ -177,12 +179,18 @@ function M.find(who, text, operands, options)
   options = options or NO_OPTIONS
   for k = 1, #calls do
     local call = calls[k]
-    if call.who == who then
-      local is_same = matches(operands, call.operands, operand_kind) and matches(options, call.options, option_kind)
-      local formula = is_same and call.formula or reshaped(call, operands, options)
-      if formula then
-        return formula
-      end
+    if
+      call.who == who
+      and matches(options, call.options, option_kind, true)
+      and matches(operands, call.operands, operand_kind, true)
+    then
+      return call.formula
+    end
+  end
+  for _, call in ipairs(calls) do
+    local formula = call.who == who and reshaped(call, operands, options)
+    if formula then
+      return formula
     end
   end
 end
