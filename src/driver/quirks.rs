@@ -87,6 +87,8 @@ quirks! { |device|
     runs_on_caller: device.platform == "Oclgrind",
     /// rusticl keeps a buffer alive while a kernel has it as an argument.
     kernels_hold_arguments: device.platform == "rusticl",
+    /// rusticl crashes on a word among the compiler's options that is not a flag, even the name in `-D NAME`.
+    crashes_on_stray_words: device.platform == "rusticl",
     /// rusticl answers with made-up times.
     has_no_clock: device.platform == "rusticl",
     /// Apple's own GPUs give times in ticks of 125/3 ns, not in nanoseconds.

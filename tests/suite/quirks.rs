@@ -33,6 +33,18 @@ fn a_forced_quirk_changes_the_commands_and_not_the_result() {
 }
 
 #[test]
+fn a_word_that_is_no_flag_does_not_reach_a_compiler_that_would_crash() {
+    let project = Project::script(
+        r#"local source, out = "kernel void k(global int *p) { *p = N; }", cl.buffer("int", 1)
+        cl.source(source, { options = "-D N=7 -U M" }).k(1, out)
+        assert(out:get(0) == 7)
+        cl.source(source, { options = "-DN=1 cl-mad-enable" })"#,
+    );
+    let run = finish(project.command(&["main.lua"]).env("CLHOST_QUIRKS", "crashes_on_stray_words"));
+    run.fails(1, &["main.lua:4", "does not take the options", "'cl-mad-enable' is not a flag"]);
+}
+
+#[test]
 fn every_quirk_is_in_the_manual_and_can_be_forced() {
     let read = |path| std::fs::read_to_string(repository(path)).unwrap();
     let (source, manual) = (read("src/driver/quirks.rs"), read("docs/drivers.md"));

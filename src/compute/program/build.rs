@@ -172,7 +172,11 @@ impl Programs {
     }
 
     fn find_or_build(&self, device: Rc<Device>, request: &BuildRequest, files: &Files) -> Result<Rc<Program>> {
-        let options = format!("-cl-kernel-arg-info {}", request.options).trim_end().to_owned();
+        let mut flags = request.options.clone();
+        if device.quirks().crashes_on_stray_words {
+            flags = super::flags::without_stray_words(&flags)?;
+        }
+        let options = format!("-cl-kernel-arg-info {flags}").trim_end().to_owned();
         let mut facts = Facts::new();
         let mut flat = loop {
             let flat = request.flatten(files, &facts)?;

@@ -3,6 +3,7 @@
 mod build;
 mod cache;
 mod filler;
+mod flags;
 mod kernel;
 mod layout;
 mod source;
