@@ -3,6 +3,7 @@
 local array = require "cl.array"
 local cl = require "cl"
 local fft = require "cl.fft"
+local measure = require "measure"
 local random = require "cl.random"
 local spatial = require "cl.spatial"
 
@@ -16,25 +17,6 @@ local function shape_of(text)
     shape[#shape + 1] = math.tointeger(tonumber(side))
   end
   return shape
-end
-
---- Times from the call until the device is idle, after two calls that build and warm up. Slow calls are repeated less.
----@param name string
----@param body fun()
-local function measure(name, body)
-  local round, total = -2, 0
-  while round < 1 or (round < 3 and total < 5) or (round < 21 and total < 0.5) do
-    cl.finish()
-    local start = cl.now()
-    body()
-    cl.finish()
-    local seconds = cl.now() - start
-    round = round + 1
-    if round > 0 then
-      total = total + seconds
-      print(name, seconds)
-    end
-  end
 end
 
 -- Checks are kernels that owe nothing to the library.

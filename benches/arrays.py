@@ -55,9 +55,9 @@ def title_of(name: str) -> str:
     return TITLES.get(name) or "Complex FFT, " + name.removeprefix("fft_").replace("x", " × ")
 
 
-def with_clhost(clhost: Path, device: str, *sizes: str) -> Medians:
+def with_clhost(clhost: Path, device: str, script: str, *sizes: str) -> Medians:
     samples: dict[str, list[float]] = defaultdict(list)
-    for line in output([str(clhost), str(HERE / "arrays.lua"), "--device", device, "--", *sizes]).splitlines():
+    for line in output([str(clhost), str(HERE / script), "--device", device, "--", *sizes]).splitlines():
         name, seconds = line.split()
         samples[name].append(float(seconds))
     return {name: statistics.median(times) for name, times in samples.items()}
@@ -136,7 +136,7 @@ def with_pytorch(wanted: str, side: int) -> Medians:
 
 def compare_with_peers(clhost: Path, device: str, is_gpu: bool) -> None:
     side = 8192 if is_gpu else 4096
-    columns = {"clhost": with_clhost(clhost, device, f"{side}x{side}", str(POINTS), *FFT_SHAPES)}
+    columns = {"clhost": with_clhost(clhost, device, "arrays.lua", f"{side}x{side}", str(POINTS), *FFT_SHAPES)}
     if is_gpu:
         columns |= {"CuPy": with_cupy(device, side), "PyTorch": with_pytorch(device, side)}
         columns["Target on an H100"] = {name: target / 1e3 for name, target in TARGETS.items()}
@@ -149,7 +149,7 @@ def compare_with_peers(clhost: Path, device: str, is_gpu: bool) -> None:
 
 
 def scale_up(clhost: Path, device: str, is_gpu: bool) -> None:
-    before, after = (with_clhost(clhost, device, *sizes) for sizes in SCALED[is_gpu])
+    before, after = (with_clhost(clhost, device, "arrays.lua", *sizes) for sizes in SCALED[is_gpu])
     small = SCALED[is_gpu][0]
     print(
         f"\n| From {small[0]} floats and {small[1]} points; ms | Before | Ten times as many | Ratio |\n|---|---|---|---|"

@@ -26,6 +26,7 @@ pub fn parser(name: &str) -> Option<fn(&[u8])> {
         "settings" => settings,
         "npy" => npy,
         "csv" => csv,
+        "meshes" => meshes,
         _ => return None,
     })
 }
@@ -136,8 +137,24 @@ fn settings(input: &[u8]) {
     }
 }
 
+fn load<'a>(name: &str, bytes: &'a [u8], options: &LoadOptions) -> Result<formats::Contents<'a>, crate::Error> {
+    formats::load_bytes(Path::new(name), bytes, options, &|_| Ok(vec![1; 256]), &mut Vec::new())
+}
+
+/// Tries each format, with and without tangents.
+fn meshes(input: &[u8]) {
+    let mut options = LoadOptions { largest: Some(1 << 24), ..Default::default() };
+    for name in ["a.gltf", "a.obj", "a.ply", "a.stl"] {
+        options.hints.tangents = false;
+        if load(name, input, &options).is_ok() {
+            options.hints.tangents = true;
+            let _ = load(name, input, &options);
+        }
+    }
+}
+
 fn load_array(name: &str, bytes: &[u8], ty: Option<Type>) -> Option<Array> {
-    match formats::load_bytes(Path::new(name), bytes, &LoadOptions { ty, ..Default::default() }, &mut Vec::new()) {
+    match load(name, bytes, &LoadOptions { ty, ..Default::default() }) {
         Ok(formats::Contents::Array(array)) => array.into_array().ok(),
         _ => None,
     }

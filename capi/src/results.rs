@@ -43,7 +43,7 @@ pub struct clhost_param {
 pub struct clhost_input {
     /// Its name.
     pub name: *const c_char,
-    /// The type that it is converted to, or NULL.
+    /// The type that it is converted to; "mesh" for a file of one, or a record with positions; or NULL.
     pub element_type: *const c_char,
     /// Whether the script has no default for it.
     pub required: c_int,
@@ -141,7 +141,8 @@ fn lend_param(arena: &mut Arena, param: &Param) -> *const clhost_param {
 }
 
 fn lend_input(arena: &mut Arena, input: &InputInfo) -> *const clhost_input {
-    let element_type = arena.optional_text(input.ty.as_ref().map(ToString::to_string).as_deref());
+    let ty = input.ty.as_ref().map(ToString::to_string);
+    let element_type = arena.optional_text(if input.is_mesh { Some("mesh") } else { ty.as_deref() });
     let (fields, field_count) = lend_fields(arena, input.ty.as_ref());
     let lent = clhost_input {
         name: arena.text(&input.name),

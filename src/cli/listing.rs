@@ -49,7 +49,7 @@ pub fn params(script: &Path, device: Option<String>, as_json: bool) -> anyhow::R
         return Ok(());
     }
     let input = |input: &clhost::InputInfo| {
-        let ty = input.ty.as_ref().map_or("as in the file".into(), ToString::to_string);
+        let ty = manifest::input_type(input).unwrap_or("as in the file".into());
         vec![format!("  {}", input.name), ty, if input.required { "required" } else { "optional" }.into()]
     };
     let sections: [(_, Vec<_>); 4] = [

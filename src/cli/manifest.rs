@@ -105,7 +105,7 @@ pub fn schema(schema: &clhost::Schema) -> Json {
             "live": param.live,
         })
     };
-    let input = |input: &clhost::InputInfo| json!({ "name": input.name, "type": input.ty.as_ref().map(ToString::to_string), "required": input.required });
+    let input = |input: &clhost::InputInfo| json!({ "name": input.name, "type": input_type(input), "required": input.required });
     json!({
         "format": FORMAT,
         "params": schema.params.iter().map(param).collect::<Vec<_>>(),
@@ -113,4 +113,9 @@ pub fn schema(schema: &clhost::Schema) -> Json {
         "actions": schema.actions,
         "has_frames": schema.has_frames,
     })
+}
+
+/// As the script has written it.
+pub fn input_type(input: &clhost::InputInfo) -> Option<String> {
+    input.ty.as_ref().map(ToString::to_string).or(input.is_mesh.then(|| "mesh".into()))
 }

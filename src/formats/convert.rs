@@ -79,10 +79,14 @@ impl Curve {
             Gamma::Keep => value,
             Gamma::ToLinear if value <= 0.04045 => value / 12.92,
             Gamma::ToLinear => ((value + 0.055) / 1.055).powf(2.4),
-            Gamma::ToSrgb if value <= 0.003_130_8 => value * 12.92,
-            Gamma::ToSrgb => 1.055 * value.powf(1.0 / 2.4) - 0.055,
+            Gamma::ToSrgb => to_srgb(value),
         }
     }
+}
+
+#[inline]
+pub(super) fn to_srgb(linear: f64) -> f64 {
+    if linear <= 0.003_130_8 { linear * 12.92 } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 }
 }
 
 impl Channels {

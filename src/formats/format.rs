@@ -31,10 +31,15 @@ pub enum Format {
     R16,
     R32,
     Bin,
+    Glb,
+    Gltf,
+    Obj,
+    Ply,
+    Stl,
 }
 
 /// Each format's usual extension comes before its others.
-const EXTENSIONS: [(&str, Format); 21] = [
+const EXTENSIONS: [(&str, Format); 26] = [
     ("npy", Format::Npy),
     ("npz", Format::Npz),
     ("png", Format::Png),
@@ -54,8 +59,25 @@ const EXTENSIONS: [(&str, Format); 21] = [
     ("r16", Format::R16),
     ("r32", Format::R32),
     ("bin", Format::Bin),
+    ("glb", Format::Glb),
+    ("gltf", Format::Gltf),
+    ("obj", Format::Obj),
+    ("ply", Format::Ply),
+    ("stl", Format::Stl),
     ("jpeg", Format::Jpeg),
     ("tiff", Format::Tiff),
+];
+
+/// Formats of meshes that are not read: the name of each, its extensions, and how its files begin.
+const OTHER_MESHES: [(&str, &[&str], &[&str]); 8] = [
+    ("an FBX", &["fbx"], &["Kaydara FBX", "; FBX "]),
+    ("a USD", &["usd", "usda", "usdc", "usdz"], &["PXR-USDC", "#usda "]),
+    ("a Draco", &["drc"], &[]),
+    ("a Blender", &["blend"], &[]),
+    ("an Alembic", &["abc"], &[]),
+    ("a Collada", &["dae"], &[]),
+    ("a 3D Studio", &["3ds", "max"], &[]),
+    ("a 3MF", &["3mf"], &[]),
 ];
 
 impl Format {
@@ -82,12 +104,16 @@ impl Format {
     }
 
     fn is_written(self) -> bool {
-        !matches!(self, Self::Bmp | Self::WebP)
+        !matches!(self, Self::Bmp | Self::WebP | Self::Gltf)
+    }
+
+    pub fn is_mesh(self) -> bool {
+        matches!(self, Self::Glb | Self::Gltf | Self::Obj | Self::Ply | Self::Stl)
     }
 
     /// Whether it stores pixels, and not the values as they are. A `.raw` file can be either.
     pub fn is_picture(self) -> bool {
-        !matches!(self, Self::Npy | Self::Npz | Self::Csv | Self::Tsv | Self::Json | Self::Bin)
+        !matches!(self, Self::Npy | Self::Npz | Self::Csv | Self::Tsv | Self::Json | Self::Bin) && !self.is_mesh()
     }
 
     /// Refuses a format whose codec has been left out of this build.
@@ -96,6 +122,8 @@ impl Format {
             (Self::Bmp, cfg!(feature = "bmp")),
             (Self::Dds, cfg!(feature = "dds")),
             (Self::Gif, cfg!(feature = "gif")),
+            (Self::Glb, cfg!(feature = "gltf")),
+            (Self::Gltf, cfg!(feature = "gltf")),
             (Self::Npz, cfg!(feature = "npz")),
             (Self::Tiff, cfg!(feature = "tiff")),
             (Self::WebP, cfg!(feature = "webp")),
@@ -104,7 +132,11 @@ impl Format {
     }
 
     pub fn left_out(self) -> Error {
-        let feature = if self == Self::Tiff { "tiff" } else { self.name() };
+        let feature = match self {
+            Self::Tiff => "tiff",
+            Self::Glb => "gltf",
+            _ => self.name(),
+        };
         Error::invalid(format!("this program was built without {} files", self.name()))
             .with_note(format!("they need the clhost crate's feature \"{feature}\""))
     }
@@ -125,6 +157,10 @@ impl Format {
             _ if picture == Some(ImageFormat::Png) => Self::Png,
             // The other formats' signatures are short enough to be heights.
             Some(heights @ (Self::Raw | Self::R16 | Self::R32)) => heights,
+            _ if let Some(refusal) = refuse_other_mesh(start, path) => return Err(refusal),
+            _ if start.starts_with(b"glTF") && named.is_none_or(Self::is_mesh) => Self::Glb,
+            // A binary STL file can begin with anything, and an OBJ file has no signature.
+            Some(mesh) if mesh.is_mesh() && !start.is_empty() => mesh,
             _ if start.starts_with(exr::MAGIC) => Self::Exr,
             _ if picture == Some(ImageFormat::Jpeg) => Self::Jpeg,
             _ if start.starts_with(b"#?RADIANCE") || start.starts_with(b"#?RGBE") => Self::Hdr,
@@ -134,6 +170,7 @@ impl Format {
             Some(Self::Csv | Self::Tsv) => Self::Csv,
             Some(Self::Json) => Self::Json,
             _ if is_text => Self::Csv,
+            _ if start.starts_with(b"ply\n") || start.starts_with(b"ply\r") => Self::Ply,
             _ if start.starts_with(b"II+\0") || start.starts_with(b"MM\0+") => Self::Tiff,
             _ => match picture {
                 Some(ImageFormat::Tiff) => Self::Tiff,
@@ -150,6 +187,15 @@ impl Format {
         }
         .available()
     }
+}
+
+fn refuse_other_mesh(start: &[u8], path: &Path) -> Option<Error> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let (kind, ..) = OTHER_MESHES.iter().find(|(_, extensions, starts)| {
+        extensions.contains(&&*extension) || starts.iter().any(|known| start.starts_with(known.as_bytes()))
+    })?;
+    let error = Error::new(format!("it is {kind} file, which clhost does not read"));
+    Some(error.with_note("export it as glTF (.glb) or OBJ, from the tool that made it or by way of Blender"))
 }
 
 /// The usual extensions of some formats.

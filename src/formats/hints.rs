@@ -18,6 +18,10 @@ pub struct Hints {
     pub alpha: Option<bool>,
     /// Which array of an archive.
     pub member: Option<String>,
+    /// Which object, group or node of a mesh.
+    pub part: Option<String>,
+    /// Whether a mesh that has no tangents is to get them.
+    pub tangents: bool,
     pub big_endian: bool,
     /// The depth of a `.raw` heightmap.
     pub bits: Option<usize>,
@@ -38,11 +42,13 @@ pub enum Columns {
 }
 
 impl Hints {
-    pub const NAMES: [&str; 11] = [
+    pub const NAMES: [&str; 13] = [
         "layer",
         "window",
         "alpha",
         "member",
+        "part",
+        "tangents",
         "big_endian",
         "bits",
         "separator",
@@ -55,7 +61,7 @@ impl Hints {
     /// What a person has typed for a hint, as the value that a script would give.
     pub fn typed(name: &str, text: &str) -> Value {
         match name {
-            "layer" | "member" | "separator" | "columns" => text.into(),
+            "layer" | "member" | "part" | "separator" | "columns" => text.into(),
             _ => match text.trim().to_lowercase().as_str() {
                 "true" | "yes" | "on" => true.into(),
                 "false" | "no" | "off" => false.into(),
@@ -74,6 +80,8 @@ impl Hints {
         match name {
             "layer" => self.layer = Some(text()?),
             "member" => self.member = Some(text()?),
+            "part" => self.part = Some(text()?),
+            "tangents" => self.tangents = flag()?,
             "window" => {
                 let known = value.as_str().filter(|window| ["data", "display"].contains(window));
                 self.display_window = Some(known.ok_or_else(|| expected(r#""data" or "display""#))? == "display");
@@ -113,12 +121,14 @@ impl Hints {
 
     /// Refuses those that are for another kind of file.
     pub(super) fn check(&self, format: Format) -> Result<()> {
-        use Format::{Bin, Csv, Exr, Npz, R16, R32, Raw, Tga};
-        let uses: [(_, _, &[Format]); 11] = [
+        use Format::{Bin, Csv, Exr, Glb, Gltf, Npz, Obj, Ply, R16, R32, Raw, Stl, Tga};
+        let uses: [(_, _, &[Format]); 13] = [
             ("layer", self.layer.is_some(), &[Exr]),
             ("window", self.display_window.is_some(), &[Exr]),
             ("alpha", self.alpha.is_some(), &[Tga]),
             ("member", self.member.is_some(), &[Npz]),
+            ("part", self.part.is_some(), &[Glb, Gltf, Obj, Ply, Stl, Npz]),
+            ("tangents", self.tangents, &[Glb, Gltf, Obj, Ply, Stl, Npz]),
             ("big_endian", self.big_endian, &[Raw, R16, R32, Bin]),
             ("bits", self.bits.is_some(), &[Raw]),
             ("separator", self.separator.is_some(), &[Csv]),

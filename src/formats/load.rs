@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use super::{Format, Hints, Incoming, Meaning, csv, exr, hdr, io_error, json, npy, picture, png, raw, tga};
+use super::{Format, Hints, Incoming, Meaning, csv, exr, hdr, io_error, json, mesh, npy, picture, png, raw, tga};
 use crate::{
     data::{Scalar, Shape, Type, Value, zeroed},
     error::{Error, Result, code, sized},
@@ -25,6 +25,8 @@ pub struct LoadOptions {
     pub hints: Hints,
     /// It is to become an image on the device.
     pub as_image: bool,
+    /// It has to be a mesh.
+    pub as_mesh: bool,
     /// The most bytes that the device takes in one piece.
     pub largest: Option<usize>,
 }
@@ -34,14 +36,21 @@ pub enum Contents<'a> {
     Array(Incoming<'a>),
     Value(Value),
     /// By the members' paths, such as `faces/part`. None is a record itself.
-    #[cfg_attr(not(feature = "npz"), allow(dead_code, reason = "only archives hold records"))]
     Record(BTreeMap<String, Contents<'a>>),
 }
 
 /// What a reader has skipped or assumed that its user may not expect. Each names the option that settles it.
 pub type Doubts = Vec<String>;
 
+/// Gives the contents of a file that another names, by its path from that one's folder.
+pub type SideFiles<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>>;
+
 impl LoadOptions {
+    /// Whether they make sense only for a mesh.
+    pub fn wants_a_mesh(&self) -> bool {
+        self.as_mesh || self.hints.part.is_some() || self.hints.tangents
+    }
+
     /// Whether they make sense only for one array.
     pub fn wants_an_array(&self) -> bool {
         self.ty.is_some() || self.shape.is_some() || self.srgb || self.as_image
@@ -66,7 +75,8 @@ impl LoadOptions {
     }
 }
 
-pub fn load(path: &Path, options: &LoadOptions, doubts: &mut Doubts) -> Result<Contents<'static>> {
+/// A reader, and the file's size.
+fn open(path: &Path) -> Result<(BufReader<File>, u64)> {
     // Before it is opened, which for a pipe would wait.
     let metadata = path.metadata().map_err(io_error)?;
     if !metadata.is_file() {
@@ -78,7 +88,20 @@ pub fn load(path: &Path, options: &LoadOptions, doubts: &mut Doubts) -> Result<C
     }
     let file = File::open(path).map_err(io_error)?;
     let size = file.metadata().map_err(io_error)?.len();
-    read(path, BufReader::with_capacity(1 << 16, file), size, options, doubts)
+    Ok((BufReader::with_capacity(1 << 16, file), size))
+}
+
+pub fn whole_file(path: &Path) -> Result<Vec<u8>> {
+    open(path).and_then(|(reader, size)| all_of(reader, size))
+}
+
+pub fn load(
+    path: &Path,
+    options: &LoadOptions,
+    side_files: SideFiles<'_>,
+    doubts: &mut Doubts,
+) -> Result<Contents<'static>> {
+    read(path, open(path)?, options, side_files, doubts)
 }
 
 /// As [`load`], for a file that is already in memory. `path` gives only the extension.
@@ -86,9 +109,10 @@ pub fn load_bytes<'a>(
     path: &Path,
     bytes: &'a [u8],
     options: &LoadOptions,
+    side_files: SideFiles<'_>,
     doubts: &mut Doubts,
 ) -> Result<Contents<'a>> {
-    read(path, Cursor::new(bytes), bytes.len() as u64, options, doubts)
+    read(path, (Cursor::new(bytes), bytes.len() as u64), options, side_files, doubts)
 }
 
 pub(super) fn all_of(mut reader: impl BufRead, size: u64) -> Result<Vec<u8>> {
@@ -98,13 +122,20 @@ pub(super) fn all_of(mut reader: impl BufRead, size: u64) -> Result<Vec<u8>> {
 
 fn read<'a>(
     path: &Path,
-    mut reader: impl BufRead + Seek + 'a,
-    size: u64,
+    (mut reader, size): (impl BufRead + Seek + 'a, u64),
     options: &LoadOptions,
+    side_files: SideFiles<'_>,
     doubts: &mut Doubts,
 ) -> Result<Contents<'a>> {
     let format = Format::identify(reader.fill_buf().map_err(io_error)?, path, options)?;
+    if options.as_mesh && !format.is_mesh() && format != Format::Npz {
+        let error = Error::invalid(format!("the script asks for a mesh, and this is a {} file", format.name()));
+        return Err(error.with_note("meshes are read from glb, gltf, obj, ply, stl and npz files"));
+    }
     options.hints.check(format)?;
+    if format.is_mesh() {
+        return mesh::read(format, &all_of(reader, size)?, options, side_files, doubts);
+    }
     let pixels = |array| (Contents::Array(Incoming::from(array)), Meaning::Pixels);
     let (contents, meaning) = match format {
         Format::Npy => (Contents::Array(npy::read(reader, size, options, doubts)?), Meaning::Numbers),
@@ -128,7 +159,11 @@ fn read<'a>(
         Format::Dds => pixels(super::dds::read(reader, size, options, doubts)?),
         _ => pixels(picture::read(reader, size, format, options)?),
     };
-    let Contents::Array(array) = contents else { return Ok(contents) };
+    let array = match contents {
+        Contents::Record(members) if options.wants_a_mesh() => return mesh::from_record(members, options),
+        Contents::Array(array) => array,
+        other => return Ok(other),
+    };
     let array = array.converted(options.meaning.unwrap_or(meaning), options.ty.clone(), options.srgb)?;
     options.shape.into_iter().try_fold(array, Incoming::reshaped).map(Contents::Array)
 }

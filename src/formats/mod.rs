@@ -7,6 +7,7 @@
 //! | `encoding`, `plan` | The options of a save, and what they come to for one file. |
 //! | `save`, `sequence`, `outgoing` | Writing one file; writing frames as they come; and an array that is given in pieces. |
 //! | `convert`, `develop`, `mips`, `sheet` | Changing types, and making pictures of values. |
+//! | `mesh` | Meshes, and their formats. |
 //! | `atomic`, `batch` | Replacing one file, or several, whole or not at all. |
 //! | the rest | A format each. |
 
@@ -27,6 +28,7 @@ mod hints;
 mod incoming;
 mod json;
 mod load;
+mod mesh;
 #[cfg(feature = "dds")]
 mod mips;
 mod npy;
@@ -55,7 +57,8 @@ pub(crate) use format::Format;
 pub(crate) use hints::Hints;
 pub(crate) use incoming::Incoming;
 pub(crate) use json::array as array_of;
-pub(crate) use load::{Contents, Doubts, LoadOptions, load, load_bytes};
+pub(crate) use load::{Contents, Doubts, LoadOptions, SideFiles, load, load_bytes, whole_file};
+pub(crate) use mesh::{from_record as mesh_of, stand_in as stand_in_mesh};
 pub(crate) use npy::{data as npy_data, write as write_npy};
 pub(crate) use outgoing::{Outgoing, bands};
 pub(crate) use plan::{Form, Plan};

@@ -1,18 +1,18 @@
 //! Which files an [`Encoding`] comes to for some data, and all the reasons why it cannot.
 //! Nothing is written until every file has its plan.
 
-use super::{Channels, Compression, Encoding, Format, Range, Srgb, sheet};
+use super::{Channels, Compression, Encoding, Format, Range, Srgb, mesh, sheet};
 use crate::{
     data::{Scalar, Shape, Type},
     error::{Error, Result, counted},
 };
 
 /// The kind of data that is to be written.
-#[derive(Clone, Copy)]
 pub enum Form<'a> {
     Array(&'a Type, Shape),
     Value,
-    Record,
+    /// The members, with their paths.
+    Record(Vec<(&'a str, Form<'a>)>),
 }
 
 /// How to write one file.
@@ -28,7 +28,7 @@ pub struct Plan {
 
 impl Encoding {
     /// A plan for each file. An option has to suit at least one of the formats, and goes to those that it suits.
-    pub fn plans(&self, form: Form<'_>) -> Result<Vec<Plan>> {
+    pub fn plans(&self, form: &Form<'_>) -> Result<Vec<Plan>> {
         if self.formats.is_empty() {
             return self.usual_plans(form);
         }
@@ -49,16 +49,16 @@ impl Encoding {
     }
 
     /// With no `format`: the values as they are, and a PNG too of what can be a picture.
-    fn usual_plans(&self, form: Form<'_>) -> Result<Vec<Plan>> {
+    fn usual_plans(&self, form: &Form<'_>) -> Result<Vec<Plan>> {
         let exact = match form {
             Form::Array(..) => Format::Npy,
             Form::Value => Format::Json,
-            Form::Record => Format::Npz.available()?,
+            Form::Record(members) => return self.usual_plans_of_record(members, form),
         };
         // A range alone is also how the preview is told to show any array.
         let asks_for_picture = self.bits.is_some() || self.srgb != Srgb::No || self.channels.is_some();
         let picture = match form {
-            Form::Array(ty, shape) if asks_for_picture || self.sheet.is_some() || is_usual_picture(ty, shape) => {
+            &Form::Array(ty, shape) if asks_for_picture || self.sheet.is_some() || is_usual_picture(ty, shape) => {
                 ty.scalar().map(|scalar| (scalar, ty.lanes()))
             }
             _ => None,
@@ -79,7 +79,16 @@ impl Encoding {
         Ok(plans)
     }
 
-    fn refuse_unused(&self, formats: &[Format], form: Form<'_>) -> Result<()> {
+    /// A mesh is a GLB file. Any other record is an archive, and so too is a mesh with members that GLB cannot hold.
+    fn usual_plans_of_record(&self, members: &[(&str, Form<'_>)], form: &Form<'_>) -> Result<Vec<Plan>> {
+        let as_mesh = Some(Format::Glb).filter(|glb| glb.available().is_ok() && mesh::is_mesh(members));
+        let as_archive = Some(Format::Npz).filter(|_| as_mesh.is_none() || !mesh::fits_glb(members));
+        let formats = as_mesh.into_iter().chain(as_archive).map(Format::available).collect::<Result<Vec<_>>>()?;
+        Self { range: None, ..self.clone() }.refuse_unused(&formats, form)?;
+        formats.into_iter().map(|format| self.plan(format.name(), format, form)).collect()
+    }
+
+    fn refuse_unused(&self, formats: &[Format], form: &Form<'_>) -> Result<()> {
         let names = || formats.iter().map(|format| format.name()).collect::<Vec<_>>().join(" or ");
         let has_picture = formats.iter().any(|format| format.is_picture());
         let texture_options = [("mips", self.mips.is_some()), ("compress", self.compress.is_some())];
@@ -94,12 +103,12 @@ impl Encoding {
             return Err(Error::invalid(message));
         }
         match form {
-            Form::Value | Form::Record if self.sheet.is_some() => Err(Error::invalid("a sheet is made of buffers")),
+            Form::Value | Form::Record(_) if self.sheet.is_some() => Err(Error::invalid("a sheet is made of buffers")),
             _ => Ok(()),
         }
     }
 
-    fn plan(&self, extension: &str, format: Format, form: Form<'_>) -> Result<Plan> {
+    fn plan(&self, extension: &str, format: Format, form: &Form<'_>) -> Result<Plan> {
         let is_picture = format.is_picture() && (format != Format::Raw || self.develops());
         let encoding = match format {
             Format::Dds => self.clone(),
@@ -107,15 +116,27 @@ impl Encoding {
             _ => Self { sheet: self.sheet, sequence: self.sequence, ..Self::default() },
         };
         let pixel = match (form, format) {
-            (Form::Value, Format::Json) | (Form::Record, Format::Npz) => None,
+            (Form::Value, Format::Json) | (Form::Record(_), Format::Npz) => None,
             (Form::Value, _) => {
                 let error = Error::invalid("plain data can be saved only as .json");
                 return Err(error.with_note("cl.upload makes a buffer of a table"));
             }
-            (Form::Record, _) => {
-                return Err(Error::invalid(format!("a record can be saved only as .npz, not as .{extension}")));
+            (Form::Record(members), _) if format.is_mesh() => {
+                mesh::check_members(members)?;
+                if format == Format::Stl && members.iter().all(|(name, _)| *name != "triangles") {
+                    return Err(Error::invalid("stl holds only triangles, and this is points; ply and glb hold those"));
+                }
+                None
             }
-            (Form::Array(ty, shape), _) => {
+            (Form::Record(_), _) => {
+                let message = format!("a record can be saved only as .npz, not as .{extension}");
+                return Err(Error::invalid(message).with_note("a mesh can be saved as .glb, .obj, .ply or .stl too"));
+            }
+            (Form::Array(..), _) if format.is_mesh() => {
+                let error = Error::invalid(format!("{} files hold a mesh, and this is one buffer", format.name()));
+                return Err(error.with_note("a mesh is a table such as { positions = a, triangles = b }"));
+            }
+            (&Form::Array(ty, shape), _) => {
                 let is_frame = self.sequence.is_some();
                 let shape = self.sheet.map_or(Ok(shape), |cells| sheet::shape(cells, shape, is_frame))?;
                 is_picture.then(|| encoding.pixel(format, ty, shape)).transpose()?

@@ -10,7 +10,7 @@ use super::{
     atomic::Draft,
     csv,
     develop::{Developer, Extent},
-    exr, io_error, json, npy, picture, png, raw,
+    exr, io_error, json, mesh, npy, picture, png, raw,
     sheet::Sheet,
     write_atomically,
 };
@@ -47,7 +47,9 @@ impl<'a> Data<'a> {
         match *self {
             Self::Array(array) => Form::Array(array.ty(), array.shape()),
             Self::Value(_) => Form::Value,
-            Self::Record(_) => Form::Record,
+            Self::Record(members) => {
+                Form::Record(members.iter().map(|(path, member)| (*path, member.form())).collect())
+            }
         }
     }
 }
@@ -95,6 +97,9 @@ impl Plan {
         let array = match data {
             Data::Array(array) => array,
             Data::Value(value) => return json::write_value(out, value).map(|()| self.describe(path, None)),
+            Data::Record(members) if self.format.is_mesh() => {
+                return mesh::write(self.format, out, members).map(|()| self.describe(path, None));
+            }
             #[cfg(feature = "npz")]
             Data::Record(members) => return super::npz::write(out, members).map(|()| self.describe(path, None)),
             #[cfg(not(feature = "npz"))]
@@ -176,7 +181,7 @@ impl Encoding {
 /// Writes an array, with no options, in the format that the extension names.
 pub fn save_array(path: &Path, array: &Array) -> Result<()> {
     let (data, (_, encoding)) = (Data::Array(array), Encoding::default().for_path(path)?);
-    encoding.plans(data.form())?.iter().try_for_each(|plan| plan.save(path, data).map(drop))
+    encoding.plans(&data.form())?.iter().try_for_each(|plan| plan.save(path, data).map(drop))
 }
 
 /// Writes plain data as JSON.
@@ -212,7 +217,11 @@ mod tests {
             let shape = Shape::new(&[row / ty.size(), height]).unwrap();
             let array = Array::from_bytes(ty, shape, (0..row * height).map(byte).collect()).unwrap();
             save_array(&path, &array).unwrap();
-            let Contents::Array(loaded) = load(&path, &LoadOptions::default(), &mut vec![]).unwrap() else { panic!() };
+            let Contents::Array(loaded) =
+                load(&path, &LoadOptions::default(), &|_| unreachable!(), &mut vec![]).unwrap()
+            else {
+                panic!()
+            };
             assert!(loaded.into_array().unwrap() == array, "{name}");
         }
     }

@@ -63,7 +63,7 @@ impl Sequence {
     }
 
     pub fn add(&mut self, batch: &Batch, frame: Data<'_>) -> Result<()> {
-        let (number, plans) = (self.count, self.encoding.plans(frame.form())?);
+        let (number, plans) = (self.count, self.encoding.plans(&frame.form())?);
         let (for_sheet, singly): (Vec<_>, Vec<_>) = plans.iter().partition(|plan| plan.encoding.sheet.is_some());
         let (later, now): (Vec<_>, Vec<_>) = singly.into_iter().partition(|plan| plan.encoding.needs_extent());
         if let Data::Array(array) = frame {
@@ -129,7 +129,7 @@ impl Sequence {
         let Some((ty, shape)) = self.layout.clone() else { return Ok(self.written) };
         let (sheet, all_frames) = (self.sheet.take().map(Sheet::finish).transpose()?, Some(0..self.count));
         let mut spool = self.spool.take();
-        for plan in self.encoding.plans(super::Form::Array(&ty, shape))? {
+        for plan in self.encoding.plans(&super::Form::Array(&ty, shape))? {
             let waited = plan.encoding.needs_extent();
             let (plan, is_stretched) = if waited { plan.with_extent(self.extent, &ty) } else { (plan, false) };
             let first = self.written.len();

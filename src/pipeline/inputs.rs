@@ -228,6 +228,9 @@ pub struct InputInfo {
     pub ty: Option<Type>,
     /// Whether the script has no default for it.
     pub required: bool,
+    /// Whether it is a mesh: a file of one, or an [`Input::Record`] with `positions`. It then has no `ty`.
+    #[serde(default)]
+    pub is_mesh: bool,
 }
 
 impl Pipeline {

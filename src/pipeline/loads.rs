@@ -1,20 +1,21 @@
 //! Putting inputs and files on the device, and remembering them for the next version of the script.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
-use super::{Input, Payload, Pipeline, meaning::convert};
+use super::{Input, Payload, Pipeline, meaning::convert, side_files::SideFilesRead};
 use crate::{
     compute::{Memory, Savepoint},
     data::{Array, Digest, Number, Part, Type, digest},
     driver::ImageFormat,
     error::{Error, Result, code},
-    formats::{self, Contents, Doubts, Hints, Incoming, LoadOptions},
+    formats::{self, Contents, Doubts, Hints, Incoming, LoadOptions, SideFiles},
     watch::Files,
 };
 
 /// Data that has been put on a device, kept so that the next version of the script finds it there.
 pub struct Loaded {
     key: Digest,
+    side_files: SideFilesRead,
     /// Each a savepoint of one view.
     saved: Payload<Savepoint>,
     bytes: usize,
@@ -48,14 +49,25 @@ impl Pipeline {
         doubts: &mut Doubts,
     ) -> Result<Payload<Memory>> {
         let converted = |read: &dyn Fn() -> Result<Array>| {
-            let read = || Ok(Contents::Array(convert(read()?, options)?.into()));
-            self.memoized(Path::new(name), Some(contents), files.version(), options, read)
+            let read = |_: SideFiles<'_>| Ok(Contents::Array(convert(read()?, options)?.into()));
+            self.memoized(Path::new(name), Some(contents), files, options, read)
         };
         match input {
             Input::File(path) => self.load_from_disk(files, path, options, doubts),
             Input::FileWith { path, options: typed } => {
                 let options = with_clients_options(options, typed.iter())?;
                 self.load_from_disk(files, path, &options, doubts)
+            }
+            Input::WithMeaning(input, meaning) => {
+                let options = LoadOptions { meaning: options.meaning.or(Some(*meaning)), ..options.clone() };
+                self.put_on_device(files, name, (input, contents), &options, doubts)
+            }
+            Input::Record(members) if options.wants_a_mesh() => {
+                let read = |_: SideFiles<'_>| formats::mesh_of(self.in_host_memory(members)?, &self.bounded(options)?);
+                self.memoized(Path::new(name), Some(contents), files, options, read)
+            }
+            _ if options.wants_a_mesh() => {
+                Err(Error::invalid("the script asks for a mesh, which is a file, or a record with positions"))
             }
             Input::Array(array) => converted(&|| Ok(array.clone())),
             Input::Borrowed(array) => converted(&|| array.gather()),
@@ -67,10 +79,6 @@ impl Pipeline {
                     return Ok(Payload::Memory(memory));
                 }
                 converted(&|| self.compute.work().read(&memory, Part::Whole))
-            }
-            Input::WithMeaning(input, meaning) => {
-                let options = LoadOptions { meaning: options.meaning.or(Some(*meaning)), ..options.clone() };
-                self.put_on_device(files, name, (input, contents), &options, doubts)
             }
             Input::Value(value) if options.wants_an_array() => converted(&|| formats::array_of(value, options)),
             Input::Value(value) => Ok(Payload::Value(value.clone())),
@@ -89,7 +97,7 @@ impl Pipeline {
                 if options.wants_an_array() {
                     return Err(Error::invalid("it is a record, and the script asks for one array"));
                 }
-                let mut all = std::collections::BTreeMap::new();
+                let mut all = BTreeMap::new();
                 for (path, member) in members {
                     match put(path, member)? {
                         Payload::Record(inner) => {
@@ -101,6 +109,34 @@ impl Pipeline {
                 Ok(Payload::Record(all))
             }
         }
+    }
+
+    /// The members of a mesh that the client has supplied, by their paths, to be checked and converted together.
+    fn in_host_memory(&self, members: &BTreeMap<String, Input>) -> Result<BTreeMap<String, Contents<'static>>> {
+        let mut all = BTreeMap::new();
+        for (path, member) in members {
+            let work = self.compute.work();
+            let contents = match member.without_meaning().0 {
+                Input::Array(array) => Contents::Array(array.clone().into()),
+                Input::Borrowed(array) => Contents::Array(array.gather()?.into()),
+                Input::Device(array) => Contents::Array(work.read(&work.adopt(array)?, Part::Whole)?.into()),
+                Input::Value(value) => Contents::Value(value.clone()),
+                Input::Record(inner) => {
+                    all.extend(
+                        self.in_host_memory(inner)?.into_iter().map(|(rest, it)| (format!("{path}/{rest}"), it)),
+                    );
+                    continue;
+                }
+                _ => return Err(Error::invalid(format!("member '{path}' is a file, and a mesh's members are data"))),
+            };
+            all.insert(path.clone(), contents);
+        }
+        Ok(all)
+    }
+
+    /// What a required mesh is while a script is run only to learn what it declares.
+    pub fn stand_in_mesh(&self, options: &LoadOptions) -> Result<Payload<Memory>> {
+        self.upload(formats::stand_in_mesh(options)?, false)
     }
 
     /// A file that the script names, on the current device.
@@ -116,8 +152,9 @@ impl Pipeline {
             files.store.admit(path)?;
             return self.load_from_disk(files, path, options, doubts);
         };
-        let read = || formats::load_bytes(path, &bytes, &self.bounded(options)?, doubts);
-        let loaded = self.memoized(path, Some(digest(&[&bytes])), files.version(), options, read);
+        let read =
+            |side_files: SideFiles<'_>| formats::load_bytes(path, &bytes, &self.bounded(options)?, side_files, doubts);
+        let loaded = self.memoized(path, Some(digest(&[&bytes])), files, options, read);
         about(files, path, loaded, doubts)
     }
 
@@ -128,10 +165,14 @@ impl Pipeline {
         options: &LoadOptions,
         doubts: &mut Doubts,
     ) -> Result<Payload<Memory>> {
-        let contents = files.track(path).or_else(|| self.repeats_runs.get().then(|| hash_file(path)).flatten());
-        let read = || formats::load(path, &self.bounded(options)?, doubts);
-        let loaded = self.memoized(path, contents, files.version(), options, read);
+        let read = |side_files: SideFiles<'_>| formats::load(path, &self.bounded(options)?, side_files, doubts);
+        let loaded = self.memoized(path, self.stamp_on_disk(files, path), files, options, read);
         about(files, path, loaded, doubts)
+    }
+
+    /// Something that changes when a file does, if there will be another run to spare the load.
+    pub(super) fn stamp_on_disk(&self, files: &Files, path: &Path) -> Option<Digest> {
+        files.track(path).or_else(|| self.repeats_runs.get().then(|| hash_file(path)).flatten())
     }
 
     /// So that a file which the device could not hold is refused before it is read.
@@ -143,23 +184,26 @@ impl Pipeline {
         &self,
         name: &Path,
         contents: Option<Digest>,
-        version: u64,
+        files: &Files,
         options: &LoadOptions,
-        read: impl FnOnce() -> Result<Contents<'a>>,
+        read: impl FnOnce(SideFiles<'_>) -> Result<Contents<'a>>,
     ) -> Result<Payload<Memory>> {
+        let (version, side_files) = (files.version(), SideFilesRead::default());
+        let read = || read(&|side_file| side_files.read(self, files, name, side_file));
         let Some(contents) = contents.filter(|_| self.is_live.get() || self.repeats_runs.get()) else {
             return self.upload(read()?, options.as_image);
         };
         let device = self.compute.scheduler().device()?;
         let key = digest(&[&contents, format!("{options:?} {}", device.index()).as_bytes()]);
-        if let Some(loaded) = self.loads.borrow_mut().get_mut(name).into_iter().flatten().find(|known| known.key == key)
-        {
+        let is_same = |known: &&mut Loaded| known.key == key && known.side_files.are_unchanged(self, files);
+        if let Some(loaded) = self.loads.borrow_mut().get_mut(name).into_iter().flatten().find(is_same) {
             loaded.version = loaded.version.max(version);
             return loaded.saved.try_map(&mut |saved| Ok(saved.copies().remove(0)));
         }
         let payload = self.upload(read()?, options.as_image)?;
+        let Some(others) = side_files.digest() else { return Ok(payload) };
         for (index, memory) in payload.memories().into_iter().enumerate() {
-            memory.set_identity(digest(&[&key, &index.to_le_bytes()]));
+            memory.set_identity(digest(&[&key, &others, &index.to_le_bytes()]));
         }
         let (mut loads, bytes) = (self.loads.borrow_mut(), payload.memories().into_iter().map(Memory::bytes).sum());
         // Frames that load a file each, or an input that changes with every stroke, must not pile up.
@@ -168,7 +212,7 @@ impl Pipeline {
         known.drain(..known.len().saturating_sub(1));
         if (kept_bytes + bytes) as u64 <= (device.info().memory / 8).min(1 << 30) {
             let saved = payload.try_map(&mut |memory| self.compute.work().save([memory]))?;
-            known.push(Loaded { key, saved, bytes, version });
+            known.push(Loaded { key, side_files, saved, bytes, version });
         }
         Ok(payload)
     }

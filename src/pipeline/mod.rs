@@ -12,6 +12,7 @@ mod outputs;
 mod params;
 mod payload;
 mod selection;
+mod side_files;
 mod stages;
 
 use std::{

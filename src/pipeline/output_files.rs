@@ -30,7 +30,8 @@ impl Output {
 
     /// Writes its files into a folder, all of them or none, and gives their paths. They are in the formats that the
     /// script asks for. If it names none, they are `NAME.npy`, with `NAME.png` for 2D data; `NAME.json` for plain data;
-    /// or `NAME.npz` for a record. Of a sequence, this writes one frame as a still: see [`Export`](crate::Export).
+    /// `NAME.glb` for a mesh; or `NAME.npz` for any other record.
+    /// Of a sequence, this writes one frame as a still: see [`Export`](crate::Export).
     pub fn save_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         let (batch, stem, payload) = (Batch::default(), folder.join(Self::file_stem(&self.name)), self.in_memory()?);
         let write = |plan: &Plan| payload.with_data(|data| plan.add_to(&batch, &plan.path(&stem, None), data));
@@ -55,12 +56,7 @@ impl Output {
     pub(crate) fn still_plans(&self) -> Result<Vec<Plan>> {
         let encoding = self.options.encoding();
         let sheet = encoding.sheet.filter(|_| encoding.sequence.is_none());
-        let form = match (self.layout(), &self.data) {
-            (Some((ty, shape)), _) => Form::Array(ty, shape),
-            (_, OutputData::Record(_)) => Form::Record,
-            _ => Form::Value,
-        };
-        Encoding { sheet, sequence: None, ..encoding }.plans(form).map_err(|error| self.about(error))
+        Encoding { sheet, sequence: None, ..encoding }.plans(&self.data.form()).map_err(|error| self.about(error))
     }
 
     pub(crate) fn about(&self, error: Error) -> Error {
@@ -76,6 +72,16 @@ impl Output {
 }
 
 impl OutputData {
+    fn form(&self) -> Form<'_> {
+        match (self.layout(), self) {
+            (Some((ty, shape)), _) => Form::Array(ty, shape),
+            (_, Self::Record(members)) => {
+                Form::Record(members.iter().map(|(path, member)| (&**path, member.form())).collect())
+            }
+            _ => Form::Value,
+        }
+    }
+
     /// `array` is given each buffer or image, with its path if it is a member of a record.
     pub(crate) fn payload<'a, M>(
         &'a self,

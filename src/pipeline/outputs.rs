@@ -118,6 +118,17 @@ impl Published {
     }
 }
 
+impl OutputData {
+    pub(super) fn layout(&self) -> Option<(&Type, Shape)> {
+        match self {
+            Self::Array(array) => Some((array.ty(), array.shape())),
+            Self::Device(array) => Some((array.ty(), array.shape())),
+            Self::Held { ty, shape } => Some((ty, *shape)),
+            Self::Value(_) | Self::Record(_) => None,
+        }
+    }
+}
+
 impl Output {
     /// The array, if this is one in host memory.
     pub fn array(&self) -> Option<&Array> {
@@ -136,12 +147,7 @@ impl Output {
 
     /// The type and shape of its elements, wherever they are, unless this is plain data.
     pub fn layout(&self) -> Option<(&Type, Shape)> {
-        match &self.data {
-            OutputData::Array(array) => Some((array.ty(), array.shape())),
-            OutputData::Device(array) => Some((array.ty(), array.shape())),
-            OutputData::Held { ty, shape } => Some((ty, *shape)),
-            OutputData::Value(_) | OutputData::Record(_) => None,
-        }
+        self.data.layout()
     }
 
     /// One member of a record, as an output of its own with a name such as `rock/positions`.

@@ -59,7 +59,9 @@ impl Payload<Memory> {
         match self {
             Self::Memory(memory) => Form::Array(memory.ty(), memory.shape()),
             Self::Value(_) => Form::Value,
-            Self::Record(_) => Form::Record,
+            Self::Record(members) => {
+                Form::Record(members.iter().map(|(path, member)| (&**path, member.form())).collect())
+            }
         }
     }
 

@@ -13,8 +13,9 @@ use crate::{
 /// The most summaries that one selection may ask for.
 const MOST_SUMMARIES: usize = 1 << 20;
 
-/// What [`Host::read_back`](crate::Host::read_back) is to fetch of one output. Of plain data and of a record it
-/// always fetches all. One member of a record is selected by a name such as `rock/positions`.
+/// What [`Host::read_back`](crate::Host::read_back) is to fetch of one output. Of plain data it always fetches all,
+/// and of a record every member, each of which is made to [`fit`](Self::fit). One member of a record is selected by a
+/// name such as `rock/positions`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[must_use]
 pub struct Selection {
@@ -85,6 +86,11 @@ impl Selection {
         all.get(&self.name).map(|whole| (whole, None)).or_else(|| self.name.rmatch_indices('/').find_map(within))
     }
 
+    /// What it comes to for one member of a record.
+    pub(crate) fn of_member(&self, path: &str) -> Self {
+        Self::new(path).fit(self.most)
+    }
+
     /// Whether this version of its output is late enough.
     pub(crate) fn admits(&self, output: &Output) -> bool {
         self.after.is_none_or(|version| output.version > version)
@@ -107,6 +113,18 @@ impl Selection {
 
     /// Cuts the excerpt out of an output that is in host memory.
     pub(crate) fn cut(&self, output: &Arc<Output>) -> Result<Excerpt> {
+        if let OutputData::Record(members) = &output.data
+            && self.most != [usize::MAX; 3]
+        {
+            let cut = |(path, data): (&String, &OutputData)| {
+                Ok((
+                    path.clone(),
+                    self.of_member(path).cut(&output.with_data(data.clone()).into())?.output.data.clone(),
+                ))
+            };
+            let members = members.iter().map(cut).collect::<Result<_>>()?;
+            return Ok(Excerpt::of_all(output.with_data(OutputData::Record(members)).into()));
+        }
         let Some(whole) = output.array() else {
             return Ok(Excerpt::of_all(output.clone()));
         };
@@ -139,7 +157,7 @@ impl Excerpt {
         let mut encoding = Encoding { formats: vec!["dds".into()], sheet: None, ..self.output.options.encoding() };
         encoding.range =
             encoding.range.map(|range| if range == Range::Auto { Range::Colours(automatic) } else { range });
-        formats::compress_and_expand(part, whole, &encoding.plans(Form::Array(part.ty(), part.shape()))?[0])
+        formats::compress_and_expand(part, whole, &encoding.plans(&Form::Array(part.ty(), part.shape()))?[0])
     }
 
     pub(crate) fn of_elements(output: &Output, lattice: &Lattice, elements: Array) -> Self {

@@ -10,6 +10,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use super::mesh;
+
 const LOG_LINES: usize = 500;
 const LINE_BYTES: usize = 4000;
 
@@ -27,7 +29,7 @@ pub struct Posts {
     pub log: VecDeque<Dated<Json>>,
     /// In the order that they first came. None is ever removed, so an index names one for good.
     pub outputs: Vec<Arc<Output>>,
-    /// A record is shown as its members. This has the record of each, by the member's name.
+    /// A record is shown as its members, but for those that make up a mesh. This has the record of each, by the member's name.
     pub records: BTreeMap<String, Arc<Output>>,
     /// Whether the names, types, shapes or options of the outputs have changed since they were last posted.
     is_list_stale: bool,
@@ -83,12 +85,16 @@ impl Board {
         self.changed.notify_all();
     }
 
-    /// Notes the latest version of an output. Gives what the page shows of it: itself, or the members of a record.
+    /// Notes the latest version of an output. Gives what the page shows of it: itself, or the members of a record,
+    /// or a mesh and its other members.
     pub fn publish(&self, output: &Arc<Output>) -> Vec<Arc<Output>> {
         let mut posts = self.posts.lock();
         let parts: Vec<_> = match &output.data {
             OutputData::Record(members) => {
-                members.keys().filter_map(|path| output.member(path)).map(Arc::new).collect()
+                let in_mesh = mesh::members(output);
+                let others = members.keys().filter(|path| in_mesh.iter().flatten().all(|(own, ..)| own != path));
+                let others = others.filter_map(|path| output.member(path)).map(Arc::new);
+                in_mesh.is_some().then(|| output.clone()).into_iter().chain(others).collect()
             }
             _ => vec![output.clone()],
         };
@@ -99,7 +105,11 @@ impl Board {
             let old = posts.outputs.iter().position(|old| old.name == part.name);
             let old = old.map(|index| std::mem::replace(&mut posts.outputs[index], part.clone()));
             posts.outputs.extend(old.is_none().then(|| part.clone()));
-            posts.is_list_stale |= old.is_none_or(|old| (old.layout(), &old.options) != (part.layout(), &part.options));
+            let files = |output: &Output| mesh::is_mesh(output).then(|| output.extensions());
+            let differs = |old: Arc<Output>| {
+                (old.layout(), &old.options, files(&old)) != (part.layout(), &part.options, files(part))
+            };
+            posts.is_list_stale |= old.is_none_or(|old| !Arc::ptr_eq(&old, part) && differs(old));
         }
         parts
     }

@@ -9,6 +9,7 @@ mod clock;
 mod command_line;
 mod downloads;
 mod http;
+mod mesh;
 mod order;
 mod packet;
 mod params;

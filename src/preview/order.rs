@@ -11,12 +11,17 @@ use std::{
 use clhost::{Output, Readback, Remote, Selection, Shape};
 use serde::Deserialize;
 
-use super::packet::{self, Contents};
+use super::{
+    mesh,
+    packet::{self, Contents},
+};
 
 /// The most elements along each side of a thumbnail, by its dimensions.
 const THUMBNAIL: [usize; 2] = [4096, 256];
 /// The runs of a plot, times the bytes of an element, are at most this.
 const MOST_RUN_BYTES: usize = 1 << 20;
+/// The most vertices in the thumbnail of a mesh.
+const THUMBNAIL_VERTICES: usize = 16384;
 const ALL: [usize; 2] = [usize::MAX; 2];
 
 /// A page's order for one output, to be filled once that has a version later than `after`.
@@ -40,6 +45,8 @@ pub struct Order {
     window: Option<[usize; 4]>,
     /// The most columns and rows to send of that.
     most: Option<[usize; 2]>,
+    /// For 3D data, all its layers in place of one, with up to this many elements along each side.
+    pub volume: Option<usize>,
     /// In place of its elements, the range of the values in each of this many runs.
     runs: Option<usize>,
     /// Whether a thumbnail comes too, if the window leaves anything out.
@@ -117,9 +124,14 @@ impl Fetch {
         let all = Selection::new(&output.name);
         let all = if order.after > 0 { all.after(order.after) } else { all };
         let Some(((ty, _), shape)) = output.layout().zip(whole) else {
-            // If the output has become an array by then, one element will tell of its shape.
+            let most = match (mesh::is_mesh(&output), order.thumbnail) {
+                (true, true) => THUMBNAIL_VERTICES,
+                (true, false) => usize::MAX,
+                // If the output has become an array by then, one element will tell of its shape.
+                (false, _) => 1,
+            };
             return Self {
-                readback: host.read_back([all.fit([1; 3])]),
+                readback: host.read_back([all.fit([most; 3])]),
                 order,
                 output,
                 plane: None,
@@ -127,6 +139,10 @@ impl Fetch {
             };
         };
         let plane = Plane::of(shape, order.slice);
+        if let Some(most) = order.volume.filter(|_| plane.slice.is_some()) {
+            let readback = host.read_back([all.clone().fit([most.max(1); 3]), all.statistics(1)]);
+            return Self { readback, order, output, plane: Some(plane), has_backdrop: false };
+        }
         let (everything, small) =
             ([0, 0, plane.size[0], plane.size[1]], THUMBNAIL[usize::from(shape.extents().len() > 1)]);
         let window @ [left, top, width, height] = order.window.unwrap_or(everything);
@@ -159,7 +175,7 @@ impl Fetch {
                 Poll::Ready(Ok(excerpts)) => excerpts,
             };
             let (part, others) = excerpts.split_first()?;
-            if part.whole == whole {
+            if part.whole == whole && mesh::is_mesh(&part.output) == mesh::is_mesh(&self.output) {
                 let (backdrop, statistics) = others.split_at(self.has_backdrop.into());
                 let statistics = statistics.first().and_then(|excerpt| excerpt.statistics.as_ref());
                 let contents = Contents { part, backdrop: backdrop.first(), statistics };

@@ -5,7 +5,10 @@ use std::fmt::Write;
 use clhost::{Error, Excerpt, Output, Shape, Statistics, Summary, Value};
 use serde_json::{Value as Json, json};
 
-use super::order::{Order, Plane};
+use super::{
+    mesh::{self, Role},
+    order::{Order, Plane},
+};
 
 /// Plain data is cut off after about this much text.
 const TEXT_BYTES: usize = 1 << 18;
@@ -24,10 +27,12 @@ pub struct Contents<'a> {
 
 /// All but the contents of an output that has this shape as a whole.
 pub fn describe(output: &Output, whole: Option<Shape>) -> Json {
-    let ty = output.layout().map(|(ty, _)| ty);
+    let (ty, positions) =
+        (output.layout().map(|(ty, _)| ty), output.member("positions").filter(|_| mesh::is_mesh(output)));
+    let whole = whole.or_else(|| Some(positions.as_ref()?.layout()?.1));
     json!({
         "name": output.name,
-        "type": ty.map(ToString::to_string),
+        "type": ty.map(ToString::to_string).or(positions.map(|_| "mesh".into())),
         "layout": ty,
         "stride": ty.map(|ty| ty.size()),
         "shape": whole.as_ref().map(Shape::extents),
@@ -74,9 +79,31 @@ fn numbers(summaries: &[Summary]) -> impl Iterator<Item = [f64; 3]> {
     summaries.iter().take(MOST_CHANNELS).map(|it| [it.low, it.high, (it.nans + it.infinities) as f64])
 }
 
-/// `plane` is `None` for plain data.
+/// The header lists the members, whose elements then follow in that order.
+fn pack_mesh(mut header: Json, members: &[(&str, Role, Output)]) -> Vec<u8> {
+    let (mut listed, mut pieces) = (Vec::new(), Vec::new());
+    for (path, role, member) in members {
+        if let Some(array) = member.array() {
+            let count = array.shape().count();
+            listed.push(
+                json!({ "path": path, "role": role, "count": count, "output": describe(member, Some(count.into())) }),
+            );
+            pieces.push(array.bytes());
+        } else if let Some(Value::List(names)) = member.value() {
+            header["part_names"] = names.iter().map(Value::to_string).collect();
+        }
+    }
+    let row = json!([header["output"]["shape"][0], 1]);
+    (header["plane"], header["size"], header["members"]) = (row.clone(), row, listed.into());
+    join(&header, &pieces)
+}
+
+/// `plane` is `None` for plain data and for a mesh.
 pub fn pack(order: &Order, plane: Option<Plane>, &Contents { part, backdrop, statistics }: &Contents<'_>) -> Vec<u8> {
     let mut header = header(order, &part.output, part.whole);
+    if let Some(members) = mesh::members(&part.output) {
+        return pack_mesh(header, &members);
+    }
     let Some(plane) = plane else {
         let mut text = String::new();
         if let Some(value) = part.output.value() {
@@ -94,6 +121,13 @@ pub fn pack(order: &Order, plane: Option<Plane>, &Contents { part, backdrop, sta
     header["origin"] = json!(plane.project(&part.origin, 0));
     header["size"] = json!(size(part));
     header["step"] = part.step.into();
+    if let (Some(_), Some(&[width, height, layers])) =
+        (order.volume, part.output.array().map(|array| array.shape()).as_ref().map(Shape::extents))
+    {
+        let rows = json!([width, height * layers]);
+        (header["plane"], header["size"], header["slice"], header["layers"]) =
+            (rows.clone(), rows, Json::Null, layers.into());
+    }
     if let Some(backdrop) = backdrop {
         header["backdrop"] = json!({ "size": size(backdrop), "step": backdrop.step });
     }

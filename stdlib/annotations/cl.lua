@@ -139,9 +139,21 @@
 ---@field right boolean
 ---@field inside boolean
 
+--- A record of buffers. Any other member with an element for each vertex goes with the vertices.
+---@class cl.Mesh
+---@field positions cl.Buffer Of float3.
+---@field triangles? cl.Buffer Of uint3, counter-clockwise from outside. Points have none.
+---@field normals? cl.Buffer Of float3.
+---@field uvs? cl.Buffer Of float2, with v downwards.
+---@field tangents? cl.Buffer Of float4: the way that u grows, and 1 or -1 for the side that the bitangent is on.
+---@field colors? cl.Buffer Of float4, linear.
+---@field faces? table<string, cl.Buffer> With an element for each triangle.
+---@field part_names? string[] The name of the part `faces.part` is at that plus 1.
+---@field [string] any
+
 ---@class cl.OutputOptions
 ---@field tolerance? cl.Tolerance How far it may be from its recording.
----@field view? "picture"|"plot"|"points"|"text"|"gray"|"heat"|"terrain"|"signed"|"cool" How the preview first shows it.
+---@field view? "picture"|"plot"|"points"|"mesh"|"space"|"surface"|"text"|"gray"|"heat"|"terrain"|"signed"|"cool" How the preview first shows it.
 ---@field format? string|string[] The extensions of the files to write.
 ---@field bits? 8|16|32 The depth of a picture.
 ---@field range? number[]|number[][]|"auto" The values that are black and white: a pair, or one for each lane.
@@ -162,13 +174,15 @@
 ---@field live? boolean A change reaches `frame.params`, and the script does not run again.
 
 ---@class cl.LoadOptions
----@field type? cl.TypeName
+---@field type? cl.TypeName|"mesh"
 ---@field shape? cl.Shape
 ---@field srgb? boolean Make sRGB colours linear.
 ---@field layer? string The part, layer or channels of an EXR file.
 ---@field window? "data"|"display" Which window of an EXR file.
 ---@field alpha? boolean Whether the spare bit of a 16-bit TGA file is alpha.
 ---@field member? string Which array of a `.npz` file.
+---@field part? string Which object, group or node of a mesh.
+---@field tangents? boolean Give a mesh MikkTSpace tangents, if it has none.
 ---@field big_endian? boolean For a file with no header.
 ---@field bits? 8|16|32 The depth of a `.raw` heightmap.
 ---@field separator? string Between the cells of a table.
@@ -273,7 +287,7 @@ function cl.image(format, shape, options) end
 ---@return cl.Sampler
 function cl.sampler(options) end
 
---- Reads a file, relative to the main script. A `.npz` file gives a record, and a `.json` file plain data.
+--- Reads a file, relative to the main script. A mesh or a `.npz` file gives a record, and a `.json` file plain data.
 ---@param path string
 ---@param options? cl.FileOptions
 ---@return cl.Buffer|any

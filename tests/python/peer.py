@@ -58,13 +58,20 @@ def then(name, check):
     _checks.append((name, check))
 
 
-def _load(name, options, check, warns=None):
-    def check_warning():
+def warning_check(name, warns):
+    """Gives the number that the next line of the script has to print, if it is to give that warning or none."""
+
+    def check():
         assert warns in _said[index] if warns else "warning" not in _said[index], f"{_said[index]!r}, not {warns!r}"
 
     index = len(_lines)
+    then(name, check)
+    return index
+
+
+def _load(name, options, check, warns=None):
+    index = warning_check(f"{name} {options}", warns)
     lua(f"load({index}, [[{name}]], {{ {options} }})")
-    then(f"{name} {options}", check_warning)
     then(f"{name} {options}", lambda: check(json.loads(Path(f"{index}.json").read_text()), Path(f"{index}.bytes")))
 
 

@@ -4,6 +4,7 @@ local array = require "cl.array"
 local cl = require "cl"
 local fft = require "cl.fft"
 local filter = require "cl.filter"
+local mesh = require "cl.mesh"
 local noise = require "cl.noise"
 local random = require "cl.random"
 
@@ -76,6 +77,11 @@ compare("sobel", filter.sobel(level):as "float", 2000, function()
   return 0
 end)
 assert(filter.colormap(dot):get(0)[1] == 255)
+
+local block = mesh.from_volume(cl.buffer("float", { 9, 9, 9 }), { level = 1 })
+compare("distance_field of a mesh", mesh.distance_field(block, { 3, 1, 1 }, { bounds = { { 0, 4, 4 }, { 12, 5, 5 } } }), 3, function(i)
+  return ({ -2, -3, 1 })[i + 1]
+end)
 
 -- A short buffer needs only one group, and begins as a long one does.
 local uniform = random.uniform("float", 4, { seed = 1 }):read()

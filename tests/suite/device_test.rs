@@ -51,8 +51,11 @@ for name, routine in pairs(module) do
       cl.source("kernel void wild(global int *p) { p[1L << 44] = 1; }").wild(1, result):wait()
     elseif type(result) == "number" then
       return result + 1
+    elseif name == "bounds" then
+      return { result[2], result[2] }
     end
-    local numbers = type(result.type) == "string" and result or result:as "uint"
+    local buffer = type(result) == "table" and (result.distance or result.positions) or result
+    local numbers = type(buffer.type) == "string" and buffer or buffer:as "uint"
     local last = numbers:get(#numbers - 1)
     if type(last) == "table" then last[1] = (last[1] + 2) % 256 else last = math.type(last) == "float" and last + 0.01 or last ~ 1 end
     numbers:set(#numbers - 1, last)

@@ -18,6 +18,11 @@ fn searches_for_what_is_near_agree_with_scipy() {
 }
 
 #[test]
+fn meshes_agree_with_brute_force() {
+    agrees("mesh_calls.py", "numpy");
+}
+
+#[test]
 fn each_idiom_of_coming_from_numpy_gives_what_numpy_does() {
     if !lacks_speed_and_threads() {
         agrees("idioms.py", "numpy, scipy");

@@ -42,6 +42,7 @@ lua_tests!(
     stdlib_expressions,
     stdlib_filter,
     stdlib_map,
+    stdlib_mesh,
     stdlib_random,
     stdlib_reduce,
     stdlib_scan,

@@ -29,7 +29,8 @@ const FILES: [(&str, &str); 9] = checks![
     "array.lua",
     "shapes.lua",
     "generators.lua",
-    "filter.lua"
+    "filter.lua",
+    "meshes.lua"
 ];
 
 /// How long the driver's start, or one check with its builds, may take.

@@ -19,6 +19,8 @@ use crate::{
 const BAND: usize = 4096;
 /// As a float it is tiny and not NaN, so that arithmetic on it changes it.
 const PATTERN: u8 = 0xA5;
+/// The name of a parameter in which the standard library writes infinities on purpose, as for a ray that meets nothing.
+const MAY_BE_INFINITE: &str = "clhost_may_be_infinite";
 
 pub struct Check;
 
@@ -44,7 +46,8 @@ impl Inspector for Check {
             let [Arg::View(before), Arg::View(after)] = args else { return Ok(()) };
             let (before, after) = (before.bytes(), after.bytes());
             let finding = overrun(after, band, ty.size()).or_else(|| {
-                let (index, what) = new_non_finite(&ty, before, &after[band..][..before.len()])?;
+                let after = &after[band..][..before.len()];
+                let (index, what) = new_non_finite(&ty, before, after, parameter == MAY_BE_INFINITE)?;
                 Some(format!("made {what} at index {}", shape.position(index)))
             });
             let Some(finding) = finding else { return Ok(()) };
@@ -73,7 +76,7 @@ fn overrun(guarded: &[u8], band: usize, element: usize) -> Option<String> {
 }
 
 /// The first element with a NaN or an infinity where there was something else before.
-fn new_non_finite(ty: &Type, before: &[u8], after: &[u8]) -> Option<(usize, &'static str)> {
+fn new_non_finite(ty: &Type, before: &[u8], after: &[u8], may_be_infinite: bool) -> Option<(usize, &'static str)> {
     let floats: Vec<_> = ty.leaves().into_iter().filter(|(_, scalar)| scalar.is_float()).collect();
     let is_finite_float = |word: &[u8; 4]| f32::from_ne_bytes(*word).is_finite();
     let plainly_fine = ty.scalar() == Some(Scalar::Float)
@@ -84,7 +87,9 @@ fn new_non_finite(ty: &Type, before: &[u8], after: &[u8]) -> Option<(usize, &'st
     before.chunks(ty.size()).zip(after.chunks(ty.size())).enumerate().find_map(|(index, (before, after))| {
         floats.iter().find_map(|&(at, scalar)| match (scalar.get_f64(&before[at..]), scalar.get_f64(&after[at..])) {
             (before, after) if after.is_nan() && !before.is_nan() => Some((index, "a NaN")),
-            (before, after) if after.is_infinite() && before.is_finite() => Some((index, "an infinity")),
+            (before, after) if after.is_infinite() && before.is_finite() && !may_be_infinite => {
+                Some((index, "an infinity"))
+            }
             _ => None,
         })
     })

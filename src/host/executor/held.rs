@@ -127,7 +127,7 @@ impl Held {
             Published::Record(members) => {
                 let begin = |(path, member): (&String, &Published)| {
                     let own = output.member(path).filter(|own| own.layout().is_some())?;
-                    Some(self.begin(&Selection::new(path), (own.into(), member)).map(|rest| (path.clone(), rest)))
+                    Some(self.begin(&selection.of_member(path), (own.into(), member)).map(|rest| (path.clone(), rest)))
                 };
                 let members = members.iter().filter_map(begin).collect::<Result<_>>()?;
                 return Ok(Remainder::Members(output, members));

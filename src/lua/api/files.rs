@@ -28,8 +28,14 @@ pub(super) fn load_options(lua: &Lua, options: &Options<'_>, owner: &str) -> mlu
             hints.set(name, &graph::tree(lua, &value, &what)?).map_err(|error| error.within(what))?;
         }
     }
-    let (ty, shape, srgb) = (options.get("type")?, options.get("shape")?, options.flag("srgb")?);
-    Ok(LoadOptions { ty, shape, srgb, hints, as_image: options.flag("image")?, ..LoadOptions::default() })
+    let as_mesh = matches!(options.get::<Value>("type")?, Some(Value::String(name)) if name == "mesh");
+    let (ty, shape) = (if as_mesh { None } else { options.get("type")? }, options.get("shape")?);
+    let (srgb, as_image) = (options.flag("srgb")?, options.flag("image")?);
+    let how = LoadOptions { ty, shape, srgb, hints, as_image, as_mesh, ..LoadOptions::default() };
+    if as_mesh && how.wants_an_array() {
+        return Err(Error::invalid(format!("{owner}: shape, srgb and image are for one array, not for a mesh")).into());
+    }
+    Ok(how)
 }
 
 /// Warns of each doubt that has not been told before.

@@ -44,7 +44,12 @@ fn input(
         env.compute().reporter().warn(&warning.at(env.call_stack()));
     }
     if declared.schema.borrow().inputs.iter().all(|input| input.name != name) {
-        let info = InputInfo { name: name.clone(), ty: how.ty.clone(), required: default.is_none() };
+        let info = InputInfo {
+            name: name.clone(),
+            ty: how.ty.clone(),
+            required: default.is_none(),
+            is_mesh: how.wants_a_mesh(),
+        };
         declared.schema.borrow_mut().inputs.push(info);
     }
     declared.stop_if_described(env)?;
@@ -60,6 +65,7 @@ fn input(
     let payload = match (supplied, default) {
         (Some(payload), _) => payload,
         (None, Some(default)) => return make_default(lua, env, declared, name, &default),
+        (None, None) if env.services().describing && how.wants_a_mesh() => env.pipeline().stand_in_mesh(&how)?,
         (None, None) if env.services().describing => {
             let shape = how.shape.map_or_else(|| Shape::new(&[16, 16]), Ok)?;
             Payload::Memory(env.work().buffer(how.ty.unwrap_or(Scalar::Float.into()), shape)?)

@@ -39,7 +39,7 @@ pub(super) fn install(api: &Api<'_>) -> mlua::Result<()> {
         let is_usual = matches!(encoding.range, None | Some(Range::Colours(_)))
             && encoding == Encoding { range: encoding.range.clone(), ..Encoding::default() };
         if !is_usual {
-            encoding.plans(payload.form()).map_err(|error| error.within(format_args!("output '{name}'")))?;
+            encoding.plans(&payload.form()).map_err(|error| error.within(format_args!("output '{name}'")))?;
         }
         let published = payload.try_map(&mut |memory| env.work().publish(memory))?;
         let options = OutputOptions::new(options.get("tolerance")?, options.get("view")?, encoding);

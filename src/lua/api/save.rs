@@ -97,7 +97,7 @@ impl Save<'_> {
 
     fn still(&self, payload: &Payload<Memory>, encoding: &Encoding) -> Result<()> {
         let (stem, encoding) = encoding.for_path(self.path)?;
-        let plans = encoding.plans(payload.form())?;
+        let plans = encoding.plans(&payload.form())?;
         if self.env.services().describing {
             return Ok(());
         }
@@ -137,7 +137,7 @@ impl Save<'_> {
                     let warning = Error::new("a live script has no last frame, so its sequences are not saved");
                     self.env.compute().reporter().warn(&warning.at(self.env.call_stack()));
                 }
-                encoding.plans(frame.form()).map(drop)
+                encoding.plans(&frame.form()).map(drop)
             }
             Frames::Next(_) if self.declared.is_warming_up() => Ok(()),
             Frames::Next(frame) => {

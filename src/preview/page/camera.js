@@ -77,8 +77,14 @@ export function inset({ width, height }, [left, top, right, bottom]) {
  * @property {(plane: import("./data.js").Pair) => number | null} aspect
  * @property {(view: View) => object} want What to order of a large plane: see the server's `Order`.
  * @property {(scene: Scene, surface: import("./dom.js").Surface) => void} paint
- * @property {(scene: Scene, u: number, v: number) => {x: number, y: number, element: number}} probe
- *   What `frame.mouse` gets for a point of the unit square, and the element of the plane there or -1.
+ * @property {(scene: Scene, u: number, v: number) => Finding} probe For a point of the unit square.
+ *
+ * @typedef {object} Finding
+ * @property {number} x With `y`, what `frame.mouse` gets.
+ * @property {number} y
+ * @property {number} element Of the plane, or -1.
+ * @property {string[]} [lines] What to say, in place of an element's value.
+ * @property {number[]} [spot] Where on the canvas the vertex is that they are about.
  *
  * @typedef {object} View
  * @property {import("./data.js").Pair} plane

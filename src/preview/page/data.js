@@ -11,7 +11,7 @@
  *
  * @typedef {object} Output All but the name is null for plain data.
  * @property {string} name
- * @property {string | null} type
+ * @property {string | null} type An OpenCL type, or "mesh".
  * @property {Layout | null} layout
  * @property {number | null} stride
  * @property {number[] | null} shape
@@ -35,6 +35,9 @@
  * @property {Pair} [origin] Where in the plane the first sample is.
  * @property {Pair} [size] The columns and rows of samples.
  * @property {number} [step] How far apart they are, or how long each run is.
+ * @property {number} [layers] If it is of a whole volume: how many layers its rows are of, one after another.
+ * @property {{path: string, role: "vertex" | "corners" | "triangle", count: number, output: Output}[]} [members] Of a mesh.
+ * @property {string[]} [part_names]
  * @property {number} [runs] If there are these in place of samples: each channel's least, greatest and flaws in each.
  * @property {{size: Pair, step: number}} [backdrop] A thumbnail, whose samples follow.
  * @property {{channels: [number | null, number | null, number][], places: number[]}} [statistics] Of the whole plane.
@@ -43,7 +46,7 @@
 const MOST_CHANNELS = 256;
 export const MOST_PLACES = 100;
 /** Each piece of a packet begins at a multiple of this. */
-const ALIGNMENT = 8;
+export const ALIGNMENT = 8;
 /** A plane of up to this many elements is always sent whole. */
 export const SMALL_PLANE = 1 << 16;
 
@@ -149,12 +152,6 @@ export class Sheet {
   #lanes = new Map();
   /** @type {Map<string, Extent>} */
   #extents = new Map();
-
-  /** @param {ArrayBuffer} packet */
-  static read(packet) {
-    const length = new DataView(packet).getUint32(0, true);
-    return new Sheet(JSON.parse(new TextDecoder().decode(new Uint8Array(packet, 4, length))), packet, 4 + length);
-  }
 
   /**
    * @param {Header} header
@@ -271,6 +268,12 @@ export class Sheet {
     return this.extent(this.channels.flatMap((channel, index) => (isFloat(channel) ? [index] : [])));
   }
 
+  /** Its type and its size. */
+  about() {
+    const { type, shape } = this.output;
+    return shape ? `${type}  ${shape.join(" × ")}` : "plain data";
+  }
+
   /**
    * An element, exactly.
    * @param {number} element
@@ -303,6 +306,10 @@ export class Sheet {
       (at, axis) => this.origin[axis] + at * this.step,
     );
     if (this.output.shape?.length === 1) return [place[0]];
+    if (this.header.layers) {
+      const layer = (this.step * this.height) / this.header.layers;
+      return [place[0], place[1] % layer, this.step * Math.floor(place[1] / layer)];
+    }
     if (this.header.slice) place.splice(this.header.slice[0], 0, this.header.slice[1]);
     return place;
   }

@@ -1,14 +1,17 @@
 // The mouse and the keys. A script with frames gets both buttons, and the keys once its picture has been clicked.
 import { byId } from "./dom.js";
 import { on, send } from "./link.js";
+import { Orbit } from "./orbit.js";
 import { hover } from "./readout.js";
 import { pick } from "./strip.js";
-import { camera, canvas, probe, redraw } from "./viewer.js";
+import { camera, canvas, locate, probe, redraw } from "./viewer.js";
 
 const [LEFT, RIGHT, MIDDLE] = [1, 2, 4];
 /** The wheel's pixels that double the zoom; a pinch comes as a wheel with Ctrl, in smaller ones. */
 const [WHEEL, PINCH] = [300, 70];
 const LINE_PIXELS = 30;
+/** @type {Record<string, number[] | undefined>} The drag that each arrow stands for in a view in space. */
+const ARROWS = { ArrowLeft: [-20, 0], ArrowRight: [20, 0], ArrowUp: [0, -20], ArrowDown: [0, 20] };
 
 /** @type {Set<string>} By `code`. */
 const down = new Set();
@@ -44,21 +47,26 @@ function placeOf({ clientX, clientY }) {
 /** @param {PointerEvent} event */
 function point(event) {
   const [place, isOver] = [placeOf(event), event.type !== "pointerleave" && event.type !== "pointercancel"];
-  const found = probe(place);
-  hover(isOver ? place : null);
+  // In space every button moves the camera, since the script could make nothing of the place.
+  const view = camera();
+  const orbit = view instanceof Orbit ? view : null;
   if (event.type === "pointerdown") {
     canvas.setPointerCapture(event.pointerId);
-    if (event.buttons & MIDDLE || (event.buttons & LEFT && (event.altKey || !isInteractive))) grip = place;
+    if (orbit || event.buttons & MIDDLE || (event.buttons & LEFT && (event.altKey || !isInteractive))) grip = place;
   }
   if (!event.buttons) grip = null;
   canvas.classList.toggle("panning", !!grip);
-  if (!found) return;
-  const { x, y, u, v, rect } = found;
-  if (grip) {
-    camera().pan([(place[0] - grip[0]) / rect.width, (place[1] - grip[1]) / rect.height]);
+  hover(isOver && !(orbit && grip) ? place : null);
+  const rect = locate(place)?.rect;
+  if (grip && rect) {
+    const [across, along] = [place[0] - grip[0], place[1] - grip[1]];
+    if (orbit && event.buttons & LEFT && !event.shiftKey) orbit.turn([across, along]);
+    else view.pan([across / rect.width, along / rect.height]);
     grip = place;
-    redraw();
-  } else if (isInteractive && Number.isFinite(x + y + u + v)) {
+    return redraw();
+  }
+  const { x = NaN, y = NaN, u = NaN, v = NaN } = (isInteractive && !orbit && probe(place)) || {};
+  if (Number.isFinite(x + y + u + v)) {
     const [left, right] = [LEFT, RIGHT].map((button) => !!(event.buttons & button));
     const inside = isOver && u >= 0 && u < 1 && v >= 0 && v < 1;
     sendMouse({ x, y, u, v, left, right, inside }, event.type === "pointerdown");
@@ -68,7 +76,7 @@ function point(event) {
 /** @param {WheelEvent} event */
 function wheel(event) {
   event.preventDefault();
-  const [found, pixels] = [probe(placeOf(event)), event.deltaY * (event.deltaMode ? LINE_PIXELS : 1)];
+  const [found, pixels] = [locate(placeOf(event)), event.deltaY * (event.deltaMode ? LINE_PIXELS : 1)];
   if (found) camera().magnify(2 ** (-pixels / (event.ctrlKey ? PINCH : WHEEL)), [found.u, found.v]);
   redraw();
 }
@@ -89,6 +97,12 @@ function letGo() {
 function press(event) {
   const { key, code, target } = event;
   const isBrowsers = event.ctrlKey || event.metaKey || /^(F\d+|Tab)$/.test(key);
+  const [view, arrow] = [camera(), ARROWS[key]];
+  if (target === canvas && view instanceof Orbit && arrow && !isBrowsers) {
+    view.turn(arrow);
+    event.preventDefault();
+    return redraw();
+  }
   if (target === canvas && isInteractive) {
     if (key === "Escape") return canvas.blur();
     if (!isBrowsers) event.preventDefault();
@@ -125,7 +139,7 @@ for (const type of /** @type {const} */ ([
   canvas.addEventListener(type, point);
 }
 canvas.addEventListener("wheel", wheel, { passive: false });
-canvas.oncontextmenu = () => !isInteractive;
+canvas.oncontextmenu = () => !isInteractive && !(camera() instanceof Orbit);
 canvas.onblur = letGo;
 document.onkeydown = press;
 document.onkeyup = ({ code, key }) => {

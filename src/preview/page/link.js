@@ -1,5 +1,5 @@
 // The socket to clhost: news by topic and ordered outputs come down it, and requests go up.
-import { Sheet } from "./data.js";
+import { readSheet } from "./mesh.js";
 
 const RETRY_MS = 2000;
 /** A change that alters nothing, such as the same refused value again, brings no news. This long counts as its answer. */
@@ -68,7 +68,7 @@ export function connect() {
     setTimeout(connect, RETRY_MS);
   };
   socket.onmessage = ({ data }) => {
-    if (typeof data !== "string") return announce("sheet", Sheet.read(data));
+    if (typeof data !== "string") return announce("sheet", readSheet(data));
     for (const [topic, item] of Object.entries(JSON.parse(data))) announce(topic, item);
   };
 }

@@ -2,12 +2,15 @@
 import { MAPS } from "./colors.js";
 import { channelsOf, isFloat } from "./data.js";
 import { isPictureFile, laneRange, white } from "./encoding.js";
+import { tintsOf } from "./tint.js";
 
 /** @import { Output, Sheet } from "./data.js" */
-/** @typedef {"picture" | "plot" | "points" | "text"} Mode */
+/** @typedef {"picture" | "plot" | "points" | "mesh" | "space" | "surface" | "text"} Mode */
 
-export const VIEWS = ["picture", "plot", "points", "text", ...MAPS.keys()];
+export const VIEWS = ["picture", "plot", "points", "mesh", "space", "surface", "text", ...MAPS.keys()];
 const MOST_LINES = 8;
+/** @type {Partial<Record<Mode, string>>} */
+const USUAL_MAPS = { points: "cool", mesh: "cool", space: "cool", surface: "terrain" };
 
 export class Look {
   /** @type {[number, number]} */
@@ -23,12 +26,14 @@ export class Look {
     const position = names.findIndex((name) => /^(p|pos|position|at)\.x$|^x$/i.test(name));
 
     /** @type {Mode[]} The first is the default. */
-    this.modes = ["picture", "text"];
-    if (names.length === 0) this.modes = ["text"];
+    this.modes = ["picture", "surface", "text"];
+    if (output.type === "mesh") this.modes = ["mesh", "text"];
+    else if (names.length === 0) this.modes = ["text"];
     else if (isFlat && names.length === 1) this.modes = ["plot", "text"];
     else if (isFlat) {
       const areParticles = position >= 0 && position + 1 < names.length && isFloat(channels[position]);
       this.modes = areParticles ? ["points", "plot", "text"] : ["plot", "points", "text"];
+      if (areParticles && names[position + 2]?.endsWith("z")) this.modes.splice(1, 0, "space");
     } else if (names.length > 1) this.modes = ["picture", "points", "text"];
     this.mode = this.modes.find((mode) => mode === output.view) ?? this.modes[0];
 
@@ -49,7 +54,7 @@ export class Look {
     if (output.encoding?.mips?.coverage && this.choices.has("RGBA")) this.channel = "RGBA";
     /** Whether a block-compressed output is shown with what that does to it. */
     this.showsBlocks = true;
-    this.map = asksForMap ? `${output.view}` : this.mode === "points" ? "cool" : "gray";
+    this.map = asksForMap ? `${output.view}` : (USUAL_MAPS[this.mode] ?? "gray");
     this.x = Math.max(Math.min(position, names.length - 2), 0);
     this.y = this.x + 1;
     /** The channel that colours points, or -1. */
@@ -58,6 +63,48 @@ export class Look {
     this.range = null;
     /** @type {[number, number] | null} An axis and a place on it. */
     this.slice = output.shape?.length === 3 ? [2, output.shape[2] >> 1] : null;
+
+    /** The first of the three channels that place a point in space. */
+    this.spaceFrom = position;
+    /** What colours a shape in space, if the shape has that. */
+    this.attribute = output.type === "mesh" ? "colors" : (names.find((_, i) => !isFlat || i < position || i > position + 2) ?? "");
+    this.isLit = true;
+    this.hasWires = false;
+    /** How tall a height map's range stands, as a part of its longer side. */
+    this.relief = 0.25;
+    /** @type {number | null} Of a volume's surface, once the user has chosen one. */
+    this.level = null;
+  }
+
+  /** Whether it is one of the views in space. */
+  isSolid() {
+    return this.mode === "mesh" || this.mode === "space" || this.mode === "surface";
+  }
+
+  /** @param {Sheet} sheet */
+  tintOf(sheet) {
+    return tintsOf(sheet).get(this.attribute) ?? null;
+  }
+
+  /**
+   * By default it is 0, as for a distance field, unless no surface would be there.
+   * @param {Sheet} sheet
+   */
+  levelOf(sheet) {
+    const { low, high } = sheet.extent([0]);
+    return this.level ?? (low < 0 && high >= 0 ? 0 : (low + high) / 2);
+  }
+
+  /**
+   * @param {Sheet} sheet
+   * @returns {[number, number]}
+   */
+  #scaleOfTint(sheet) {
+    const [tint, chosen] = [this.tintOf(sheet), this.range ?? sheet.output.range];
+    if (Array.isArray(chosen) && chosen[0] !== chosen[1]) return chosen;
+    if (tint?.range && chosen !== "data") return tint.range;
+    const { low, high } = tint?.sheet.extent(tint.lanes) ?? { low: 0, high: 1 };
+    return low < high ? [low, high] : [Math.min(low, 0), Math.max(high, 1)];
   }
 
   /** The indices of the channels that `range` is of. */
@@ -80,6 +127,7 @@ export class Look {
    * @returns {[number, number]}
    */
   scale(sheet) {
+    if (this.mode === "mesh" || this.mode === "space") return this.#scaleOfTint(sheet);
     const { output } = sheet;
     const isAuto = output.encoding?.range === "auto";
     const chosen = this.range ?? output.range ?? laneRange(output, this.shown()[0]) ?? (isAuto ? "data" : null);
@@ -127,17 +175,18 @@ export function lookOf(output) {
   return known.look;
 }
 
+const MERITS = { text: 0, plot: 1, points: 2, space: 2, picture: 3, surface: 3, mesh: 5 };
+
 /**
- * The index of the output to open on: one that asks to be the picture, or else the most like one.
+ * The index of the output to open on: one that asks to be the picture, or else a mesh, or else the most like a picture.
  * @param {(Output | null)[]} outputs
  */
 export function favourite(outputs) {
   const merits = outputs.map((output) => {
     if (!output || output.shape?.includes(0)) return -1;
     const { mode, channel } = lookOf(output);
-    return (
-      ["text", "plot", "points", "picture"].indexOf(mode) + +(channel === "RGB") + 2 * +(output.view === "picture")
-    );
+    const asksToBeFirst = ["picture", "mesh", "surface"].includes(output.view ?? "");
+    return MERITS[mode] + +(channel === "RGB") + 3 * +asksToBeFirst;
   });
   return merits.indexOf(Math.max(...merits));
 }

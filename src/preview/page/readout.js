@@ -45,9 +45,12 @@ function describe(sheet, element) {
 }
 
 function readOut() {
-  const element = (cursor && probe(cursor)?.element) ?? -1;
+  const { element = -1, lines = [], spot: vertex = null } = (cursor && probe(cursor)) ?? {};
   if (element < 0) [spot, asked] = [null, ""];
-  setText(byId("readout"), shown && element >= 0 ? describe(shown, element) : "");
+  setText(byId("readout"), shown && element >= 0 ? describe(shown, element) : lines.join("\n"));
+  byId("readout").classList.toggle("lines", lines.length > 1);
+  byId("vertex").hidden = !vertex;
+  if (vertex) byId("vertex").style.translate = `${vertex[0]}px ${vertex[1]}px`;
 }
 
 /** @param {number[] | null} place */

@@ -60,7 +60,8 @@ function draw(index) {
       .split("\n", 8)
       .forEach((line, row) => surface.pen.fillText(line, 5, 13 + 11 * row));
   }
-  const [painter, room] = [PAINTERS[look.mode], inset(surface, Array(4).fill(look.mode === "picture" ? 0 : 6))];
+  const mode = look.mode === "surface" ? "picture" : look.mode;
+  const [painter, room] = [PAINTERS[mode], inset(surface, Array(4).fill(mode === "picture" ? 0 : 6))];
   const rect = new Camera().place(room, painter.aspect(sheet.plane));
   painter.paint({ sheet, look, room, rect, scale: look.scale(sheet) }, surface);
 }

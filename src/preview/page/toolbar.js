@@ -1,39 +1,21 @@
 // The controls over the output: how it is drawn, its channel, colours, range and slice, the zoom, tiling, and saving.
 import { MAPS } from "./colors.js";
+import { group, restyle, toggle, updates } from "./controls.js";
 import { box, brief, byId, make, menu, setText, slider } from "./dom.js";
-import { announce, on } from "./link.js";
+import { on } from "./link.js";
 import { lookOf } from "./look.js";
 import { readNumber } from "./numbers.js";
+import { solidControls } from "./solid-controls.js";
 import { camera, redraw } from "./viewer.js";
 
 /** @import { Scene } from "./camera.js" */
 /** @import { Output, Sheet } from "./data.js" */
 /** @import { Look } from "./look.js" */
 
-/** @type {((scene: Scene) => void)[]} What the present controls do as each version is drawn. */
-let updates = [];
-/** @type {unknown[]} What they were made for. */
+/** @type {unknown[]} What the present controls were made for. */
 let madeFor = [];
 /** @type {Output[]} */
 let outputs = [];
-
-/**
- * @param {Look} look
- * @param {Partial<Look>} change
- */
-function restyle(look, change) {
-  Object.assign(look, change);
-  announce("restyled", null);
-  redraw();
-}
-
-/**
- * @param {string} caption
- * @param {(Node | string)[]} controls
- */
-function group(caption, ...controls) {
-  return make("div", {}, ...(caption ? [make("span", { className: "caption" }, caption)] : []), ...controls);
-}
 
 /** @param {Look} look */
 function channels(look) {
@@ -123,30 +105,14 @@ function zoom() {
   updates.push(({ sheet, look, rect }) => {
     const times = look.mode === "picture" ? (rect.width * devicePixelRatio) / sheet.plane[0] : camera().zoom;
     setText(actual, times < 100 ? `${Math.round(100 * times)}%` : `${brief(times, 2)}×`);
-    actual.title = "Zoom to 100%. The wheel zooms, and the middle button or Alt and a drag pans.";
+    const moves = look.isSolid() ? "a drag turns, and one with Shift or another button" : "and the middle button or Alt and a drag";
+    actual.title = `Zoom to 100%. The wheel zooms, ${moves} pans.`;
     actual.onclick = () => {
       camera().magnify(1 / times, camera().center);
       redraw();
     };
   });
   return group("", fit, actual);
-}
-
-/**
- * A button that stays pressed.
- * @param {string} text
- * @param {string} title
- * @param {() => boolean} isOn
- * @param {(isOn: boolean) => void} set
- */
-function toggle(text, title, isOn, set) {
-  const button = make("button", { title }, text);
-  button.onclick = () => {
-    set(!isOn());
-    redraw();
-  };
-  updates.push(() => (button.ariaPressed = `${isOn()}`));
-  return button;
 }
 
 /**
@@ -194,10 +160,10 @@ function build(sheet, look) {
   const { shape } = sheet.output;
   const modes = menu("View", look.modes, look.mode, (_, i) => restyle(look, { mode: look.modes[i], range: null }));
   const isDrawn = look.mode !== "text" && sheet.total > 0;
-  updates = [];
+  updates.length = 0;
   byId("toolbar").replaceChildren(
     ...(look.modes.length > 1 ? [group("", modes)] : []),
-    ...(isDrawn ? [...channels(look), range(look)] : []),
+    ...(!isDrawn ? [] : look.isSolid() ? solidControls(sheet, look, () => range(look)) : [...channels(look), range(look)]),
     ...(shape && sheet.header.slice ? [slices(look, shape, sheet.header.slice)] : []),
     ...(isDrawn ? [zoom()] : []),
     ...(isDrawn && look.mode === "picture" ? [asTexture(sheet, look)] : []),
@@ -215,6 +181,7 @@ on("drawn", (/** @type {{sheet: Sheet, scene: Scene | null}} */ { sheet, scene }
     look,
     look.mode,
     sheet.total > 0,
+    JSON.stringify(sheet.header.members?.map(({ path, output }) => [path, output.type])),
     JSON.stringify([outputs[sheet.header.index]?.files, sheet.output.encoding]),
     sheet.header.slice && `${sheet.header.slice[0]} ${sheet.output.shape}`,
   ];

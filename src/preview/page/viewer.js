@@ -6,19 +6,28 @@ import { SMALL_PLANE, planeOf } from "./data.js";
 import { byId, prepare, setText } from "./dom.js";
 import { announce, on, send } from "./link.js";
 import { lookOf } from "./look.js";
+import { orbitOf } from "./orbit.js";
 import { picture } from "./picture.js";
 import { plot } from "./plot.js";
 import { points } from "./points.js";
+import { solid } from "./solid.js";
 
 /** @import { Scene } from "./camera.js" */
 /** @import { Output, Sheet } from "./data.js" */
 
-export const PAINTERS = { picture, plot, points };
+export const PAINTERS = { picture, plot, points, mesh: solid, space: solid, surface: solid };
 export const canvas = /** @type {HTMLCanvasElement} */ (byId("canvas"));
 const MOST_LINES = 1000;
 
 /** Outputs that are drawn alike share one, so that the same spot can be compared in each. */
 const cameras = { picture: new Camera(), plot: new Camera(), points: new Camera(), text: new Camera() };
+
+/** @param {Output} output */
+function cameraOf(output) {
+  const { mode } = lookOf(output);
+  return mode === "mesh" || mode === "space" || mode === "surface" ? orbitOf(output.name) : cameras[mode];
+}
+
 /** @type {Output[]} */
 let outputs = [];
 /** @type {Sheet | null} */
@@ -38,7 +47,8 @@ let [ordered, isPrompt] = ["", false];
 function want(output) {
   const look = lookOf(output);
   const [{ mode, slice }, plane] = [look, planeOf(output.shape ?? [0], look.slice)];
-  if (plane[0] * plane[1] <= SMALL_PLANE) return { slice };
+  if (output.type === "mesh") return {};
+  if (plane[0] * plane[1] <= SMALL_PLANE && !(mode === "surface" && slice)) return { slice };
   const basics = { mode, slice, statistics: look.needsStatistics(output) };
   if (mode === "text") {
     return { ...basics, window: [0, 0, Math.min(plane[0], MOST_LINES), Math.ceil(MOST_LINES / plane[0])] };
@@ -46,8 +56,8 @@ function want(output) {
   const [{ clientWidth: width, clientHeight: height }, painter] = [byId("stage"), PAINTERS[mode]];
   const surface = { width, height, density: devicePixelRatio };
   const room = inset(surface, painter.margins);
-  const rect = cameras[mode].place(room, painter.aspect(plane));
-  return { ...basics, ...painter.want({ plane, look, surface, room, rect, tiles: cameras[mode].tiles(rect) }) };
+  const rect = cameraOf(output).place(room, painter.aspect(plane));
+  return { ...basics, ...painter.want({ plane, look, surface, room, rect, tiles: cameraOf(output).tiles(rect) }) };
 }
 
 /** Orders the next version once this one has come, and this one again if the user now wants another part of it. */
@@ -76,7 +86,7 @@ export function select(chosen) {
 }
 
 export function camera() {
-  return cameras[sheet ? lookOf(sheet.output).mode : "text"];
+  return sheet ? cameraOf(sheet.output) : cameras.text;
 }
 
 export function redraw() {
@@ -99,7 +109,9 @@ function draw() {
   if (!sheet) return;
   const look = lookOf(sheet.output);
   // The part that was ordered for one way of drawing is of no use to another.
-  if (sheet.count < sheet.total && JSON.parse(sheet.header.view).mode !== look.mode && !hasFailed) return;
+  const isOtherPart = sheet.count < sheet.total && JSON.parse(sheet.header.view).mode !== look.mode;
+  const isOtherRank = !!sheet.header.layers !== (look.mode === "surface" && !!look.slice) && sheet.total > 0;
+  if ((isOtherPart || isOtherRank) && !hasFailed) return;
 
   const painter = look.mode === "text" || sheet.total === 0 ? null : PAINTERS[look.mode];
   [byId("text").hidden, canvas.hidden, scene] = [!!painter, !painter, null];
@@ -112,22 +124,30 @@ function draw() {
     canvas.dataset.compressed = `${!!asInFile}`;
     for (const rect of camera().tiles(scene.rect)) painter.paint({ ...(asInFile ?? scene), rect }, surface);
   }
-  const { name, type, shape } = sheet.output;
   const { flaws } = sheet.flaws();
-  canvas.ariaLabel = name;
-  setText(byId("about"), shape ? `${type}  ${shape.join(" × ")}` : "plain data");
+  canvas.ariaLabel = sheet.output.name;
+  setText(byId("about"), sheet.about());
   setText(byId("flaws"), flaws ? `${flaws} NaN or infinite` : "");
   announce("drawn", { sheet, scene });
+}
+
+/**
+ * Where a place on the canvas is in the unit square.
+ * @param {number[]} place
+ */
+export function locate([across, down]) {
+  const rect = scene?.rect;
+  return rect ? { u: (across - rect.x) / rect.width, v: (down - rect.y) / rect.height, rect } : null;
 }
 
 /**
  * What is at a place on the canvas.
  * @param {number[]} place
  */
-export function probe([across, down]) {
-  if (!scene || scene.look.mode === "text") return null;
-  const { rect } = scene;
-  const [u, v] = [(across - rect.x) / rect.width, (down - rect.y) / rect.height];
+export function probe(place) {
+  const found = locate(place);
+  if (!found || !scene || scene.look.mode === "text") return null;
+  const { u, v, rect } = found;
   const inTile = (/** @type {number} */ at) => (camera().isTiled && at >= -1 && at < 2 ? at - Math.floor(at) : at);
   return { u, v, rect, ...PAINTERS[scene.look.mode].probe(scene, inTile(u), inTile(v)) };
 }

@@ -200,11 +200,11 @@ float root_of(uint squared) {
 }
 
 // If the field is signed, `depths` has the squared distances to the outside, which are 0 where `squares` are not.
-kernel void root(global const uint *squares, global const uint *depths, int is_signed, global float *result,
-                 long count) {
+kernel void root(global const uint *squares, global const uint *depths, int is_signed,
+                 global float *clhost_may_be_infinite, long count) {
   long i = get_global_id(0);
   if (i >= count) return;
-  result[i] = is_signed && squares[i] == 0 ? -root_of(depths[i]) : root_of(squares[i]);
+  clhost_may_be_infinite[i] = is_signed && squares[i] == 0 ? -root_of(depths[i]) : root_of(squares[i]);
 }
 
 #if TRACKS

@@ -1,7 +1,7 @@
 -- A right call of every function and method, for wrong_calls.lua to spoil. Each gives the function, then its arguments.
 local check, cl = require "check", require "cl"
 local array, filter, noise, random = require "cl.array", require "cl.filter", require "cl.noise", require "cl.random"
-local fft, spatial = require "cl.fft", require "cl.spatial"
+local fft, mesh, spatial = require "cl.fft", require "cl.mesh", require "cl.spatial"
 
 local function pick(list)
   return list[math.random(#list)]
@@ -395,6 +395,44 @@ local slow = {
     return filter.colormap, grid(), { colors = { { 0, 0, 0 }, { 1, 1, 1 } }, range = { 0, 1 } }
   end,
 }
+local function square()
+  return mesh.from_heights(cl.buffer("float", { 2, 2 }))
+end
+local function box()
+  return { bounds = { { 0, 0, 0 }, { 1, 1, 1 } } }
+end
+for name, arguments in pairs {
+  bounds = square,
+  bvh = square,
+  normals = function()
+    return square(), {}
+  end,
+  raycast = function()
+    return mesh.bvh(square()), square().positions, { 0, 1, 0 }, { limit = 1 }
+  end,
+  closest = function()
+    return mesh.bvh(square()), square().positions, { limit = 1 }
+  end,
+  distance_field = function()
+    return square(), { 2, 2, 2 }, box()
+  end,
+  from_volume = function()
+    return cl.buffer("float", { 2, 2, 2 }), { level = 1, cap = true, bounds = box().bounds }
+  end,
+  from_heights = function()
+    return grid(), box()
+  end,
+  rasterize = function()
+    return square(), { 2, 2 }
+  end,
+  scatter = function()
+    return square(), 2, { seed = 1 }
+  end,
+} do
+  slow["mesh." .. name] = function()
+    return mesh[name], arguments()
+  end
+end
 local libraries = { array = array, fft = fft, filter = filter, noise = noise, random = random, spatial = spatial }
 for library, functions in pairs(libraries) do
   for name, call in pairs(functions) do

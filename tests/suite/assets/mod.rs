@@ -1,5 +1,6 @@
 //! Outputs as the files that an engine imports. What is in each format is checked in `files::peers`.
 
+mod meshes;
 mod options;
 mod presets;
 mod records;

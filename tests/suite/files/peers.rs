@@ -40,6 +40,16 @@ fn records_and_json_agree_with_numpy() {
 }
 
 #[test]
+fn meshes_are_read_as_tools_write_them() {
+    agrees("mesh_files.py", "numpy");
+}
+
+#[test]
+fn gltf_scenes_are_read_as_the_specification_has_them() {
+    agrees("gltf_files.py", "numpy");
+}
+
+#[test]
 fn tiff_agrees_with_openimageio_and_pillow() {
     agrees("tiff_files.py", "numpy, OpenImageIO, PIL");
 }

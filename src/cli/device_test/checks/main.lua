@@ -7,6 +7,7 @@ require "array"
 require "shapes"
 require "generators"
 require "filter"
+require "meshes"
 
 local info = cl.info(cl.device())
 local limits = "groups of %d (%s), %d KiB local, buffers of %d MiB, aligned to %d"

@@ -6,12 +6,13 @@ local types = require "cl.private.types"
 local M = {}
 
 local VECTOR_LANES = { [2] = true, [3] = true, [4] = true, [8] = true, [16] = true }
+local SEARCHED = { clhost_grid = true, clhost_bvh = true }
 
 ---@class cl.private.Operand
 ---@field name string
 ---@field element? cl.private.Element Of a buffer of elements.
 ---@field shape? integer[] Of a buffer of elements.
----@field is_grid? boolean It comes from `spatial.grid`, and the expression gets a pointer to it.
+---@field searched? string The struct of a grid or a hierarchy, which the expression gets a pointer to.
 ---@field constant? string The type of a number or a list.
 ---@field needs_zero? boolean It is empty, so a buffer of one zero stands in for it wherever it is read.
 ---@field is_stencil? boolean It is as wide as the result, and is indexed only a few elements to either side.
@@ -146,8 +147,8 @@ function M.describe(who, given, operand_types)
     local element = buffer and types.of(buffer.type)
     if not buffer then
       operands[k] = { name = name, constant = chosen[name] and chosen[name].name }
-    elseif element and element.name == "clhost_grid" then
-      operands[k] = { name = name, is_grid = true }
+    elseif element and SEARCHED[element.name] then
+      operands[k] = { name = name, searched = element.name }
     else
       operands[k] = { name = name, element = element, shape = buffer.shape }
     end
@@ -188,7 +189,7 @@ function M.type_constants(who, operands, given, result)
   local real = ((result and result.scalar == "double") or (common and common.scalar == "double")) and "double"
     or "float"
   for _, operand in ipairs(operands) do
-    if not (operand.element or operand.is_grid or operand.constant) then
+    if not (operand.element or operand.searched or operand.constant) then
       local value = given[operand.name]
       operand.constant = constant_type(who, operand.name, value, real)
       if operand.constant ~= "int" and operand.constant ~= "long" then

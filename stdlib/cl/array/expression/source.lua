@@ -139,7 +139,7 @@ local function gather_pieces(formula)
     if operand.element then
       add_buffer(pieces, formula.mentions, operand, k)
     else
-      pass(pieces, (operand.constant or "global const clhost_grid *") .. " " .. operand.name, "operand" .. k)
+      pass(pieces, (operand.constant or ("global const %s *"):format(operand.searched)) .. " " .. operand.name, "operand" .. k)
     end
   end
   if next(formula.mentions.sampled) then
@@ -163,7 +163,7 @@ local function includes(formula)
     text = text .. "#include <clhost/noise.h>\n#include <clhost/random.h>\n"
   end
   for _, operand in ipairs(formula.operands) do
-    text = text .. (operand.is_grid and "#include <clhost/grid.h>\n" or "")
+    text = text .. (operand.searched and ("#include <%s.h>\n"):format((operand.searched:gsub("_", "/"))) or "")
   end
   return text
 end
