@@ -6,7 +6,7 @@ VENV := $(TARGET)/venv
 WINDOWS := x86_64-pc-windows-gnu
 PREFIX ?= /usr/local
 
-.PHONY: run install dist test test-sample browser windows package targets api memcheck soak bench lint
+.PHONY: run install dist test test-sample browser windows package targets api memcheck cycles soak bench lint
 
 ## Bakes the terrain into out/.
 run:
@@ -63,6 +63,13 @@ memcheck:
 	$(CARGO) build --locked
 	tools/memcheck $(TARGET)/debug/clhost
 
+## Has Blender import clhost's meshes, and compares bake.lua with Cycles. Needs Python 3.11, and fetches 400 MB once.
+cycles:
+	$(CARGO) build --locked
+	$(PYTHON) -m venv $(TARGET)/bpy
+	$(TARGET)/bpy/bin/pip install --quiet bpy==5.0.1
+	$(TARGET)/bpy/bin/python -B tests/python/with_blender.py $(TARGET)/debug/clhost
+
 ## The long forms of the random tests.
 soak:
 	$(CARGO) build --release --locked
@@ -81,6 +88,8 @@ bench: $(TARGET)/raw $(VENV)/ready
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/run.py $(CLHOST) $(TARGET)/raw $(BENCH)
 	OCL_ICD_VENDORS=$${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} $(VENV)/bin/python benches/library.py $(CLHOST) $(BENCH)
 	$(VENV)/bin/python benches/arrays.py $(CLHOST) $(BENCH)
+	$(VENV)/bin/pip install --quiet -r benches/mesh_peers.txt
+	$(VENV)/bin/python benches/meshes.py $(CLHOST) $(BENCH)
 	$(VENV)/bin/python benches/jobs.py $(CLHOST) $(BENCH)
 	$(VENV)/bin/python benches/assets.py $(CLHOST) $(BENCH)
 	$(PYTHON) benches/preview.py $(CLHOST) $(BENCH)

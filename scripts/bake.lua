@@ -1,4 +1,5 @@
--- Occlusion, thickness and tangent-space normals from a detailed mesh, on the UVs of a simple one. It refines as you watch.
+-- Occlusion, thickness and tangent-space normals from a detailed mesh, on the UVs of a simple one.
+-- It refines as you watch.
 --   clhost scripts/bake.lua --preview
 --   clhost scripts/bake.lua --input detailed=sculpt.obj --input simple=game.glb --set size=2048 --out out
 local array = require "cl.array"
@@ -22,7 +23,8 @@ local distance = cl.param("distance", 0.25, {
   max = 1,
   help = "How far a ray looks, and the thickness that is white, as a part of the diagonal",
 })
-local green = cl.param("green", "up", { choices = { "up", "down" }, help = "Up for Unity, Godot and Blender; down for Unreal" })
+local green =
+  cl.param("green", "up", { choices = { "up", "down" }, help = "Up for Unity, Godot and Blender; down for Unreal" })
 
 local RAYS_A_FRAME = 4
 local shape = { size, size }
@@ -70,7 +72,11 @@ end)
 
 -- The normal map is right only with these tangents, so the engine should get this mesh.
 cl.output("simple", simple, { format = "glb", tolerance = 1e-4 })
-cl.output("normals", surface.map, { format = "png", bits = 8, range = { -1, 1 }, tolerance = { abs = 0.01, outliers = 0.01 } })
+cl.output(
+  "normals",
+  surface.map,
+  { format = "png", bits = 8, range = { -1, 1 }, tolerance = { abs = 0.01, outliers = 0.01 } }
+)
 
 local sums, done = cl.buffer("float2", shape), 0
 cl.on_frame(function()
@@ -81,7 +87,11 @@ cl.on_frame(function()
   for name, lane in pairs { occlusion = "x", thickness = "y" } do
     local mean <close> = array.map(("sum.%s / n"):format(lane), { sum = filled, n = done }, { type = "float" })
     local view = name == "occlusion" and "picture" or nil
-    cl.output(name, mean, { format = "png", bits = 8, range = { 0, 1 }, view = view, tolerance = { abs = 0.01, outliers = 0.02 } })
+    cl.output(
+      name,
+      mean,
+      { format = "png", bits = 8, range = { 0, 1 }, view = view, tolerance = { abs = 0.01, outliers = 0.02 } }
+    )
   end
   if done == rays then
     cl.stop()

@@ -6,7 +6,11 @@ local mesh = require "cl.mesh"
 
 local kernels = cl.program "kernels/rock.cl"
 local seed = cl.param("seed", 1, { min = 0, max = 9999 })
-local size = cl.param("size", 112, { min = 8, max = 512, help = "Cells along a side. Twice as many make four times the triangles" })
+local size = cl.param(
+  "size",
+  112,
+  { min = 8, max = 512, help = "Cells along a side. Twice as many make four times the triangles" }
+)
 local cuts = cl.param("cuts", 22, { min = 0, max = 64, help = "Flat faces" })
 local wear = cl.param("wear", 0.06, { min = 0.01, max = 0.4, help = "How round their edges are" })
 local roughness = cl.param("roughness", 0.5, { min = 0, max = 1 })

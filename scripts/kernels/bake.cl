@@ -29,11 +29,13 @@ kernel void project(global const clhost_bvh *bvh, global const uint3 *triangles,
   facings[i] = hit.normal;
 }
 
-// The inverse of what a MikkTSpace shader does, which is to mix the interpolated vectors without normalising them first.
+// The inverse of what a MikkTSpace shader does, which is to mix the interpolated vectors without normalising them
+// first.
 kernel void to_tangent_space(global const float3 *normals, global const float3 *simple_normals,
                              global const float4 *tangents, float green, global float3 *map) {
   size_t i = texel();
-  float3 n = simple_normals[i], t = tangents[i].xyz, b = copysign(1.0f, tangents[i].w) * cross(n, t), wanted = normals[i];
+  float3 n = simple_normals[i], t = tangents[i].xyz, b = copysign(1.0f, tangents[i].w) * cross(n, t),
+         wanted = normals[i];
   float3 parts = (float3)(dot(cross(b, n), wanted), green * dot(cross(n, t), wanted), dot(cross(t, b), wanted));
   map[i] = dot(parts, parts) > 0 ? normalize(parts) * copysign(1.0f, tangents[i].w) : (float3)(0, 0, 1);
 }

@@ -1,8 +1,8 @@
 // Directions for gathering light at a point of a surface.
 #pragma once
 
-// The nth of a sequence that covers the hemisphere around a unit normal evenly, and more densely near the normal, as light
-// counts there. Each `shift`, from 0 to 1, gives another such sequence.
+// The nth of a sequence that covers the hemisphere around a unit normal evenly, and more densely near the normal, as
+// light counts there. Each `shift`, from 0 to 1, gives another such sequence.
 float3 around(float3 normal, int n, float2 shift) {
   // Multiples of these two, as fractions of 2^32, spread evenly over a square.
   float2 place = convert_float2((uint2)(3242174889u, 2447445414u) * (uint)n) * 0x1p-32f + shift;

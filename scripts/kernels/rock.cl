@@ -26,7 +26,8 @@ kernel void carve(uint seed, int cuts, float wear, float roughness, float cracks
   // Noise is slow, and matters only near the surface.
   if (fabs(distance) < 0.25f) {
     float grain = 0, near = fmin(2 - 8 * fabs(distance), 1.0f);
-    for (int octave = 0; octave < 4; octave++) grain += clhost_perlin3(p * (3 << octave), seed + octave, (int3)(0)) / (1 << octave);
+    for (int octave = 0; octave < 4; octave++)
+      grain += clhost_perlin3(p * (3 << octave), seed + octave, (int3)(0)) / (1 << octave);
     float crack = fmax(1 - 14 * fabs(clhost_perlin3(1.5f * squat + 0.06f * grain, seed + 9, (int3)(0))), 0.0f);
     distance += near * (0.07f * roughness * grain + 0.06f * cracks * crack * crack);
   }
@@ -40,11 +41,15 @@ kernel void paint(global const clhost_bvh *bvh, global const float3 *positions, 
   size_t i = get_global_id(0);
   float3 p = positions[i];
   float2 shift = clhost_random_uniform(seed, i).xy;
-  float open = 0, mottle = clhost_perlin3(5 * p, seed + 20, (int3)(0)) + 0.5f * clhost_perlin3(17 * p, seed + 21, (int3)(0));
-  for (int n = 0; n < rays; n++) open += !clhost_occluded(bvh, p + 0.2f * cell * normals[i], around(normals[i], n, shift), 0.5f);
+  float open = 0,
+        mottle = clhost_perlin3(5 * p, seed + 20, (int3)(0)) + 0.5f * clhost_perlin3(17 * p, seed + 21, (int3)(0));
+  for (int n = 0; n < rays; n++)
+    open += !clhost_occluded(bvh, p + 0.2f * cell * normals[i], around(normals[i], n, shift), 0.5f);
   open /= rays;
   // A colour param is sRGB, and a mesh's colours are linear.
   stone = pow(stone, (float3)(2.2f));
   float mossy = smoothstep(0.0f, 0.25f, normals[i].y + 0.5f * mottle - 1.6f + 1.6f * moss);
-  colors[i] = (float4)(mix(stone, (float3)(0.13f, 0.2f, 0.04f), mossy) * (1 + 0.35f * mottle) * (0.15f + 0.85f * open * open), 1);
+  colors[i] =
+      (float4)(mix(stone, (float3)(0.13f, 0.2f, 0.04f), mossy) * (1 + 0.35f * mottle) * (0.15f + 0.85f * open * open),
+               1);
 }

@@ -8,7 +8,8 @@ local ring = {}
 local PLACE = [[
   float3 place(float2 turn, float detail) {
     float strand = fabs(sinpi(5 * turn.y + 9 * turn.x)), fibre = fabs(sinpi(30 * turn.y - 50 * turn.x));
-    float tube = (0.3f + 0.1f * cospi(2 * turn.x)) * (1 + detail * (0.3f * sqrt(strand + 0.01f) + 0.03f * fibre - 0.25f));
+    float relief = 0.3f * sqrt(strand + 0.01f) + 0.03f * fibre - 0.25f;
+    float tube = (0.3f + 0.1f * cospi(2 * turn.x)) * (1 + detail * relief);
     float out = 1 + tube * cospi(2 * turn.y);
     return (float3)(out * cospi(2 * turn.x), tube * sinpi(2 * turn.y), out * sinpi(2 * turn.x));
   }]]
@@ -22,7 +23,11 @@ local function rolled(around, across, detail)
   local grid = mesh.from_heights(cl.buffer("float", { around + 1, across + 1 }))
   -- The remainder gives both sides of a seam the very same points, so that they share their normals.
   local turn = "place(fmod(p.xz, quads) / quads, detail)"
-  grid.positions = array.map(turn, { p = grid.positions, quads = { around, across }, detail = detail }, { code = PLACE })
+  grid.positions = array.map(
+    turn,
+    { p = grid.positions, quads = { around, across }, detail = detail },
+    { code = PLACE }
+  )
   grid.normals = mesh.normals(grid)
   return grid
 end

@@ -15,6 +15,7 @@
 --- Kernels by name.
 ---@alias cl.Program table<string, cl.Kernel>
 ---@alias cl.BuildOptions { defines?: table<string, any>, include?: string|string[], options?: string }
+---@alias cl.ViewName "picture"|"plot"|"points"|"mesh"|"space"|"surface"|"text"
 ---@alias cl.Tolerance number|{ abs?: number, rel?: number, outliers?: number }
 
 ---@class cl.Error
@@ -153,7 +154,7 @@
 
 ---@class cl.OutputOptions
 ---@field tolerance? cl.Tolerance How far it may be from its recording.
----@field view? "picture"|"plot"|"points"|"mesh"|"space"|"surface"|"text"|"gray"|"heat"|"terrain"|"signed"|"cool" How the preview first shows it.
+---@field view? cl.ViewName|"gray"|"heat"|"terrain"|"signed"|"cool" How the preview first shows it.
 ---@field format? string|string[] The extensions of the files to write.
 ---@field bits? 8|16|32 The depth of a picture.
 ---@field range? number[]|number[][]|"auto" The values that are black and white: a pair, or one for each lane.

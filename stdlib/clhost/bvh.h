@@ -1,5 +1,6 @@
 // Asks questions of a mesh's triangles, through the bounding volume hierarchy that `mesh.bvh` has made of them.
-// A kernel takes that as `global const clhost_bvh *`. Each `limit` is the greatest distance to look, and may be INFINITY.
+// A kernel takes that as `global const clhost_bvh *`. Each `limit` is the greatest distance to look, and may be
+// INFINITY.
 #pragma once
 #include <clhost/mesh/closest.h>
 #include <clhost/mesh/ray.h>

@@ -1,4 +1,4 @@
-// Records and sequences, from C. With an argument, the host is isolated and that is its worker.
+// Records, meshes and sequences, from C. With an argument, the host is isolated and that is its worker.
 #include "check.h"
 
 #define CHANGE(...) (&(clhost_change){.size = sizeof(clhost_change), .name = "rock", __VA_ARGS__})
@@ -18,8 +18,41 @@ static void take(const clhost_output *frame, size_t index, clhost_reply *reply, 
     clhost_reply_error(reply, "the disk is full");
 }
 
+// An engine's mesh: packed vectors of 12 bytes, and a flat list of short indices.
+static void mesh(clhost_options options) {
+  clhost_host *host = built(in_memory("cl.output('rock', cl.input('rock', { type = 'mesh' }))", options));
+  float points[] = {0, 0, 0, 1, 0, 0, 0, 1, 7};
+  unsigned short corners[] = {2, 0, 1};
+  clhost_array positions = {.size = sizeof positions,
+                            .element_type = "float",
+                            .rank = 1,
+                            .extents = {9},
+                            .data = points,
+                            .bytes = sizeof points};
+  clhost_array triangles = {.size = sizeof triangles,
+                            .element_type = "ushort",
+                            .rank = 1,
+                            .extents = {3},
+                            .data = corners,
+                            .bytes = sizeof corners};
+  const clhost_change *members[] = {
+      CHANGE(.kind = CLHOST_CHANGE_INPUT_MEMBER, .text = "positions", .array = &positions),
+      CHANGE(.kind = CLHOST_CHANGE_INPUT_MEMBER, .text = "triangles", .array = &triangles)};
+  OK(clhost_update(host, members, 2));
+  OK(clhost_run(host, NULL, NULL));
+  clhost_output *rock;
+  OK(clhost_get_output(host, "rock", &rock));
+  const clhost_array *given = rock->value->items[0]->array, *indices = rock->value->items[1]->array;
+  CHECK(!strcmp(given->element_type, "float3") && given->extents[0] == 3 && ((const float *)given->data)[10] == 7);
+  CHECK(!strcmp(indices->element_type, "uint3") && *(const unsigned *)indices->data == 2);
+  clhost_output_free(rock);
+  clhost_free(host);
+}
+
 int main(int argc, char **argv) {
-  clhost_builder *builder = in_memory(script, (clhost_options){.isolated = argc > 1, .worker = argv[1]});
+  clhost_options options = {.isolated = argc > 1, .worker = argv[1]};
+  mesh(options);
+  clhost_builder *builder = in_memory(script, options);
   FAILS(clhost_builder_on_sequence(builder, NULL, NULL), USAGE, "the function is null");
   OK(clhost_builder_on_sequence(builder, take, beats));
   clhost_host *host = built(builder);

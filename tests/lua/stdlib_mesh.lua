@@ -41,9 +41,19 @@ check.case("no ray escapes from a closed mesh, wherever that is and however smal
   local rays = support.simulated and 200 or (is_slow or is_repeat) and 50000 or 2500000
   for _, place in ipairs { { 0, 1 }, { 0.37, 1e-4 }, { -5000, 3 }, { 1e6, 1e7 } } do
     local at, size = table.unpack(place)
-    local ball = mesh.from_volume(volume, { bounds = { { at - size, -size, at - size }, { at + size, size, at + size } } })
+    local ball =
+      mesh.from_volume(volume, { bounds = { { at - size, -size, at - size }, { at + size, size, at + size } } })
     local escaped = cl.buffer("uint", 1)
-    escapes.escapes(rays, mesh.bvh(ball), ball.positions, ball.triangles, #ball.triangles, { at, 0, at }, size / 4, escaped)
+    escapes.escapes(
+      rays,
+      mesh.bvh(ball),
+      ball.positions,
+      ball.triangles,
+      #ball.triangles,
+      { at, 0, at },
+      size / 4,
+      escaped
+    )
     check.equal(escaped:get(0), 0, ("at %g, of size %g"):format(at, size))
   end
 end)
@@ -69,7 +79,8 @@ check.case("an empty mesh is met by nothing", function()
 end)
 
 check.case("triangles with no area, with NaNs or with no such vertex are no obstacle to the rest", function()
-  local positions = { { 0, 0, 0 }, { 4, 0, 0 }, { 0, 4, 0 }, { NAN, 0, 1 }, { 1, 1, math.huge }, { 2, 0, 0 }, { 9, 9, 9 } }
+  local positions =
+    { { 0, 0, 0 }, { 4, 0, 0 }, { 0, 4, 0 }, { NAN, 0, 1 }, { 1, 1, math.huge }, { 2, 0, 0 }, { 9, 9, 9 } }
   local flawed = of(positions, { { 0, 1, 3 }, { 6, 6, 6 }, { 0, 5, 1 }, { 4, 1, 2 }, { 0, 1, 2 }, { 0, 1, 7 } })
   check.equal(mesh.bounds(flawed), { { 0, 0, 0 }, { 9, 9, 9 } })
   local tree = support.warns(function()
@@ -79,7 +90,7 @@ check.case("triangles with no area, with NaNs or with no such vertex are no obst
   local directions = cl.upload("float3", { { 0, 0, -2 }, { 0, 0, -1 }, { 0, 0, 0 }, { 0, NAN, -1 }, { 0, 0, -1 } })
   check.equal(mesh.raycast(tree, origins, directions).triangle:read(), { 4, -1, -1, -1, -1 })
   check.equal(mesh.closest(tree, origins).triangle:read(), { 4, -1, 4, 4, 1 })
-  support.near(mesh.normals(flawed):read({ count = 4 }), { { 0, 0, 1 }, { 0, 0, 1 }, { 0, 0, 1 }, { 0, 1, 0 } }, 1e-6)
+  support.near(mesh.normals(flawed):read { count = 4 }, { { 0, 0, 1 }, { 0, 0, 1 }, { 0, 0, 1 }, { 0, 1, 0 } }, 1e-6)
   check.equal(array.max("fabs(p.z) + fmax(p.x + p.y - 4.001f, 0.0f)", { p = mesh.scatter(flawed, 50).positions }), 0)
 end)
 
@@ -134,7 +145,12 @@ check.case("mistakes are explained", function()
     ["this one is only points"] = { mesh.normals, with("triangles", nil) },
     ["a buffer of uint3 as a mesh's triangles, not of int"] = { mesh.bvh, with("triangles", cl.buffer("int", 3)) },
     ["takes what mesh.bvh gives"] = { mesh.raycast, subject, { 0, 0, 0 }, { 0, 0, 1 } },
-    ["each of its 3 origins, or one for all, not 2"] = { mesh.raycast, mesh.bvh(subject), subject.positions, cl.buffer("float3", 2) },
+    ["each of its 3 origins, or one for all, not 2"] = {
+      mesh.raycast,
+      mesh.bvh(subject),
+      subject.positions,
+      cl.buffer("float3", 2),
+    },
     ["needs a mesh with `uvs`"] = { mesh.rasterize, with("uvs", nil), { 4, 4 } },
     ["to have 3 sides, not 4 x 4"] = { mesh.distance_field, subject, { 4, 4 } },
     ["y runs from 1 to 0"] = { mesh.from_volume, volume, { bounds = { { 0, 1, 0 }, { 1, 0, 1 } } } },

@@ -6,8 +6,8 @@ import struct
 from pathlib import Path
 
 import numpy as np
-
 from mesh_peer import has, loads
+
 from peer import finish, is_refused, survives_damage
 
 SQUARE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], "f4")
@@ -46,10 +46,17 @@ class File:
 
     def save(self, name, uri=None):
         if name.lower().endswith(".gltf"):
-            contents = self.text(uri=uri or "data:application/octet-stream;base64," + base64.b64encode(self.bytes).decode())
+            contents = self.text(
+                uri=uri or "data:application/octet-stream;base64," + base64.b64encode(self.bytes).decode()
+            )
         else:
             text = self.text() + b" " * (-len(self.text()) % 4)
-            chunks = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(self.bytes), b"BIN") + self.bytes
+            chunks = (
+                struct.pack("<I4s", len(text), b"JSON")
+                + text
+                + struct.pack("<I4s", len(self.bytes), b"BIN")
+                + self.bytes
+            )
             contents = struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
         Path(name).write_bytes(contents)
         return name
@@ -86,7 +93,12 @@ def accessors():
     rows = np.zeros(4, [("at", "<i2", 4), ("normal", "i1", 4), ("uv", "<u2", 2), ("color", "u1", 4)])
     rows["at"][:, :3], rows["normal"], rows["uv"], rows["color"] = 300 * SQUARE, [-128, 127, 0, 9], [65535, 13107], 51
     view, attributes = file.view(rows, byteStride=20), {}
-    for name, field, lanes in [("POSITION", "at", 3), ("NORMAL", "normal", 3), ("TEXCOORD_1", "uv", 2), ("COLOR_0", "color", 3)]:
+    for name, field, lanes in [
+        ("POSITION", "at", 3),
+        ("NORMAL", "normal", 3),
+        ("TEXCOORD_1", "uv", 2),
+        ("COLOR_0", "color", 3),
+    ]:
         place = {"bufferView": view, "byteOffset": rows.dtype.fields[field][1], "normalized": field != "at"}
         attributes[name] = file.accessor(rows[field][:, :lanes], False, **place)
 
@@ -99,7 +111,10 @@ def accessors():
     file.mesh({"attributes": attributes, "mode": FAN})
     positions = [[0, 0, 0], [-1, -2, -3], [300, 300, 0], [4, 5, 6]]
     others = {"normals": [[-1, 1, 0]] * 4, "uvs2": [[1, 0.2]] * 4, "colors": [[0.2, 0.2, 0.2, 1]] * 4}
-    loads(file.save("accessors.glb"), has(positions=positions, triangles=[[1, 2, 0], [2, 3, 0]], wetness=[0, 0.5, 0, 2], **others))
+    loads(
+        file.save("accessors.glb"),
+        has(positions=positions, triangles=[[1, 2, 0], [2, 3, 0]], wetness=[0, 0.5, 0, 2], **others),
+    )
     file.bytes = file.bytes.replace(b"\x01\x03\0\0", b"\x01\x04\0\0")
     is_refused(file.save("sparse.glb"), "it has a sparse value at 4, and 4 elements")
 
@@ -110,7 +125,9 @@ def modes():
     strip = file.accessor(np.array([1, 2, 0, 3, 3, 0, 0, 1, 2], "u2"))
     file.mesh(shared | {"mode": STRIP, "indices": strip}, shared, shared | {"mode": LINES})
     triangles = [[1, 2, 0], [2, 3, 0], [0, 1, 2], [0, 1, 2]]
-    loads(file.save("modes.glb"), has(positions=SQUARE, triangles=triangles), warns="lines and loose points are left out")
+    loads(
+        file.save("modes.glb"), has(positions=SQUARE, triangles=triangles), warns="lines and loose points are left out"
+    )
     file.json["meshes"] = [{"primitives": [shared | {"mode": POINTS}]}]
     loads(file.save("points.glb"), has(positions=SQUARE, triangles=None))
 
@@ -118,10 +135,14 @@ def modes():
 def nodes():
     """One slanted square, three times: under two transforms, mirrored, and skinned."""
     file, slanted = File(), SQUARE + SQUARE[:, :1] * np.array([0, 0, 1], "f4")
-    normals, tangents = (np.tile(np.array(it, "f4"), (4, 1)) for it in ([-(0.5**0.5), 0, 0.5**0.5], [0.5**0.5, 0, 0.5**0.5, 1]))
+    normals, tangents = (
+        np.tile(np.array(it, "f4"), (4, 1)) for it in ([-(0.5**0.5), 0, 0.5**0.5], [0.5**0.5, 0, 0.5**0.5, 1])
+    )
     mesh = file.mesh(file.square(POSITION=slanted, NORMAL=normals, TANGENT=tangents))
     matrix = np.array([[1, 2, 0, 5], [0, 1, 0, 6], [0, 0, 3, 7], [0, 0, 0, 1]])
-    inner = file.add("nodes", mesh=mesh, name="inner", translation=[1, 0, 0], rotation=[0, 0, 0.5**0.5, 0.5**0.5], scale=[2, 1, 1])
+    inner = file.add(
+        "nodes", mesh=mesh, name="inner", translation=[1, 0, 0], rotation=[0, 0, 0.5**0.5, 0.5**0.5], scale=[2, 1, 1]
+    )
     outer = file.add("nodes", children=[inner], matrix=matrix.T.ravel().tolist())
     mirrored = file.add("nodes", mesh=mesh, name="mirrored", scale=[-1, 1, 1])
     skinned = file.add("nodes", mesh=mesh, name="skinned", skin=0, scale=[9, 9, 9])
@@ -147,7 +168,10 @@ def nodes():
 def instances():
     file = square()
     shifts = file.accessor(np.array([[5, 0, 0], [0, 7, 0]], "f4"))
-    file.json["nodes"][0] |= {"scale": [2, 2, 2], "extensions": {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": shifts}}}}
+    file.json["nodes"][0] |= {
+        "scale": [2, 2, 2],
+        "extensions": {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": shifts}}},
+    }
     loads(file.save("instances.glb"), has(positions=2 * np.concatenate([SQUARE + [5, 0, 0], SQUARE + [0, 7, 0]])))
     many = file.accessor(np.zeros((100000, 3), "f4"))
     file.json["nodes"][0]["extensions"]["EXT_mesh_gpu_instancing"]["attributes"]["TRANSLATION"] = many

@@ -3,7 +3,6 @@
 from collections import Counter
 
 import numpy as np
-
 from calls import IS_SIMULATED, IS_THOROUGH, check, finish, given, lua, rng
 
 FEW = IS_SIMULATED
@@ -69,16 +68,22 @@ def searches(count, queries):
 
     def hits_agree(got):
         t, margin = distances_along(corners, origins.astype(float), units)
-        # A ray within rounding of an edge may go either way.
-        surely, perhaps = (np.where(margin > least, t, np.inf).min(1) for least in (0.02, -0.02))
-        wrong = ~((perhaps - 1e-4 <= got["distance"]) & (got["distance"] <= surely + 1e-4))
+        # Floats are good to a few parts in 10^7 of the scene, which counts for more the thinner a triangle looks.
+        edges = np.roll(corners, -1, 1) - corners
+        length, seen = np.linalg.norm(edges, axis=-1).max(1), np.abs(units @ np.cross(edges[:, 0], edges[:, 1]).T)
+        doubt = 1e-6 * length / seen
+        slack = 1e-5 + doubt * length
+        surely, perhaps = np.where(margin > doubt, t + slack, np.inf), np.where(margin > -doubt, t - slack, np.inf)
+        surely, perhaps = surely.min(1), perhaps.min(1)
+        wrong = ~((perhaps <= got["distance"]) & (got["distance"] <= surely))
         assert not wrong.any(), (perhaps[wrong], got["distance"][wrong], surely[wrong])
         exactly = np.where(margin >= 0, t, np.inf)
         expected = np.where(np.isfinite(exactly.min(1)), exactly.argmin(1), -1)
         assert (got["triangle"] == expected).mean() > 0.99, (got["triangle"] != expected).sum()
         met = got["triangle"] >= 0
         on_triangles = (got["weights"][met, :, None] * corners[got["triangle"][met]]).sum(1)
-        near(on_triangles, origins[met] + got["distance"][met, None] * units[met], 1e-4)
+        gaps = np.linalg.norm(on_triangles - origins[met] - got["distance"][met, None] * units[met], axis=1)
+        assert (gaps < slack[met, got["triangle"][met]]).all()
 
     def points_agree(got):
         near(got["distance"], distances_to(corners, origins.astype(float)).min(1))
@@ -123,7 +128,9 @@ def signed_distances():
 
     bounds, sides = lua([lua(low), lua(high)]), lua(shape)
     for faces in (triangles, triangles[:, ::-1]):
-        check(f"(mesh.distance_field({as_mesh(positions, faces)}, {sides}, {{ bounds = {bounds}, into = into }}))", judge)
+        check(
+            f"(mesh.distance_field({as_mesh(positions, faces)}, {sides}, {{ bounds = {bounds}, into = into }}))", judge
+        )
     check(f"cubic_bounds({as_mesh(positions, triangles)})", lambda got: near(got, [-3, -4.5, -6, 3, 4.5, 6]))
 
 
@@ -174,7 +181,9 @@ record(f"mesh.from_volume({layers}, {{ level = 1.25, cap = false }})", is_an_ope
 
 def smooth_normals():
     positions, triangles, _ = ball(3 if FEW else 7)
-    positions = (positions * (1 + 0.3 * np.sin(5 * positions[:, :1] + 7 * positions[:, 1:2]))).astype("f4").astype(float)
+    positions = (
+        (positions * (1 + 0.3 * np.sin(5 * positions[:, :1] + 7 * positions[:, 1:2]))).astype("f4").astype(float)
+    )
     corners = positions[triangles]
     after, before = np.roll(corners, -1, 1) - corners, np.roll(corners, 1, 1) - corners
     facing = np.cross(after, before)
@@ -247,7 +256,9 @@ texels_on_edges()
 def points():
     """A unit square of triangles that differ in size."""
     positions = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0.9, 0.7, 0]])
-    square = as_mesh(positions, np.array([[0, 1, 4], [1, 2, 4], [2, 3, 4], [3, 0, 4]]), uvs=positions[:, :2].astype("f4"))
+    square = as_mesh(
+        positions, np.array([[0, 1, 4], [1, 2, 4], [2, 3, 4], [3, 0, 4]]), uvs=positions[:, :2].astype("f4")
+    )
     count = 400 if FEW else 40000
 
     def spread_as(columns):

@@ -4,8 +4,8 @@ import struct
 from pathlib import Path
 
 import numpy as np
-
 from mesh_peer import has, linear, loads, near
+
 from peer import finish, is_refused, lua, survives_damage, then
 
 SQUARE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], "f4")
@@ -85,7 +85,11 @@ is_refused("plain.obj", "it has no UVs", "tangents = true")
 is_refused("plain.obj", "asks for one array", "type = 'float3'")
 
 for name, contents, cause in [
-    ("beyond.obj", VERTICES + "f 1 2 3\nf 1 2 2000000000\n", "line 6: a face has the vertex 2000000000, and there are 4"),
+    (
+        "beyond.obj",
+        VERTICES + "f 1 2 3\nf 1 2 2000000000\n",
+        "line 6: a face has the vertex 2000000000, and there are 4",
+    ),
     ("before.obj", VERTICES + "f 1 2 -5\n", "line 5: a face has the vertex -5"),
     ("zero.obj", VERTICES + "f 0 1 2\n", "has the vertex 0, and there are 4, from 1"),
     ("uv.obj", VERTICES + "f 1/1 2/1 3/1\n", "has the UV 1, and there are 0"),
@@ -147,9 +151,17 @@ cloud = ply("ascii", ("vertex", XYZ, [["nan", ".5", "1."]]), ("face", [INDICES],
 loads(file("cloud.ply", cloud), has(positions=[[np.nan, 0.5, 1]], triangles=None))
 strips = ("tristrips", ["list int int vertex_indices"], [[[1, 2, 0, 3, -1, 0, 1, 2]]])
 loads(file("strips.ply", ply("ascii", square, strips)), has(triangles=[[1, 2, 0], [2, 3, 0], [0, 1, 2]]))
-wedges = ("face", [INDICES, "list uchar float texcoord"], [[HALVES[0], [0, 0, 1, 0, 1, 1]], [HALVES[1], [0.5, 0, 1, 1, 0, 0]]])
+wedges = (
+    "face",
+    [INDICES, "list uchar float texcoord"],
+    [[HALVES[0], [0, 0, 1, 0, 1, 1]], [HALVES[1], [0.5, 0, 1, 1, 0, 0]]],
+)
 loads(file("wedges.ply", ply("ascii", square, wedges)), has(corner_uvs=seam_uvs, corners=SQUARE[HALVES]))
-loads(file("edges.ply", ply("ascii", square, ("edge", ["int a"], [[1]]))), has(positions=SQUARE), warns="'edge' is left out")
+loads(
+    file("edges.ply", ply("ascii", square, ("edge", ["int a"], [[1]]))),
+    has(positions=SQUARE),
+    warns="'edge' is left out",
+)
 for name, contents, cause in [
     ("count.ply", whole.replace(b"vertex 4", b"vertex 4000000000"), "it says 4000000000 of 'vertex', and has room for"),
     ("cut.ply", whole[:-3], "face 1: the file is cut short"),
@@ -219,7 +231,12 @@ def is_as_written(names):
 
 
 usual = ["positions", "normals", "uvs", "colors"]
-for kind, names in {"obj": usual, "ply": [*usual, "flow", "age"], "glb": [*usual, "flow", "age"], "stl": usual[:1]}.items():
+for kind, names in {
+    "obj": usual,
+    "ply": [*usual, "flow", "age"],
+    "glb": [*usual, "flow", "age"],
+    "stl": usual[:1],
+}.items():
     loads(f"made.{kind}", is_as_written(names))
     loads(f"made empty.{kind}", has(positions=np.zeros((0, 3)), triangles=np.zeros((0, 3))))
     if kind != "stl":
@@ -230,7 +247,9 @@ for kind, names in {"obj": usual, "ply": [*usual, "flow", "age"], "glb": [*usual
 def other_readers_would_agree():
     """By the formats' own layouts, since a reader and a writer can share a mistake."""
     corners = written["positions"][written["triangles"]]
-    stl = np.frombuffer(Path("made.stl").read_bytes(), [("vectors", "<f4", (4, 3)), ("spare", "<u2")], offset=84)["vectors"]
+    stl = np.frombuffer(Path("made.stl").read_bytes(), [("vectors", "<f4", (4, 3)), ("spare", "<u2")], offset=84)[
+        "vectors"
+    ]
     facing = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     near(stl, np.concatenate([(facing / np.linalg.norm(facing, axis=1, keepdims=True))[:, None], corners], 1))
     lines = [line.split() for line in Path("made.obj").read_text("utf-8").splitlines()]
@@ -238,7 +257,9 @@ def other_readers_would_agree():
     assert [line for line in lines if line[0] == "f"][1] == ["f", "3/3/3", "4/4/4", "5/5/5"]
     header, body = Path("made.ply").read_bytes().split(b"end_header\n")
     names = [line.split()[-1].decode() for line in header.splitlines() if line.startswith(b"property")]
-    assert " ".join(names) == "x y z nx ny nz s t red green blue alpha age flow_x flow_y flow_z vertex_indices part", names
+    assert " ".join(names) == "x y z nx ny nz s t red green blue alpha age flow_x flow_y flow_z vertex_indices part", (
+        names
+    )
     vertices = np.frombuffer(body, [("floats", "<f4", 8), ("color", "u1", 4), ("age", "<i2"), ("flow", "<f4", 3)], 5)
     near(vertices["floats"][:, 7], 1 - written["uvs"][:, 1])
     near(linear(vertices["color"] / 255), written["colors"])

@@ -79,9 +79,14 @@ end)
 assert(filter.colormap(dot):get(0)[1] == 255)
 
 local block = mesh.from_volume(cl.buffer("float", { 9, 9, 9 }), { level = 1 })
-compare("distance_field of a mesh", mesh.distance_field(block, { 3, 1, 1 }, { bounds = { { 0, 4, 4 }, { 12, 5, 5 } } }), 3, function(i)
-  return ({ -2, -3, 1 })[i + 1]
-end)
+compare(
+  "distance_field of a mesh",
+  mesh.distance_field(block, { 3, 1, 1 }, { bounds = { { 0, 4, 4 }, { 12, 5, 5 } } }),
+  3,
+  function(i)
+    return ({ -2, -3, 1 })[i + 1]
+  end
+)
 
 -- A short buffer needs only one group, and begins as a long one does.
 local uniform = random.uniform("float", 4, { seed = 1 }):read()

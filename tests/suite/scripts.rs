@@ -233,6 +233,8 @@ fn one_character_changed_in_a_kernel_fails_its_case() {
         ("boids", "boids", "0.15f * alignment", "0.16f * alignment"),
         ("fluid", "fluid", "DRAG 0.25f", "DRAG 0.35f"),
         ("ocean", "ocean", "GRAVITY 9.81f", "GRAVITY 6.81f"),
+        ("bake", "bake", "sum.x += !", "sum.x -= !"),
+        ("rock", "rock", "0.85f * open", "0.65f * open"),
     ] {
         let path = format!("scripts/kernels/{kernel}.cl");
         project.write(&path, project.read(&path).replacen(from, to, 1));

@@ -20,7 +20,7 @@ macro_rules! checks {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("checks/", $name)))),+] };
 }
 
-const FILES: [(&str, &str); 9] = checks![
+const FILES: [(&str, &str); 10] = checks![
     "main.lua",
     "compare.lua",
     "basics.lua",

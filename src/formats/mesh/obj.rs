@@ -81,7 +81,7 @@ impl Reader {
             let ([x, y, z, red, green, blue, alpha], count) = numbers(words, 3)?;
             if count >= 6 {
                 self.colors.resize(self.positions.len(), None);
- self.colors.push(Some([red, green, blue, if count > 6 { alpha } else { 1.0 }]));
+                self.colors.push(Some([red, green, blue, if count > 6 { alpha } else { 1.0 }]));
             }
             self.positions.push([x, y, z, 0.0]);
         } else if is("f") {
@@ -136,7 +136,7 @@ impl Reader {
         Ok(())
     }
 
-    fn finish(mut self, doubts: &mut Doubts) -> Result<Mesh> {
+    fn finish(self, doubts: &mut Doubts) -> Result<Mesh> {
         let counts = [self.positions.len(), self.uvs.len(), self.normals.len()];
         if let Some((line, keyword)) = self.first_unknown.as_ref().filter(|_| counts[0] == 0) {
             return Err(Error::invalid(format!(
@@ -190,9 +190,12 @@ impl Reader {
     /// Scanners write colours up to 255, and other tools up to 1.
     fn linear_colors(&self) -> Result<Array> {
         let lanes = || self.colors.iter().flatten().flat_map(|color| &color[..3]);
-        let white = if lanes().any(|&lane| lane > 1.0) && lanes().all(|lane| lane.fract() == 0.0) { 255.0 } else { 1.0 };
-        let color = |vertex| match self.colors.get(vertex) {
-            Some(&Some([red, green, blue, alpha])) => [red / white, green / white, blue / white, if alpha > 1.0 { alpha / white } else { alpha }],
+        let white =
+            if lanes().any(|&lane| lane > 1.0) && lanes().all(|lane| lane.fract() == 0.0) { 255.0 } else { 1.0 };
+        let color = |vertex: usize| match self.colors.get(vertex) {
+            Some(&Some([red, green, blue, alpha])) => {
+                [red / white, green / white, blue / white, if alpha > 1.0 { alpha / white } else { alpha }]
+            }
             _ => [1.0; 4],
         };
         let colors: Vec<_> = (0..self.positions.len()).map(color).collect();

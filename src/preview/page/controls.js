@@ -43,4 +43,3 @@ export function toggle(text, title, isOn, set) {
   updates.push(() => (button.ariaPressed = `${isOn()}`));
   return button;
 }
-

@@ -67,7 +67,8 @@ export class Look {
     /** The first of the three channels that place a point in space. */
     this.spaceFrom = position;
     /** What colours a shape in space, if the shape has that. */
-    this.attribute = output.type === "mesh" ? "colors" : (names.find((_, i) => !isFlat || i < position || i > position + 2) ?? "");
+    this.attribute =
+      output.type === "mesh" ? "colors" : (names.find((_, i) => !isFlat || i < position || i > position + 2) ?? "");
     this.isLit = true;
     this.hasWires = false;
     /** How tall a height map's range stands, as a part of its longer side. */

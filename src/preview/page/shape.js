@@ -43,7 +43,8 @@ function ballAround(positions) {
   const center = low.map((least, axis) => (least + high[axis]) / 2 || 0);
   let most = 0;
   for (let at = 0; at < positions.length; at += 3) {
-    const far = (positions[at] - center[0]) ** 2 + (positions[at + 1] - center[1]) ** 2 + (positions[at + 2] - center[2]) ** 2;
+    const far =
+      (positions[at] - center[0]) ** 2 + (positions[at + 1] - center[1]) ** 2 + (positions[at + 2] - center[2]) ** 2;
     if (far > most && far < Infinity) most = far;
   }
   return { center, radius: Math.sqrt(most) || 1 };
@@ -121,7 +122,10 @@ function ofHeights({ sheet, look, scale: [low, high] }) {
 function ofVolume({ sheet, look }) {
   const { size, positions, triangles, samples } = levelSurface(sheet, look.levelOf(sheet));
   const [normals, side] = [normalsOf(positions, triangles), Math.max(...size)];
-  return centred(positions.map((at) => at / side), { triangles, normals, samples });
+  return centred(
+    positions.map((at) => at / side),
+    { triangles, normals, samples },
+  );
 }
 
 /** @type {WeakMap<Sheet, {key: string, shape: Shape}>} */

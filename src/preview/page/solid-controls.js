@@ -56,8 +56,18 @@ function level(look) {
  * @param {() => HTMLElement} range Makes the control of the range.
  */
 export function solidControls(sheet, look, range) {
-  const wires = toggle("Wires", "Show the edges of the triangles", () => look.hasWires, (isOn) => (look.hasWires = isOn));
-  const light = toggle("Light", "Without it, the colours are the values", () => look.isLit, (isOn) => (look.isLit = isOn));
+  const wires = toggle(
+    "Wires",
+    "Show the edges of the triangles",
+    () => look.hasWires,
+    (isOn) => (look.hasWires = isOn),
+  );
+  const light = toggle(
+    "Light",
+    "Without it, the colours are the values",
+    () => look.isLit,
+    (isOn) => (look.isLit = isOn),
+  );
   wires.hidden = look.mode === "space" || !!sheet.header.members?.every(({ role }) => role !== "corners");
   if (sheet.header.layers) return [level(look), group("", wires)];
   const scale = range();

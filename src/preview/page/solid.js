@@ -98,7 +98,8 @@ function paintDots(scene, surface) {
       const [x, y] = [Math.floor(places[at] * density), Math.floor(places[at + 1] * density)];
       if (!(x >= 0 && x + 1 < width && y >= 0 && y + 1 < height)) continue;
       const ink = 0xff000000 + 0x010101 * Math.round(clamp(560 - 110 * places[at + 2], 40, 240));
-      for (const offset of [0, 1, width, width + 1]) pixels[y * width + x + offset] = Math.max(pixels[y * width + x + offset], ink);
+      for (const offset of [0, 1, width, width + 1])
+        pixels[y * width + x + offset] = Math.max(pixels[y * width + x + offset], ink);
     }
   });
   pen.drawImage(image, 0, 0, width / density, height / density);
@@ -124,7 +125,13 @@ export const solid = {
     }
     const shape = shapeOf(scene);
     const matrices = orbitOf(sheet.output.name).matrices(shape.ball, rect, surface);
-    renderer.draw(shape, colors(scene), matrices, { width, height, side: density * rect.width, isLit: look.isLit, hasWires: look.hasWires });
+    renderer.draw(shape, colors(scene), matrices, {
+      width,
+      height,
+      side: density * rect.width,
+      isLit: look.isLit,
+      hasWires: look.hasWires,
+    });
     pen.drawImage(renderer.gl.canvas, 0, 0, width / density, height / density);
     drawn = { shape, surface, toScreen: matrices.toScreen };
   },
@@ -136,7 +143,8 @@ export const solid = {
     const places = (drawn.places ??= project(drawn));
     const { vertex, triangle } = triangles ? pickTriangle(places, triangles, cursor) : pickPoint(places, cursor);
     if (vertex < 0) return nothing;
-    const lines = sheet instanceof MeshSheet ? sheet.lines(vertex, triangle) : [sheet.readout(samples?.[vertex] ?? vertex)];
+    const lines =
+      sheet instanceof MeshSheet ? sheet.lines(vertex, triangle) : [sheet.readout(samples?.[vertex] ?? vertex)];
     return { ...nothing, lines, spot: [places[3 * vertex], places[3 * vertex + 1]] };
   },
 };

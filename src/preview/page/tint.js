@@ -31,10 +31,14 @@ export function tintsOf(whole) {
     const range = isVector && channels[0].scalar === "UChar" ? [0, 255] : (USUAL_RANGES[path] ?? null);
     const basics = { sheet, isOfTriangles: path.startsWith("faces/"), range: /** @type {Tint["range"]} */ (range) };
     if (isVector && channels.length <= 4) tints.set(path, { ...basics, lanes: [0, 1, 2].slice(0, channels.length) });
-    channels.forEach(({ name }, lane) => tints.set(name === "value" ? path : `${path}.${name}`, { ...basics, lanes: [lane] }));
+    channels.forEach(({ name }, lane) =>
+      tints.set(name === "value" ? path : `${path}.${name}`, { ...basics, lanes: [lane] }),
+    );
   }
   if (whole.header.layers) return tints;
-  whole.channels.forEach(({ name }, lane) => tints.set(name, { sheet: whole, lanes: [lane], isOfTriangles: false, range: null }));
+  whole.channels.forEach(({ name }, lane) =>
+    tints.set(name, { sheet: whole, lanes: [lane], isOfTriangles: false, range: null }),
+  );
   return tints;
 }
 

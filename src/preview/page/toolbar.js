@@ -105,7 +105,9 @@ function zoom() {
   updates.push(({ sheet, look, rect }) => {
     const times = look.mode === "picture" ? (rect.width * devicePixelRatio) / sheet.plane[0] : camera().zoom;
     setText(actual, times < 100 ? `${Math.round(100 * times)}%` : `${brief(times, 2)}×`);
-    const moves = look.isSolid() ? "a drag turns, and one with Shift or another button" : "and the middle button or Alt and a drag";
+    const moves = look.isSolid()
+      ? "a drag turns, and one with Shift or another button"
+      : "and the middle button or Alt and a drag";
     actual.title = `Zoom to 100%. The wheel zooms, ${moves} pans.`;
     actual.onclick = () => {
       camera().magnify(1 / times, camera().center);
@@ -163,7 +165,11 @@ function build(sheet, look) {
   updates.length = 0;
   byId("toolbar").replaceChildren(
     ...(look.modes.length > 1 ? [group("", modes)] : []),
-    ...(!isDrawn ? [] : look.isSolid() ? solidControls(sheet, look, () => range(look)) : [...channels(look), range(look)]),
+    ...(!isDrawn
+      ? []
+      : look.isSolid()
+        ? solidControls(sheet, look, () => range(look))
+        : [...channels(look), range(look)]),
     ...(shape && sheet.header.slice ? [slices(look, shape, sheet.header.slice)] : []),
     ...(isDrawn ? [zoom()] : []),
     ...(isDrawn && look.mode === "picture" ? [asTexture(sheet, look)] : []),

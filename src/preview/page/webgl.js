@@ -124,14 +124,20 @@ class Renderer {
     if (this.#loaded[0] !== shape || this.#loaded[1] !== colors) {
       this.#loadAttribute(POSITION, apart ? byCorner(positions, apart) : positions);
       this.#loadAttribute(NORMAL, normals && apart ? byCorner(normals, apart) : normals);
-      this.#loadAttribute(COLOR, colors && apart ? apart.map((_, corner) => colors.words[(corner / 3) | 0]) : colors?.words);
+      this.#loadAttribute(
+        COLOR,
+        colors && apart ? apart.map((_, corner) => colors.words[(corner / 3) | 0]) : colors?.words,
+      );
       this.#loadIndices(this.triangles, indices());
       [this.#loaded, this.#hasWires] = [[shape, colors], false];
     }
     if (!needsWires || this.#hasWires) return;
     const corners = indices();
     const end = (/** @type {number} */ at) => corners[3 * Math.floor(at / 6) + ((((at % 6) + 1) >> 1) % 3)];
-    this.#loadIndices(this.wires, Uint32Array.from({ length: 2 * corners.length }, (_, at) => end(at)));
+    this.#loadIndices(
+      this.wires,
+      Uint32Array.from({ length: 2 * corners.length }, (_, at) => end(at)),
+    );
     this.#hasWires = true;
   }
 
@@ -151,7 +157,10 @@ class Renderer {
     gl.uniformMatrix4fv(uniform("toScreen"), false, toScreen);
     gl.uniformMatrix3fv(uniform("toEye"), false, toEye);
     gl.uniform1f(uniform("radius"), shape.ball.radius);
-    gl.uniform1f(uniform("dotSize"), clamp(side / Math.sqrt(shape.positions.length / 3) / 1.5, 2, 9 * devicePixelRatio));
+    gl.uniform1f(
+      uniform("dotSize"),
+      clamp(side / Math.sqrt(shape.positions.length / 3) / 1.5, 2, 9 * devicePixelRatio),
+    );
     gl.uniform1f(uniform("lift"), 0);
     gl.uniform1i(uniform("isLit"), +isLit);
     gl.uniform1i(uniform("style"), !triangles ? DOTS : normals ? SMOOTH : FLAT);

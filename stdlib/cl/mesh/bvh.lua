@@ -86,8 +86,8 @@ function M.over(who, positions, triangles)
   local splits <close> = target.scratch("uint", items)
   local spans <close> = target.scratch("uint2", items)
   local totals <close> = target.scratch("uint", items)
-  program.split(target.items(items), places, count, splits)
-  program.choose(target.items(items), splits, count, items, spans, totals)
+  program.split(target.items(items), places, count, splits, spans)
+  program.choose(target.items(items), splits, spans, count, items, totals)
 
   local all_nodes = NODE * count_up(totals)
   local header = { HEADER + 2 * all_nodes, all_nodes, 0, 0 }

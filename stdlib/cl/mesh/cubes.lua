@@ -1,7 +1,7 @@
 -- Works out the triangles for each of the 256 ways in which a cube's corners can be inside a surface.
 --
--- A corner is x + 2y + 4z, and an edge is its first corner plus eight times its axis. What is drawn on a face depends only
--- on that face's corners, so two cubes always agree on the face between them, and the surface has no holes.
+-- A corner is x + 2y + 4z, and an edge is its first corner plus eight times its axis. What is drawn on a face depends
+-- only on that face's corners, so two cubes always agree on the face between them, and the surface has no holes.
 local cubes = {}
 
 local MOST_TRIANGLES = 5

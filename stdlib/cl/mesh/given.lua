@@ -81,7 +81,13 @@ function given.box(who, bounds)
   for axis, name in ipairs { "x", "y", "z" } do
     sides[axis] = high[axis] - low[axis]
     if sides[axis] <= 0 then
-      expect.fail("%s needs bounds that rise along each axis, and %s runs from %g to %g", who, name, low[axis], high[axis])
+      expect.fail(
+        "%s needs bounds that rise along each axis, and %s runs from %g to %g",
+        who,
+        name,
+        low[axis],
+        high[axis]
+      )
     end
   end
   return low, sides

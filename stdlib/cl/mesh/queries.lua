@@ -118,7 +118,7 @@ end
 --- The distance to a mesh from the centre of each cell of a volume, negative inside.
 ---@param mesh cl.Mesh
 ---@param shape integer[]
----@param options? { bounds?: cl.Bounds, into?: cl.Buffer } by default the cells are cubes, with two to spare on each side
+---@param options? { bounds?: cl.Bounds, into?: cl.Buffer } by default, cubic cells with two to spare on each side
 ---@param ... nil
 ---@return cl.Buffer field of floats
 ---@return cl.Bounds bounds

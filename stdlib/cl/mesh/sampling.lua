@@ -25,7 +25,9 @@ local function sample(mesh, triangle, weights)
       local text = ("%s#define BLENDS %d"):format(types.declare("T", element), element.kind == "float" and 1 or 0)
       record[name] = cl.buffer(values.type, triangle.shape)
       local range = target.items(#triangle)
-      target.build("mesh/blend.cl", text).blend(range, values, mesh.triangles, triangle, weights, #triangle, record[name])
+      target
+        .build("mesh/blend.cl", text)
+        .blend(range, values, mesh.triangles, triangle, weights, #triangle, record[name])
     end
   end
   return record
@@ -95,7 +97,7 @@ end
 --- Points spread evenly over a mesh's area, with normals and the mesh's other per-vertex buffers.
 ---@param mesh cl.Mesh
 ---@param count integer
----@param options? { seed?: integer, density?: cl.Buffer } `density` is a float for each vertex: how many points, relatively
+---@param options? { seed?: integer, density?: cl.Buffer } `density` is a float for each vertex
 ---@param ... nil
 ---@return cl.Mesh points with no `triangles`
 function M.scatter(mesh, count, options, ...)
@@ -122,7 +124,19 @@ function M.scatter(mesh, count, options, ...)
   local weights <close> = target.scratch("float3", count)
   local facing = target.scratch("float3", count)
   local range = target.items(count)
-  program.choose(range, positions, triangles, #triangles, density, totals or cl.null, count, seed, chosen, weights, facing)
+  program.choose(
+    range,
+    positions,
+    triangles,
+    #triangles,
+    density,
+    totals or cl.null,
+    count,
+    seed,
+    chosen,
+    weights,
+    facing
+  )
   local points = sample(mesh, chosen, weights)
   points.normals = points.normals and map.map("normalize(n)", { n = points.normals }, { into = facing }) or facing
   return points

@@ -31,7 +31,8 @@ function M.from_volume(volume, options, ...)
   local who = "mesh.from_volume"
   expect.no_more(who, 2, ...)
   options = expect.options(who, options, { "level", "bounds", "cap" })
-  local element, size = types.inside(who, "its volume", volume, "scalars"), given.shape(who, "a volume", volume.shape, 3)
+  local element, size =
+    types.inside(who, "its volume", volume, "scalars"), given.shape(who, "a volume", volume.shape, 3)
   local level = expect.number(who, "level", options.level or 0)
   local rim = (options.cap == nil or expect.flag(who, "cap", options.cap)) and 1 or 0
   if math.min(table.unpack(size)) + rim < 2 then
@@ -55,13 +56,14 @@ function M.from_volume(volume, options, ...)
   end
 
   local mesh, range = room_for_mesh(vertices, triangles), target.items(count)
-  local cell, positions, normals = { sides[1] / size[1], sides[2] / size[2], sides[3] / size[3] }, mesh.positions, mesh.normals
+  local cell, positions, normals =
+    { sides[1] / size[1], sides[2] / size[2], sides[3] / size[3] }, mesh.positions, mesh.normals
   program.make_vertices(range, volume, size, rim, words, level, bits, edges, starts, low, cell, positions, normals)
   program.make_triangles(range, bits, size, rim, words, edges, starts, mesh.triangles)
   return mesh
 end
 
---- A grid with a vertex for each element, and normals and UVs. Rows run along x, one after another along z, and y is up.
+--- A grid with a vertex for each element, and normals and UVs. Rows run along x and follow along z; y is up.
 --- The outermost vertices are on the bounds, whose y are those of the heights 0 and 1.
 ---@param heights cl.Buffer of scalars
 ---@param options? { bounds?: cl.Bounds } by default, vertices are 1 apart and heights are as they stand
@@ -81,7 +83,17 @@ function M.from_heights(heights, options, ...)
   local mesh, scale = room_for_mesh(#heights, 2 * across * along), { sides[1] / across, sides[2], sides[3] / along }
   mesh.uvs = target.scratch("float2", #heights)
   local program = target.build("mesh/heights.cl", types.declare("T", element))
-  program.make_grid(target.items(#heights), heights, size, low, scale, mesh.positions, mesh.normals, mesh.uvs, mesh.triangles)
+  program.make_grid(
+    target.items(#heights),
+    heights,
+    size,
+    low,
+    scale,
+    mesh.positions,
+    mesh.normals,
+    mesh.uvs,
+    mesh.triangles
+  )
   return mesh
 end
 

@@ -8,9 +8,12 @@ kernel void blend(global const void *values, global const uint3 *triangles, glob
   uint3 corners = triangles[chosen[i]];
   float3 weights = all_weights[i];
 #if BLENDS
-  T value = weights.x * T_LOAD(values, corners.x) + weights.y * T_LOAD(values, corners.y) + weights.z * T_LOAD(values, corners.z);
+  T value = weights.x * T_LOAD(values, corners.x) + weights.y * T_LOAD(values, corners.y) +
+            weights.z * T_LOAD(values, corners.z);
 #else
-  T value = T_LOAD(values, weights.x >= max(weights.y, weights.z) ? corners.x : weights.y >= weights.z ? corners.y : corners.z);
+  T value = T_LOAD(values, weights.x >= max(weights.y, weights.z) ? corners.x
+                           : weights.y >= weights.z               ? corners.y
+                                                                  : corners.z);
 #endif
   T_STORE(result, i, value);
 }

@@ -2,9 +2,11 @@
 #pragma once
 #include <clhost/mesh/tree.h>
 
-// Tries the three edges, one in each lane, and then the face. Each gives a true point of the triangle, however thin it is.
+// Tries the three edges, one in each lane, and then the face. Each gives a true point of the triangle, however thin it
+// is.
 CLHOST_INLINE void clhost_bvh_approach(global const clhost_bvh *bvh, uint at, float3 p, clhost_bvh_found *found) {
-  float3 x = clhost_bvh_floats(bvh, at).xyz, y = clhost_bvh_floats(bvh, at + 1).xyz, z = clhost_bvh_floats(bvh, at + 2).xyz;
+  float3 x = clhost_bvh_floats(bvh, at).xyz, y = clhost_bvh_floats(bvh, at + 1).xyz,
+         z = clhost_bvh_floats(bvh, at + 2).xyz;
   float3 edge_x = x.yzx - x, edge_y = y.yzx - y, edge_z = z.yzx - z;
   x -= p.x, y -= p.y, z -= p.z;
 
@@ -46,10 +48,10 @@ CLHOST_INLINE clhost_bvh_found clhost_bvh_nearest(global const clhost_bvh *bvh, 
       global const clhost_bvh *node = bvh + link;
       float4 x = clhost_bvh_gap(node, p.x), y = clhost_bvh_gap(node + 2, p.y), z = clhost_bvh_gap(node + 4, p.z);
       float4 squares = x * x + y * y + z * z;
-      link = clhost_bvh_descend(node, squares, squares <= found.distance, stack, &waiting, found.distance);
+      link = clhost_bvh_descend(bvh, link, squares, squares <= found.distance, stack, &waiting, found.distance);
     }
     if (link == CLHOST_BVH_NONE) break;
-    CLHOST_BVH_EACH_TRIANGLE(bvh, link, at) clhost_bvh_approach(bvh, at, p, &found);
+    CLHOST_BVH_EACH_TRIANGLE (bvh, link, at) clhost_bvh_approach(bvh, at, p, &found);
     link = clhost_bvh_resume(stack, &waiting, found.distance);
   }
   found.distance = sqrt(found.distance);

@@ -15,7 +15,9 @@ bool is_usable(float3 p) {
   return fabs(p.x) <= GREATEST_COORDINATE && fabs(p.y) <= GREATEST_COORDINATE && fabs(p.z) <= GREATEST_COORDINATE;
 }
 
-bool is_in_range(uint3 triangle, uint vertex_count) { return max(max(triangle.x, triangle.y), triangle.z) < vertex_count; }
+bool is_in_range(uint3 triangle, uint vertex_count) {
+  return max(max(triangle.x, triangle.y), triangle.z) < vertex_count;
+}
 
 // False for a triangle that has to be left out.
 bool read_corners(MESH, uint index, Corners *corners) {

@@ -1,5 +1,6 @@
 // Builds what <clhost/mesh/tree.h> describes, over triangles that are in Morton order. Their binary radix tree is found
-// as by Karras (2012), and about every second level of it is kept. No item waits for another, so each build is the same.
+// as by Karras (2012), and about every second level of it is kept. No item waits for another, so each build is the
+// same.
 #include <clhost/mesh/tree.h>
 
 #define MOST_IN_A_LEAF 3
@@ -10,9 +11,11 @@ int shared_bits(global const ulong *places, int count, int i, int j) {
   return places[i] == places[j] ? 64 + (int)clz((uint)(i ^ j)) : (int)clz(places[i] ^ places[j]);
 }
 
-// A binary node has the number of the triangle at one end of its span. This finds the last of its first half.
-kernel void split(global const ulong *places, int count, global uint *splits) {
+// A binary node has the number of the triangle at one end of its span. This finds the last of its first half, and the
+// first and the count of the whole.
+kernel void split(global const ulong *places, int count, global uint *splits, global uint2 *spans) {
   int i = get_global_id(0);
+  if (i == 0 && count < 2) spans[0] = (uint2)(0, count);
   if (i >= count - 1) return;
   int way = shared_bits(places, count, i, i + 1) > shared_bits(places, count, i, i - 1) ? 1 : -1;
   int outside = shared_bits(places, count, i, i - way), reach = 2, length = 0, part = 0;
@@ -24,7 +27,7 @@ kernel void split(global const ulong *places, int count, global uint *splits) {
   for (int step = reach / 2; step > 0; step /= 2) {
     if (shared_bits(places, count, i, i + (part + step) * way) > common) part += step;
   }
-  splits[i] = i + part * way + min(way, 0);
+  splits[i] = i + part * way + min(way, 0), spans[i] = (uint2)(min(i, i + length * way), length + 1);
 }
 
 typedef struct {
@@ -49,19 +52,18 @@ void find_children(global const uint *splits, Span whole, Span *children) {
   }
 }
 
-// Walks down from the root to learn whether binary node i is kept, and if so its first triangle and their count.
-kernel void choose(global const uint *splits, uint count, uint items, global uint2 *spans, global uint *is_kept) {
+// Walks down from the root to learn whether binary node i is kept.
+kernel void choose(global const uint *splits, global const uint2 *spans, uint count, uint items, global uint *is_kept) {
   uint i = get_global_id(0);
   if (i >= items) return;
   Span span = {0, count, 0}, children[4];
-  while (span.number != i && span.count > MOST_IN_A_LEAF) {
+  for (uint own = spans[i].y; own > MOST_IN_A_LEAF && span.count > own;) {
     find_children(splits, span, children);
     for (int k = 0; k < 4; k++) {
       if (i - children[k].first < children[k].count) span = children[k];
     }
   }
-  is_kept[i] = i == 0 || span.count > MOST_IN_A_LEAF;
-  spans[i] = (uint2)(span.first, span.count);
+  is_kept[i] = i == 0 || (span.number == i && span.count > MOST_IN_A_LEAF);
 }
 
 // `header` is the hierarchy's. Items past the last triangle clear the rest of that.
@@ -78,14 +80,16 @@ kernel void place(global const float3 *positions, global const uint3 *triangles,
   out[2].bvh_words = (uint4)(a.z, b.z, c.z, 0);
 }
 
-// Of some triangles: their box, the sum of their area vectors, and their area after the sum of their centres times that.
+// Of some triangles: their box, the sum of their area vectors, and their area after the sum of their centres times
+// that.
 typedef struct {
   float4 low, high, facing, weighted;
 } Summary;
 
 Summary summary_of_none(void) {
   Summary none;
-  none.low = (float4)(CLHOST_BVH_FAR), none.high = (float4)(-CLHOST_BVH_FAR), none.facing = none.weighted = (float4)(0.0f);
+  none.low = (float4)(CLHOST_BVH_FAR), none.high = (float4)(-CLHOST_BVH_FAR),
+  none.facing = none.weighted = (float4)(0.0f);
   return none;
 }
 
@@ -126,7 +130,8 @@ kernel void summarise(global const clhost_bvh *bvh, global float4 *levels, uint 
 Summary summary_of_span(global const clhost_bvh *bvh, global const Summary *level, uint count, Span span) {
   Summary total = summary_of_none();
   uint low = span.first, high = span.first + span.count;
-  while (low < high && (low % FAN || high % FAN)) add_summary(&total, summary_of_triangle(bvh, low % FAN ? low++ : --high));
+  while (low < high && (low % FAN || high % FAN))
+    add_summary(&total, summary_of_triangle(bvh, low % FAN ? low++ : --high));
   for (; low < high; level += count) {
     low /= FAN, high /= FAN, count /= FAN;
     while (low < high && (low % FAN || high % FAN)) add_summary(&total, level[low % FAN ? low++ : --high]);

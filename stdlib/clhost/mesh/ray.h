@@ -36,7 +36,7 @@ CLHOST_INLINE void clhost_bvh_meet(global const clhost_bvh *bvh, uint at, const 
   float3 y = (clhost_bvh_floats(bvh, at + ray->axes.y).xyz - ray->origin.y) - ray->shear.y * z;
   // The products are compared, not subtracted: a fused multiply-add would round an edge's two directions differently.
   float3 left = x.yzx * y.zxy, right = y.yzx * x.zxy;
-  int3 is_before = left < right, is_after = left > right;
+  int3 is_before = left<right, is_after = left> right;
   if ((is_before.x | is_before.y | is_before.z) & (is_after.x | is_after.y | is_after.z)) return;
   // Rounding can put the ray on the line through a sliver, far beyond its ends.
   if (!clhost_bvh_has_both_signs(x) || !clhost_bvh_has_both_signs(y)) return;
@@ -73,10 +73,10 @@ CLHOST_INLINE clhost_bvh_found clhost_bvh_trace(global const clhost_bvh *bvh, fl
                              (clhost_bvh_floats(node, enter_y ^ 1) - origin.y) * inverse.y),
                          min((clhost_bvh_floats(node, enter_z ^ 1) - origin.z) * inverse.z, (float4)(found.distance)));
       int4 is_met = enter <= leave * CLHOST_BVH_SLACK;
-      link = clhost_bvh_descend(node, enter, is_met, stack, &waiting, found.distance * CLHOST_BVH_SLACK);
+      link = clhost_bvh_descend(bvh, link, enter, is_met, stack, &waiting, found.distance * CLHOST_BVH_SLACK);
     }
     if (link == CLHOST_BVH_NONE) break;
-    CLHOST_BVH_EACH_TRIANGLE(bvh, link, at) clhost_bvh_meet(bvh, at, &ray, &found);
+    CLHOST_BVH_EACH_TRIANGLE (bvh, link, at) clhost_bvh_meet(bvh, at, &ray, &found);
     if (takes_any && found.triangle != CLHOST_BVH_NONE) break;
     link = clhost_bvh_resume(stack, &waiting, found.distance * CLHOST_BVH_SLACK);
   }

@@ -26,7 +26,8 @@ kernel void choose(global const float3 *positions, global const uint3 *triangles
   uint i = get_global_id(0), low = 0;
   if (i >= count) return;
   uint4 bits = clhost_random_bits(seed, 2 * (ulong)i);
-  ulong part = ULONG_MAX / count, place = mul_hi(totals[triangle_count - 1], i * part + mul_hi(part, as_ulong(bits.xy)));
+  ulong part = ULONG_MAX / count,
+        place = mul_hi(totals[triangle_count - 1], i * part + mul_hi(part, as_ulong(bits.xy)));
   for (uint high = triangle_count - 1; low < high;) {
     uint middle = (low + high) / 2;
     if (totals[middle] <= place) low = middle + 1;

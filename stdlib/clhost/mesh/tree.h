@@ -43,7 +43,8 @@ CLHOST_INLINE clhost_bvh_found clhost_bvh_nothing_within(float distance) {
   return found;
 }
 
-// Takes the triangle at `at` if it is nearer than what has been found. Of two that are as near, the first in the mesh wins.
+// Takes the triangle at `at` if it is nearer than what has been found. Of two that are as near, the first in the mesh
+// wins.
 CLHOST_INLINE void clhost_bvh_offer(clhost_bvh_found *found, global const clhost_bvh *bvh, uint at, float distance,
                                     float3 weights) {
   if (!(distance <= found->distance)) return;
@@ -57,10 +58,11 @@ CLHOST_INLINE float4 clhost_bvh_floats(global const clhost_bvh *bvh, uint at) { 
 // Whether a point is finite, and near enough for the square of its distance to be.
 CLHOST_INLINE bool clhost_bvh_is_in_reach(float3 p) { return fabs(p.x) + fabs(p.y) + fabs(p.z) < 1e18f; }
 
+#define CLHOST_BVH_FIRST_TRIANGLE(bvh, link) ((bvh)->bvh_words.x + 3 * ((link) & ((1u << CLHOST_BVH_PLACE_BITS) - 1)))
+
 // Runs its body with `at` at each triangle of a leaf.
-#define CLHOST_BVH_EACH_TRIANGLE(bvh, link, at)                                             \
-  for (uint at = (bvh)->bvh_words.x + 3 * ((link) & ((1u << CLHOST_BVH_PLACE_BITS) - 1)),   \
-            clhost_end = at + 3 * (((link) >> CLHOST_BVH_PLACE_BITS) & 7);                  \
+#define CLHOST_BVH_EACH_TRIANGLE(bvh, link, at)                                                                       \
+  for (uint at = CLHOST_BVH_FIRST_TRIANGLE(bvh, link), clhost_end = at + 3 * (((link) >> CLHOST_BVH_PLACE_BITS) & 7); \
        at < clhost_end; at += 3)
 
 // The next link that waits and is no further than `best`, or CLHOST_BVH_NONE. Each waits with the bits of its distance.
@@ -72,20 +74,31 @@ CLHOST_INLINE uint clhost_bvh_resume(const uint2 *stack, int *waiting, float bes
   return CLHOST_BVH_NONE;
 }
 
+// Has a CPU fetch what a link leads to. A search of a large mesh spends most of its time waiting for memory.
+CLHOST_INLINE uint clhost_bvh_prefetch(global const clhost_bvh *bvh, uint link) {
+#if defined(__x86_64__) || defined(__aarch64__)
+  size_t start = (size_t)(bvh + (link < CLHOST_BVH_LEAF ? link : CLHOST_BVH_FIRST_TRIANGLE(bvh, link)));
+  __builtin_prefetch((const void *)start), __builtin_prefetch((const void *)(start + 64));
+#endif
+  return link;
+}
+
 // Gives the link of a node's nearest child that is wanted, and leaves the others to wait, the furthest first.
-CLHOST_INLINE uint clhost_bvh_descend(global const clhost_bvh *node, float4 distances, int4 is_wanted, uint2 *stack,
-                                      int *waiting, float best) {
+CLHOST_INLINE uint clhost_bvh_descend(global const clhost_bvh *bvh, uint node, float4 distances, int4 is_wanted,
+                                      uint2 *stack, int *waiting, float best) {
   // Distances that are not negative sort as their bits do. The lowest two are given up to say which child it is.
   uint4 keys = (as_uint4(distances) & 0x7ffffffcu) | (uint4)(0, 1, 2, 3) | ~as_uint4(is_wanted);
-  uint low_a = min(keys.x, keys.y), high_a = max(keys.x, keys.y), low_b = min(keys.z, keys.w), high_b = max(keys.z, keys.w);
-  uint first = min(low_a, low_b), inner_a = max(low_a, low_b), inner_b = min(high_a, high_b), last = max(high_a, high_b);
+  uint low_a = min(keys.x, keys.y), high_a = max(keys.x, keys.y), low_b = min(keys.z, keys.w),
+       high_b = max(keys.z, keys.w);
+  uint first = min(low_a, low_b), inner_a = max(low_a, low_b), inner_b = min(high_a, high_b),
+       last = max(high_a, high_b);
   if (first == CLHOST_BVH_NONE) return clhost_bvh_resume(stack, waiting, best);
-  global const uint *links = (global const uint *)(node + CLHOST_BVH_LINKS);
+  global const uint *links = (global const uint *)(bvh + node + CLHOST_BVH_LINKS);
   uint second = min(inner_a, inner_b), third = max(inner_a, inner_b);
   if (second != CLHOST_BVH_NONE) {
-    if (last != CLHOST_BVH_NONE) stack[(*waiting)++] = (uint2)(links[last & 3], last);
-    if (third != CLHOST_BVH_NONE) stack[(*waiting)++] = (uint2)(links[third & 3], third);
-    stack[(*waiting)++] = (uint2)(links[second & 3], second);
+    if (last != CLHOST_BVH_NONE) stack[(*waiting)++] = (uint2)(clhost_bvh_prefetch(bvh, links[last & 3]), last);
+    if (third != CLHOST_BVH_NONE) stack[(*waiting)++] = (uint2)(clhost_bvh_prefetch(bvh, links[third & 3]), third);
+    stack[(*waiting)++] = (uint2)(clhost_bvh_prefetch(bvh, links[second & 3]), second);
   }
-  return links[first & 3];
+  return clhost_bvh_prefetch(bvh, links[first & 3]);
 }

@@ -19,7 +19,8 @@ kernel void classify(global const void *volume, LATTICE, float level, global uin
   uint word = 0;
   if (at.y >= 0 && at.y < size.y && at.z >= 0 && at.z < size.z) {
     long first = index_of(at, size);
-    for (int k = max(-at.x, 0); k < min(size.x - at.x, 32); k++) word |= (uint)((float)T_LOAD(volume, first + k) < level) << k;
+    for (int k = max(-at.x, 0); k < min(size.x - at.x, 32); k++)
+      word |= (uint)((float)T_LOAD(volume, first + k) < level) << k;
   }
   bits[i] = word;
 }
@@ -72,9 +73,10 @@ kernel void count(global const uint *bits, LATTICE, global uint4 *edges, global 
 
 float3 slope_at(global const void *volume, int3 size, int3 at) {
   int3 low = max(at - 1, (int3)(0)), high = min(at + 1, size - 1);
-  float3 rise = (float3)(value_at(volume, size, (int3)(high.x, at.yz)) - value_at(volume, size, (int3)(low.x, at.yz)),
-                         value_at(volume, size, (int3)(at.x, high.y, at.z)) - value_at(volume, size, (int3)(at.x, low.y, at.z)),
-                         value_at(volume, size, (int3)(at.xy, high.z)) - value_at(volume, size, (int3)(at.xy, low.z)));
+  float3 rise =
+      (float3)(value_at(volume, size, (int3)(high.x, at.yz)) - value_at(volume, size, (int3)(low.x, at.yz)),
+               value_at(volume, size, (int3)(at.x, high.y, at.z)) - value_at(volume, size, (int3)(at.x, low.y, at.z)),
+               value_at(volume, size, (int3)(at.xy, high.z)) - value_at(volume, size, (int3)(at.xy, low.z)));
   return rise / convert_float3(max(high - low, (int3)(1)));
 }
 
@@ -113,7 +115,8 @@ uint vertex_on(global const uint4 *edges, global const ulong2 *starts, int3 word
   uint4 crossed = edges[i];
   uint axis = edge >> 3 & 3, before = (1u << (bit & 31)) - 1;
   return (uint)starts[i].x + popcount(axis == 0 ? crossed.x & before : crossed.x) +
-         (axis > 0 ? popcount(axis == 1 ? crossed.y & before : crossed.y) : 0) + (axis > 1 ? popcount(crossed.z & before) : 0);
+         (axis > 0 ? popcount(axis == 1 ? crossed.y & before : crossed.y) : 0) +
+         (axis > 1 ? popcount(crossed.z & before) : 0);
 }
 
 kernel void make_triangles(global const uint *bits, LATTICE, global const uint4 *edges, global const ulong2 *starts,
@@ -127,9 +130,9 @@ kernel void make_triangles(global const uint *bits, LATTICE, global const uint4 
     int bit = lowest_bit(cubes), found = case_at(rows, bit);
     for (int k = CASES[found][0]; k > 0; k--) {
       uint three = CASES[found][k];
-      triangles[triangle++] = (uint3)(vertex_on(edges, starts, words, i, bit, three),
-                                      vertex_on(edges, starts, words, i, bit, three >> 5),
-                                      vertex_on(edges, starts, words, i, bit, three >> 10));
+      triangles[triangle++] =
+          (uint3)(vertex_on(edges, starts, words, i, bit, three), vertex_on(edges, starts, words, i, bit, three >> 5),
+                  vertex_on(edges, starts, words, i, bit, three >> 10));
     }
   }
 }

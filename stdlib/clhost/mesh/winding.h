@@ -19,13 +19,14 @@ CLHOST_INLINE float clhost_bvh_winding(global const clhost_bvh *bvh, float3 p) {
   for (stack[waiting++] = CLHOST_BVH_ROOT; waiting > 0;) {
     uint link = stack[--waiting];
     if (link >= CLHOST_BVH_LEAF) {
-      CLHOST_BVH_EACH_TRIANGLE(bvh, link, at) angles.x += clhost_bvh_solid_angle(bvh, at, p);
+      CLHOST_BVH_EACH_TRIANGLE (bvh, link, at) angles.x += clhost_bvh_solid_angle(bvh, at, p);
       continue;
     }
     global const clhost_bvh *moments = bvh + link + bvh->bvh_words.y;
     float4 x = clhost_bvh_floats(moments, 0) - p.x, y = clhost_bvh_floats(moments, 1) - p.y;
     float4 z = clhost_bvh_floats(moments, 2) - p.z, squares = x * x + y * y + z * z;
-    float4 facing = x * clhost_bvh_floats(moments, 3) + y * clhost_bvh_floats(moments, 4) + z * clhost_bvh_floats(moments, 5);
+    float4 facing =
+        x * clhost_bvh_floats(moments, 3) + y * clhost_bvh_floats(moments, 4) + z * clhost_bvh_floats(moments, 5);
     int4 is_near = squares <= 4.0f * clhost_bvh_floats(moments, 6);
     squares = max(squares, (float4)(1e-24f));
     angles += is_near ? (float4)(0.0f) : facing / (squares * sqrt(squares));

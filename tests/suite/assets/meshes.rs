@@ -54,7 +54,11 @@ fn what_a_format_cannot_hold_is_refused_and_the_old_file_stays() {
         ("a.glb", "{ positions = p, uvs = p }", "a mesh's uvs are float2, not float3"),
         ("a.glb", "{ positions = p, normals = p:slice(1) }", "the mesh has 3 positions, and 2 in normals"),
         ("a.glb", "{ positions = p, triangles = cl.upload('uint3', { { 0, 1, 3 } }) }", "triangle 0 has the vertex 3"),
-        ("a.glb", "{ positions = p, wet = cl.upload('float', { 0, 0 / 0, 0 }) }", "vertex 1 has a NaN or an infinity in wet"),
+        (
+            "a.glb",
+            "{ positions = p, wet = cl.upload('float', { 0, 0 / 0, 0 }) }",
+            "vertex 1 has a NaN or an infinity in wet",
+        ),
         ("a.stl", "{ positions = p }", "stl holds only triangles"),
     ] {
         project.write("main.lua", format!("local p = cl.buffer('float3', 3) cl.save('{name}', {mesh})"));
@@ -83,7 +87,9 @@ fn a_tools_own_arrays_become_a_mesh() {
         assert!(host.schema().unwrap().inputs[0].is_mesh);
         let selections = [Selection::new("rock"), Selection::new("rock").fit([2; 3])];
         let excerpts = host.read_back(selections).wait(PATIENCE).unwrap().unwrap();
-        let floats = |index: usize, path| excerpts[index].output.member(path).unwrap().array().unwrap().to_vec::<[f32; 4]>().unwrap();
+        let floats = |index: usize, path| {
+            excerpts[index].output.member(path).unwrap().array().unwrap().to_vec::<[f32; 4]>().unwrap()
+        };
         assert_eq!(floats(0, "positions")[1], [2.0, 0.0, 0.0, 0.0]);
         assert_eq!(floats(0, "tangents"), [[1.0, 0.0, 0.0, 1.0]; 3]);
         assert_eq!(floats(0, "colors")[0].map(|lane| (100.0 * lane).round()), [100.0, 50.0, 0.0, 20.0]);
@@ -125,7 +131,9 @@ fn a_restricted_host_keeps_side_files_to_the_project() {
     }
     let builder = Host::builder(project.path("game/main.lua")).restrict(project.path("game"));
     let mut host = builder.file("held.bin", coordinates(1.0)).cache(None).build().unwrap();
-    for (uri, is_allowed) in [("own.bin", true), ("held.bin", true), ("../secret.bin", false), ("%2e%2e%2Fsecret.bin", false)] {
+    for (uri, is_allowed) in
+        [("own.bin", true), ("held.bin", true), ("../secret.bin", false), ("%2e%2e%2Fsecret.bin", false)]
+    {
         project.write("game/a.gltf", gltf(uri));
         match host.run() {
             Ok(_) => assert!(is_allowed, "{uri}"),

@@ -58,6 +58,7 @@ macro_rules! pages {
 pages!(
     readme: "README.md",
     tutorial: "docs/tutorial.md",
+    meshes: "docs/meshes.md",
     preview: "docs/preview.md",
     lua_api: "docs/lua-api.md",
     live_editing: "docs/live-editing.md",

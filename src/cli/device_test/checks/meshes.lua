@@ -36,7 +36,7 @@ local function sum_of_sizes(p)
   return math.abs(p[1]) + math.abs(p[2]) + math.abs(p[3])
 end
 
---- Points whose coordinates are each between 0.3 and 0.42 from 0, so that the nearest point of the mesh is within a face.
+--- Points whose coordinates are each between 0.3 and 0.42 from 0, so that each is nearest to the inside of a face.
 ---@return number[][]
 local function near_faces()
   local numbers = compare.integers(3 * 99, -120, 120)

@@ -139,7 +139,11 @@ local function gather_pieces(formula)
     if operand.element then
       add_buffer(pieces, formula.mentions, operand, k)
     else
-      pass(pieces, (operand.constant or ("global const %s *"):format(operand.searched)) .. " " .. operand.name, "operand" .. k)
+      pass(
+        pieces,
+        (operand.constant or ("global const %s *"):format(operand.searched)) .. " " .. operand.name,
+        "operand" .. k
+      )
     end
   end
   if next(formula.mentions.sampled) then
