@@ -587,7 +587,7 @@ typedef struct clhost_param {
 typedef struct clhost_input {
   // Its name.
   const char *name;
-  // The type that it is converted to, or NULL.
+  // The type that it is converted to; "mesh" for a file of one, or a record with positions; or NULL.
   const char *element_type;
   // Whether the script has no default for it.
   int required;

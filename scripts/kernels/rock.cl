@@ -11,18 +11,21 @@ float rounded_max(float a, float b, float radius) {
   return fmax(a, b) + overlap * overlap / (4 * radius);
 }
 
+// Planes that face any way: a unit normal, and a distance from the middle.
+kernel void choose_cuts(uint seed, global float4 *planes) {
+  float4 draw = clhost_random_uniform(seed, get_global_id(0));
+  float up = 2 * draw.x - 1, out = sqrt(1 - up * up);
+  planes[get_global_id(0)] = (float4)(out * cospi(2 * draw.y), up, out * sinpi(2 * draw.y), 0.55f + 0.25f * draw.z);
+}
+
 // A ball with flat cuts, then cracks and grain.
-kernel void carve(uint seed, int cuts, float wear, float roughness, float cracks, global float *field) {
+kernel void carve(global const float4 *planes, int cuts, uint seed, float wear, float roughness, float cracks,
+                  global float *field) {
   int3 size = (int3)(get_global_size(0), get_global_size(1), get_global_size(2));
   int3 at = (int3)(get_global_id(0), get_global_id(1), get_global_id(2));
   float3 p = 2 * (convert_float3(at) + 0.5f) / convert_float3(size) - 1, squat = p * (float3)(1, 1.3f, 1.1f);
   float distance = length(squat) - 0.88f;
-  for (int cut = 0; cut < cuts; cut++) {
-    float4 draw = clhost_random_uniform(seed, cut);
-    float up = 2 * draw.x - 1, out = sqrt(1 - up * up);
-    float3 normal = (float3)(out * cospi(2 * draw.y), up, out * sinpi(2 * draw.y));
-    distance = rounded_max(distance, dot(squat, normal) - 0.55f - 0.25f * draw.z, wear);
-  }
+  for (int k = 0; k < cuts; k++) distance = rounded_max(distance, dot(squat, planes[k].xyz) - planes[k].w, wear);
   // Noise is slow, and matters only near the surface.
   if (fabs(distance) < 0.25f) {
     float grain = 0, near = fmin(2 - 8 * fabs(distance), 1.0f);

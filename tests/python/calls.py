@@ -57,7 +57,9 @@ def _run(script: str) -> str:
     # Oclgrind tells of races and overruns on stderr.
     variables = os.environ | {"OCLGRIND_DATA_RACES": "1"}
     run = subprocess.run([sys.argv[1], "main.lua"], capture_output=True, text=True, env=variables, check=False)
-    assert run.returncode == 0 and not run.stderr, run.stderr[:3000]
+    # rusticl says this of any kernel that reads a constant table in a branch, as its own `log` does.
+    said = [line for line in run.stderr.splitlines() if "Treating load_kernel_arg in control flow" not in line]
+    assert run.returncode == 0 and not said, run.stderr[:3000]
     return run.stdout
 
 

@@ -168,6 +168,7 @@ for name, contents, cause in [
     ("index.ply", whole[:-4] + struct.pack("<i", 4), "face 1: it has the vertex 4, and there are 4"),
     ("list.ply", ply("ascii", square, strips).replace(b"8 1 2", b"2000000000 1 2"), "no room for a list of 2000000000"),
     ("type.ply", whole.replace(b"float y", b"real y"), "line 7: 'real' is not one of PLY's types"),
+    ("wide.ply", ply("ascii", ("vertex", ["int a"] * 1001, [])), "up to 1000 properties"),
     ("header.ply", whole[:40], "end_header"),
     ("flat.ply", whole.replace(b"float z", b"float w"), "no vertices with x, y and z"),
 ]:
@@ -187,10 +188,12 @@ def solid(name, halves):
 for name, contents in {
     "binary.stl": binary,
     "like a bitmap.STL": b"BM" + binary[2:] + b"\0\0",
+    "uncounted.stl": binary[:80] + bytes(4) + facets,
     "text.stl": solid("", HALVES),
     "upper.stl": solid(" a", HALVES).upper().replace("\n", "\r\n"),
 }.items():
     loads(file(name, contents), is_the_square)
+loads(file("longer.stl", binary + facets), is_the_square, warns="says 2 triangles, and has room for 4")
 two = solid(" left part", HALVES[:1]) + solid(" right", HALVES[1:])
 loads(file("two.stl", two), has(positions=SQUARE, parts=["left part", "right"]))
 for name, contents, cause in [

@@ -36,7 +36,7 @@ fn a_forced_quirk_changes_the_commands_and_not_the_result() {
 fn a_word_that_is_no_flag_does_not_reach_a_compiler_that_would_crash() {
     let project = Project::script(
         r#"local source, out = "kernel void k(global int *p) { *p = N; }", cl.buffer("int", 1)
-        cl.source(source, { options = "-D N=7 -U M" }).k(1, out)
+        cl.source(source, { options = "-D N=7" }).k(1, out)
         assert(out:get(0) == 7)
         cl.source(source, { options = "-DN=1 cl-mad-enable" })"#,
     );

@@ -51,7 +51,7 @@ pub(super) fn read(
         Format::Glb | Format::Gltf => gltf::read(bytes, options, side_files, doubts)?,
         Format::Obj => obj::read(bytes, doubts)?,
         Format::Ply => ply::read(bytes, doubts)?,
-        Format::Stl => stl::read(bytes)?,
+        Format::Stl => stl::read(bytes, doubts)?,
         other => return Err(other.left_out()),
     };
     finish(mesh, options)

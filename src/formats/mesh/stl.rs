@@ -11,7 +11,7 @@ use super::{
 use crate::{
     data::{Scalar, lossy_text},
     error::{Error, Result, counted},
-    formats::io_error,
+    formats::{Doubts, io_error},
 };
 
 /// A binary file has 80 free bytes and a count. Then each triangle has a normal, three corners and two spare bytes.
@@ -41,10 +41,16 @@ impl Welder {
 }
 
 /// Binary files may begin with "solid" too, so their size is what tells them from text.
-pub fn read(bytes: &[u8]) -> Result<Mesh> {
+pub fn read(bytes: &[u8], doubts: &mut Doubts) -> Result<Mesh> {
     let count = bytes.get(HEADER - 4..HEADER).map(|count| bytemuck::pod_read_unaligned::<u32>(count) as usize);
     let room = bytes.len().saturating_sub(HEADER) / FACET;
     if let Some(count) = count.filter(|&count| count <= room) {
+        // Tools that write as they go leave the count at 0.
+        let count = if count == 0 { room } else { count };
+        if count < room {
+            doubts
+                .push(format!("it says {}, and has room for {room}; the rest is left out", counted(count, "triangle")));
+        }
         return read_binary(&bytes[HEADER..][..count * FACET]);
     }
     let text = lossy_text(bytes);

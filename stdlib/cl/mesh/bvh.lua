@@ -87,7 +87,7 @@ function M.over(who, positions, triangles)
   local spans <close> = target.scratch("uint2", items)
   local totals <close> = target.scratch("uint", items)
   program.split(target.items(items), places, count, splits, spans)
-  program.choose(target.items(items), splits, spans, count, items, totals)
+  program.choose(target.items(items), splits, spans, items, totals)
 
   local all_nodes = NODE * count_up(totals)
   local header = { HEADER + 2 * all_nodes, all_nodes, 0, 0 }

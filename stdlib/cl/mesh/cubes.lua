@@ -4,7 +4,7 @@
 -- only on that face's corners, so two cubes always agree on the face between them, and the surface has no holes.
 local cubes = {}
 
-local MOST_TRIANGLES = 5
+local ROW = 6
 
 ---@param a integer
 ---@param b integer a corner next to it
@@ -70,9 +70,9 @@ local function triangulate(loop, first, last)
   end
 end
 
---- OpenCL C for `CASES`, whose rows are a count and then the triangles.
+--- The bytes of a row of six ushorts for each case: a count, and then the triangles.
 ---@return string
-function cubes.declare()
+function cubes.tabulate()
   local rows = {}
   for case = 0, 255 do
     local following, triangles = outline(case), {}
@@ -85,9 +85,10 @@ function cubes.declare()
       local more = #loop > 0 and assert(triangulate(loop, 1, #loop)) or {}
       table.move(more, 1, #more, #triangles + 1, triangles)
     end
-    rows[case + 1] = ("{%d, %s}"):format(#triangles, table.concat(triangles, ", "))
+    local row = ("H"):rep(1 + #triangles):pack(#triangles, table.unpack(triangles))
+    rows[case + 1] = row .. ("\0"):rep(2 * ROW - #row)
   end
-  return ("constant ushort CASES[256][%d] = {%s};\n"):format(MOST_TRIANGLES + 1, table.concat(rows, ", "))
+  return table.concat(rows)
 end
 
 return cubes

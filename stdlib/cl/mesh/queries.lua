@@ -33,10 +33,10 @@ end
 ---@param options any
 ---@return number limit
 local function limit_of(who, tree, options)
+  local limit = expect.options(who, options, { "limit" }).limit or math.huge
   if not expect.is_buffer(tree) or types.of(tree.type).name ~= "clhost_bvh" then
     expect.fail("%s takes what mesh.bvh gives as its first argument, not %s", who, expect.show(tree))
   end
-  local limit = expect.options(who, options, { "limit" }).limit or math.huge
   return limit == math.huge and limit or expect.number(who, "limit", limit, 0)
 end
 

@@ -1,4 +1,5 @@
 -- Meshes of a volume's level surface, and of a picture of heights.
+local cl = require "cl"
 local cubes = require "cl.mesh.cubes"
 local expect = require "cl.private.expect"
 local given = require "cl.mesh.given"
@@ -39,9 +40,8 @@ function M.from_volume(volume, options, ...)
     return room_for_mesh(0, 0)
   end
   local low, sides = given.box(who, options.bounds or { { 0, 0, 0 }, size })
-  local program = target.once("mesh volume " .. element.name, function()
-    return target.build("mesh/volume.cl", types.declare("T", element) .. cubes.declare())
-  end)
+  local program = target.build("mesh/volume.cl", types.declare("T", element))
+  local cases <close> = cl.upload("ushort", target.once("mesh cubes", cubes.tabulate))
 
   local words = { target.tiles(size[1] + 2 * rim, SAMPLES_A_WORD), size[2] + 2 * rim, size[3] + 2 * rim }
   local count = shapes.count(words)
@@ -49,7 +49,7 @@ function M.from_volume(volume, options, ...)
   local edges <close> = target.scratch("uint4", count)
   local starts <close> = target.scratch("ulong2", count + 1)
   program.classify(target.items(count), volume, size, rim, words, level, bits)
-  program.count(target.items(count + 1), bits, size, rim, words, edges, starts)
+  program.count(target.items(count + 1), cases, bits, size, rim, words, edges, starts)
   local vertices, triangles = table.unpack(scan.scan(starts, { exclusive = true, into = starts }):get(count))
   if vertices > given.MOST_VERTICES then
     expect.fail("%s makes at most 2^30 vertices, and this surface has %d", who, vertices)
@@ -59,7 +59,7 @@ function M.from_volume(volume, options, ...)
   local cell, positions, normals =
     { sides[1] / size[1], sides[2] / size[2], sides[3] / size[3] }, mesh.positions, mesh.normals
   program.make_vertices(range, volume, size, rim, words, level, bits, edges, starts, low, cell, positions, normals)
-  program.make_triangles(range, bits, size, rim, words, edges, starts, mesh.triangles)
+  program.make_triangles(range, cases, bits, size, rim, words, edges, starts, mesh.triangles)
   return mesh
 end
 

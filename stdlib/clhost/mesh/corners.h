@@ -27,13 +27,14 @@ bool read_corners(MESH, uint index, Corners *corners) {
   return is_usable(corners->a) && is_usable(corners->b) && is_usable(corners->c);
 }
 
-// Mixes a point into a hash. Adding zero makes -0 the same as 0.
+// Adding zero makes -0 the same as 0.
+uint3 bits_of(float3 p) { return as_uint3(p + 0.0f); }
+
+// Mixes a point into a hash.
 uint hash_point(uint hash, float3 p) {
-  uint3 bits = as_uint3(p + 0.0f);
+  uint3 bits = bits_of(p);
   hash = (hash ^ bits.x) * 0x9e3779b1u, hash ^= hash >> 15;
   hash = (hash ^ bits.y) * 0x85ebca6bu, hash ^= hash >> 13;
   hash = (hash ^ bits.z) * 0xc2b2ae35u;
   return hash ^ hash >> 16;
 }
-
-bool is_same_point(float3 p, float3 q) { return p.x == q.x && p.y == q.y && p.z == q.z; }

@@ -37,8 +37,8 @@ typedef struct {
 // Splits a span, then both halves, and with room to spare the longest of what that leaves. Spare children are empty.
 void find_children(global const uint *splits, Span whole, Span *children) {
   uint ranks[4] = {whole.count, 0, 0, 0};
-  Span empty = {0, 0, 0};
-  children[0] = whole, children[1] = children[2] = children[3] = empty;
+  children[0] = whole;
+  for (int k = 1; k < 4; k++) children[k].first = children[k].count = children[k].number = 0;
   for (int made = 1; made < 4; made++) {
     int next = 0;
     for (int k = 1; k < made; k++) next = ranks[k] > ranks[next] ? k : next;
@@ -53,10 +53,10 @@ void find_children(global const uint *splits, Span whole, Span *children) {
 }
 
 // Walks down from the root to learn whether binary node i is kept.
-kernel void choose(global const uint *splits, global const uint2 *spans, uint count, uint items, global uint *is_kept) {
+kernel void choose(global const uint *splits, global const uint2 *spans, uint items, global uint *is_kept) {
   uint i = get_global_id(0);
   if (i >= items) return;
-  Span span = {0, count, 0}, children[4];
+  Span span = {0, spans[0].y, 0}, children[4];
   for (uint own = spans[i].y; own > MOST_IN_A_LEAF && span.count > own;) {
     find_children(splits, span, children);
     for (int k = 0; k < 4; k++) {

@@ -12,7 +12,7 @@ kernel void weld(global const float3 *positions, uint count, global uint *table,
   for (uint slot = hash_point(0, p); is_usable(p); slot++) {
     uint taken = atomic_cmpxchg(table + (slot & mask), 0, i + 1);
     if (taken == 0) break;
-    if (is_same_point(positions[taken - 1], p)) {
+    if (all(positions[taken - 1] == p)) {
       leader = taken - 1;
       break;
     }

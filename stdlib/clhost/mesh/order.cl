@@ -33,12 +33,14 @@ kernel void locate(MESH, uint count, float3 low, float scale, global ulong *keys
 kernel void choose(MESH, uint count, global const ulong *keys, global const uint *order, global uint *is_kept) {
   uint i = get_global_id(0);
   if (i >= count) return;
-  bool keeps = keys[i] != UNUSABLE;
+  uint keeps = keys[i] != UNUSABLE;
   if (keeps && i > 0 && keys[i] == keys[i - 1]) {
     Corners s, t;
     read_corners(positions, vertex_count, triangles, order[i - 1], &s);
     read_corners(positions, vertex_count, triangles, order[i], &t);
-    keeps = !(is_same_point(s.a, t.a) && is_same_point(s.b, t.b) && is_same_point(s.c, t.c));
+    // By their bits, because Oclgrind 21.10 makes 255 of a negated comparison here.
+    uint3 differences = (bits_of(s.a) ^ bits_of(t.a)) | (bits_of(s.b) ^ bits_of(t.b)) | (bits_of(s.c) ^ bits_of(t.c));
+    keeps = min(differences.x | differences.y | differences.z, 1u);
   }
   is_kept[i] = keeps;
 }

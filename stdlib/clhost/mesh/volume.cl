@@ -1,4 +1,4 @@
-// Marching cubes, 32 samples of a row at a time. Needs T, the volume's elements, and CASES (see cl/mesh/cubes.lua).
+// Marching cubes, 32 samples of a row at a time. Needs T, the volume's elements. `cases` is from cl/mesh/cubes.lua.
 //
 // The lattice is the volume with `rim` more samples, all outside, on each side. A word has a bit for each of 32 of its
 // samples. Each sample owns the three edges that lead from it along x, y and z, and a vertex on each that is crossed.
@@ -50,13 +50,16 @@ uint crossed_cubes(ulong4 rows, LATTICE, int3 at) {
 
 int lowest_bit(uint bits) { return 31 - clz(bits & -bits); }
 
-int case_at(ulong4 rows, int bit) {
+// The count of a cube's triangles, and then each of them.
+global const ushort *case_at(global const ushort *cases, ulong4 rows, int bit) {
   ulong4 pairs = rows >> bit & 3;
-  return pairs.x | pairs.y << 2 | pairs.z << 4 | pairs.w << 6;
+  return cases + 6 * (pairs.x | pairs.y << 2 | pairs.z << 4 | pairs.w << 6);
 }
 
-// For each word: which edges are crossed along each axis; and how many vertices and triangles it has.
-kernel void count(global const uint *bits, LATTICE, global uint4 *edges, global ulong2 *counts) {
+// For each word: which edges are crossed along each axis, with a byte for each axis that counts those of the axes before
+// it; and how many vertices and triangles it has.
+kernel void count(global const ushort *cases, global const uint *bits, LATTICE, global uint4 *edges,
+                  global ulong2 *counts) {
   long i = get_global_id(0);
   if (i == cell_count(words)) counts[i] = (ulong2)(0);
   if (i >= cell_count(words)) return;
@@ -65,10 +68,11 @@ kernel void count(global const uint *bits, LATTICE, global uint4 *edges, global 
   uint along_x = (uint)(rows.x ^ rows.x >> 1) & with_successor(size, rim, words, at);
   uint along_y = rows.x ^ rows.y, along_z = rows.x ^ rows.z, triangles = 0;
   for (uint cubes = crossed_cubes(rows, size, rim, words, at); cubes != 0; cubes &= cubes - 1) {
-    triangles += CASES[case_at(rows, lowest_bit(cubes))][0];
+    triangles += *case_at(cases, rows, lowest_bit(cubes));
   }
-  edges[i] = (uint4)(along_x, along_y, along_z, 0);
-  counts[i] = (ulong2)(popcount(along_x) + popcount(along_y) + popcount(along_z), triangles);
+  uint before_y = popcount(along_x), before_z = before_y + popcount(along_y);
+  edges[i] = (uint4)(along_x, along_y, along_z, before_y << 8 | before_z << 16);
+  counts[i] = (ulong2)(before_z + popcount(along_z), triangles);
 }
 
 float3 slope_at(global const void *volume, int3 size, int3 at) {
@@ -112,24 +116,23 @@ kernel void make_vertices(global const void *volume, LATTICE, float level, globa
 uint vertex_on(global const uint4 *edges, global const ulong2 *starts, int3 words, long i, int bit, uint edge) {
   bit += edge & 1;
   i += (bit >> 5) + ((edge >> 1 & 1) + (long)(edge >> 2 & 1) * words.y) * words.x;
-  uint4 crossed = edges[i];
+  global const uint *crossed = (global const uint *)(edges + i);
   uint axis = edge >> 3 & 3, before = (1u << (bit & 31)) - 1;
-  return (uint)starts[i].x + popcount(axis == 0 ? crossed.x & before : crossed.x) +
-         (axis > 0 ? popcount(axis == 1 ? crossed.y & before : crossed.y) : 0) +
-         (axis > 1 ? popcount(crossed.z & before) : 0);
+  return (uint)starts[i].x + (crossed[3] >> 8 * axis & 255) + popcount(crossed[axis] & before);
 }
 
-kernel void make_triangles(global const uint *bits, LATTICE, global const uint4 *edges, global const ulong2 *starts,
-                           global uint3 *triangles) {
+kernel void make_triangles(global const ushort *cases, global const uint *bits, LATTICE, global const uint4 *edges,
+                           global const ulong2 *starts, global uint3 *triangles) {
   long i = get_global_id(0);
   if (i >= cell_count(words) || starts[i].y == starts[i + 1].y) return;
   int3 at = cell_at(i, words);
   ulong4 rows = read_rows(bits, words, at);
   uint triangle = starts[i].y;
   for (uint cubes = crossed_cubes(rows, size, rim, words, at); cubes != 0; cubes &= cubes - 1) {
-    int bit = lowest_bit(cubes), found = case_at(rows, bit);
-    for (int k = CASES[found][0]; k > 0; k--) {
-      uint three = CASES[found][k];
+    int bit = lowest_bit(cubes);
+    global const ushort *found = case_at(cases, rows, bit);
+    for (int k = found[0]; k > 0; k--) {
+      uint three = found[k];
       triangles[triangle++] =
           (uint3)(vertex_on(edges, starts, words, i, bit, three), vertex_on(edges, starts, words, i, bit, three >> 5),
                   vertex_on(edges, starts, words, i, bit, three >> 10));

@@ -105,6 +105,8 @@ local buffer, grid = cl.buffer("int", 4), cl.buffer("float", { 4, 4 })
 local program = cl.source "typedef struct { int a; } S; kernel void k(global S *s) {}"
 local timed = cl.with(cl.queue { profile = true }, buffer.fill, buffer, 1)
 timed:wait()
+cl.save("full.obj", "v 0 0 0 1 1 1\nv 1 0 0\nv 0 1 0\nvt 0 0\nf 1/1 2/1 3/1")
+local loaded_mesh = cl.load("full.obj", { tangents = true })
 local objects = {
   ["cl.Buffer"] = members(buffer),
   ["cl.Device"] = members(cl.device()),
@@ -117,6 +119,8 @@ local objects = {
   ["cl.Error"] = members(cl.error()),
   ["cl.View"] = buffer:map(members),
   ["cl.Timing"] = timed:timing(),
+  ["cl.Mesh"] = loaded_mesh,
+  ["cl.Hits"] = require("cl.mesh").closest(require("cl.mesh").bvh(loaded_mesh), loaded_mesh.positions),
 }
 compare("cl.Type.fields", fields(classes["cl.Type"].fields.fields), cl.type(program, "S").fields[1])
 

@@ -17,6 +17,8 @@ pub const TYPES: [(Scalar, [&str; 2]); 8] = [
     (Scalar::Double, ["double", "float64"]),
 ];
 
+const MOST_COLUMNS: usize = 1000;
+
 /// One property of every row.
 pub struct Column {
     pub name: String,
@@ -143,6 +145,9 @@ impl File {
             (["format", "binary_big_endian", _], _) => body.is_big_endian = Some(true),
             (["element", name, rows], _) => {
                 self.tables.push(Table { name: name.to_string(), rows: number(rows)?, columns: Vec::new() });
+            }
+            (["property", ..], Some(table)) if table.columns.len() == MOST_COLUMNS => {
+                return Err(Error::invalid(format!("an element may have up to {MOST_COLUMNS} properties")));
             }
             (["property", "list", length, scalar, _], Some(table)) => {
                 table.columns.push(column(scalar_named(scalar)?, Some((scalar_named(length)?, Vec::new()))));
