@@ -72,6 +72,21 @@ fn numbers<'a, const N: usize>(words: impl Iterator<Item = &'a str>, least: usiz
     Ok((found, count))
 }
 
+/// A corner's indices, with 0 for any that is left out. Most of a file is these, and one pass over the bytes is quickest.
+fn indices(word: &str) -> Option<[i64; 3]> {
+    let (mut found, mut kind, mut size, mut sign) = ([0; 3], 0, 0, 1);
+    for byte in word.bytes() {
+        match byte {
+            b'0'..=b'9' => size = Some(10 * size + i64::from(byte - b'0')).filter(|&size| size <= i32::MAX.into())?,
+            b'-' if size == 0 => sign = -1,
+            b'/' if kind < 2 => (found[kind], kind, size, sign) = (sign * size, kind + 1, 0, 1),
+            _ => return None,
+        }
+    }
+    found[kind] = sign * size;
+    Some(found)
+}
+
 impl Reader {
     fn statement(&mut self, text: &str, line: usize) -> Result<()> {
         let mut words = text.split_ascii_whitespace().take_while(|word| !word.starts_with('#'));
@@ -108,14 +123,13 @@ impl Reader {
         let (first, counts) = (self.corners.len(), [self.positions.len(), self.uvs.len(), self.normals.len()]);
         for word in words {
             let mut corner = [ABSENT; 3];
-            for (kind, text) in word.splitn(3, '/').enumerate().filter(|&(kind, text)| kind == 0 || !text.is_empty()) {
-                let index: i32 =
-                    text.parse().map_err(|_| Error::invalid(format!("{} is not a corner", quoted(word))))?;
-                let from_one = if index < 0 { counts[kind] as i64 + 1 + i64::from(index) } else { index.into() };
+            let indices = indices(word).ok_or_else(|| Error::invalid(format!("{} is not a corner", quoted(word))))?;
+            for (kind, index) in indices.into_iter().enumerate() {
+                let from_one = if index < 0 { counts[kind] as i64 + 1 + index } else { index };
                 match from_one {
-                    // Some exporters write 0 for a UV or a normal that a corner lacks.
+                    // Some exporters also write 0 for a UV or a normal that a corner lacks.
                     0 if index == 0 && kind > 0 => continue,
-                    ..1 => return Err(no_such(kind, index.into(), counts[kind])),
+                    ..1 => return Err(no_such(kind, index, counts[kind])),
                     _ if from_one as usize > self.greatest[kind].0 => self.greatest[kind] = (from_one as usize, line),
                     _ => {}
                 }
