@@ -4,9 +4,16 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 CLHOST := $(TARGET)/release/clhost
 VENV := $(TARGET)/venv
 WINDOWS := x86_64-pc-windows-gnu
+# The command and the C libraries.
+NATIVE := --workspace --exclude clhost-python
 PREFIX ?= /usr/local
 
-.PHONY: run install dist test test-sample browser windows package targets api memcheck cycles soak bench lint
+# What the wheel is built with.
+PROFILE ?= release
+PYTHON_SOURCES := benches integrations python tools
+
+.PHONY: run install dist wheel blender love test test-sample test-tools browser windows package targets api memcheck
+.PHONY: cycles soak bench bench-tools lint
 
 ## Bakes the terrain into out/.
 run:
@@ -16,16 +23,34 @@ run:
 
 ## Installs the command, the C libraries, their header and a pkg-config file.
 install:
-	$(CARGO) build --release --locked --workspace
+	$(CARGO) build --release --locked $(NATIVE)
 	tools/install $(TARGET)/release "$(PREFIX)" "$(DESTDIR)"
 
 ## Packs a Linux tarball and a Windows zip into target/dist, and tries each. Needs zip, MinGW and Wine.
 dist:
-	$(CARGO) build --release --locked --workspace
+	$(CARGO) build --release --locked $(NATIVE)
 	CARGO="$(CARGO)" tools/dist linux $(TARGET)/release $(TARGET)/dist
 	rustup --quiet target add $(WINDOWS)
-	$(CARGO) build --release --locked --workspace --target $(WINDOWS)
+	$(CARGO) build --release --locked $(NATIVE) --target $(WINDOWS)
 	CARGO="$(CARGO)" tools/dist windows $(TARGET)/$(WINDOWS)/release $(TARGET)/dist
+
+## Builds the Python wheel into target/wheels. FOR=windows cross-builds it, and needs MinGW.
+wheel: $(VENV)/ready
+	$(if $(filter windows,$(FOR)),rustup --quiet target add $(WINDOWS))
+	CARGO="$(CARGO)" $(VENV)/bin/python tools/build_wheel.py $(TARGET)/wheels --profile $(PROFILE) \
+		$(if $(filter windows,$(FOR)),--target $(WINDOWS))
+
+# The one that has just been built.
+WHEEL = $$(ls -t $(TARGET)/wheels/*.whl | head -n 1)
+
+## Zips the Blender add-on with that wheel, into target/blender.
+blender: wheel
+	$(PYTHON) tools/pack_blender.py $(WHEEL) $(TARGET)/blender
+
+## Plays examples/love. Needs LÖVE.
+love:
+	$(CARGO) build --release --locked $(NATIVE)
+	love examples/love
 
 ## Tests on the default device. DRIVERS="pocl rusticl intel m1" tests on each of those instead, and DRIVERS=all on all.
 test:
@@ -36,6 +61,13 @@ test:
 ## A few minutes' worth of the tests on PoCL 7, Intel's CPU runtime and the stand-in's devices.
 test-sample:
 	@CARGO="$(CARGO)" tools/test --sample
+
+## A debug build of the wheel, in a new environment; the add-on in Blender; and the LÖVE game. Needs Python 3.11.
+test-tools:
+	$(CARGO) build --locked $(NATIVE)
+	$(MAKE) blender PROFILE=dev
+	CLHOST_BUILT=$(abspath $(TARGET))/debug CLHOST_BLENDER_ZIP=$$(ls -t $(abspath $(TARGET))/blender/*.zip | head -n 1) \
+		PYTHON="$(PYTHON)" tools/with-wheel $(WHEEL) -m pytest $(PYTEST)
 
 ## The preview, in a headless Chromium. Needs Node.js.
 browser: node_modules/.package-lock.json
@@ -97,6 +129,10 @@ bench: $(TARGET)/raw $(VENV)/ready
 	$(CARGO) bench --locked --bench snapshot --bench tick --bench inputs --bench outputs
 	$(CARGO) bench --locked --bench tick -- isolated
 
+## An idle tick from Python, and a large mesh through the Blender add-on.
+bench-tools: wheel
+	PYTHON="$(PYTHON)" tools/with-wheel $(WHEEL) benches/in_tools.py
+
 ## Needs the tools that .ci/run installs.
 lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	$(CARGO) fmt --all --check
@@ -109,11 +145,11 @@ lint: $(TARGET)/raw $(VENV)/ready node_modules/.package-lock.json
 	stylua --check benches examples scripts src stdlib tests
 	luacheck --quiet benches examples scripts src stdlib tests
 	lua-language-server --check . --checklevel Warning --logpath $(TARGET)/luals
-	$(VENV)/bin/ruff format --check benches tests/python tools
-	$(VENV)/bin/ruff check benches tests/python tools
-	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy benches tools
+	$(VENV)/bin/ruff format --check $(PYTHON_SOURCES) tests
+	$(VENV)/bin/ruff check $(PYTHON_SOURCES) tests
+	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy $(PYTHON_SOURCES)
 	npm run --silent lint
-	shellcheck .ci/run examples/tiles/bake fuzz/run tests/stand_in/build $(filter-out tools/public-api %.py,$(wildcard tools/*))
+	shellcheck .ci/run examples/tiles/bake fuzz/run tests/stand_in/build $(filter-out tools/public-api tools/__pycache__ %.py,$(wildcard tools/*))
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --silent

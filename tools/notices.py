@@ -18,9 +18,9 @@ def output(*command: str) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
 
 
-def linked_crates(target: str) -> set[tuple[str, str]]:
-    """The name and version of each crate whose code is in the command or the C library."""
-    options = ["--workspace", "--target", target, "--edges", "normal,no-proc-macro", "--prefix", "none"]
+def linked_crates(target: str, package: str) -> set[tuple[str, str]]:
+    """The name and version of each crate whose code is in the command or in `package`."""
+    options = ["-p", "clhost", "-p", package, "--target", target, "--edges", "normal,no-proc-macro", "--prefix", "none"]
     return set(re.findall(r"^(\S+) v(\S+)", output(CARGO, "tree", "--locked", *options), re.MULTILINE))
 
 
@@ -41,10 +41,10 @@ def lua_notice(crates: list[dict[str, Any]]) -> str:
     return header.parent.name + "\n\n" + re.sub(r"^\* ?", "", comment, flags=re.MULTILINE).strip()
 
 
-def main(target: str, folder: Path) -> None:
+def write(target: str, package: str, folder: Path) -> None:
     crates = json.loads(output(CARGO, "metadata", "--locked", "--format-version", "1"))["packages"]
     rust_docs = Path(output("rustc", "--print", "sysroot").strip()) / "share/doc/rust"
-    linked = linked_crates(target)
+    linked = linked_crates(target, package)
     others = [crate for crate in crates if crate["source"] and (crate["name"], crate["version"]) in linked]
     notices = [lua_notice(crates), *(crate_notice(crate, rust_docs / "licenses") for crate in others)]
 
@@ -56,4 +56,4 @@ def main(target: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    write(sys.argv[1], "clhost-capi", Path(sys.argv[2]))

@@ -27,6 +27,8 @@ pub struct LoadOptions {
     pub as_image: bool,
     /// It has to be a mesh.
     pub as_mesh: bool,
+    /// It is in a record that a tool has supplied.
+    pub is_member: bool,
     /// The most bytes that the device takes in one piece.
     pub largest: Option<usize>,
 }

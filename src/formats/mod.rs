@@ -59,7 +59,7 @@ pub(crate) use incoming::Incoming;
 pub(crate) use json::array as array_of;
 pub(crate) use load::{Contents, Doubts, LoadOptions, SideFiles, load, load_bytes, whole_file};
 pub(crate) use mesh::{from_record as mesh_of, stand_in as stand_in_mesh};
-pub(crate) use npy::{data as npy_data, write as write_npy};
+pub(crate) use npy::{data as npy_data, supplied as supplied_npy, write as write_npy};
 pub(crate) use outgoing::{Outgoing, bands};
 pub(crate) use plan::{Form, Plan};
 pub(crate) use save::{Data, Written, save_array, save_bytes, save_value};

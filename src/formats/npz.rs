@@ -13,7 +13,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::Sim
 
 use super::{
     Contents, Data, Doubts, LoadOptions, io_error, json,
-    npy::{self, Layout, Opened},
+    npy::{self, Layout, Opened, usual_lanes},
     picture::read_error,
 };
 use crate::{
@@ -40,14 +40,6 @@ fn codec(error: ZipError) -> Error {
     match error {
         ZipError::Io(error) => read_error(error),
         other => Error::new(format!("it is cut short or damaged ({other})")),
-    }
-}
-
-/// In a record, a last axis of 2 to 4 is lanes, and so is a fourth.
-fn usual_lanes(axes: &[usize]) -> usize {
-    match *axes {
-        [_, .., lanes @ 2..=4] | [_, _, _, lanes] => lanes,
-        _ => 1,
     }
 }
 

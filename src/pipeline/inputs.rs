@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Pipeline, Setting};
 use crate::{
-    data::{Array, BorrowedArray, Bytes, Digest, Shape, Strides, Type, Value, digest},
+    data::{Array, BorrowedArray, Bytes, Digest, Scalar, Shape, Strides, Type, Value, digest},
     driver::DeviceArray,
     error::{Error, Result},
     formats::{Hints, Meaning},
@@ -52,6 +52,9 @@ pub enum Input {
     Value(Value),
     /// Named inputs, which the script gets as one table. A name such as `faces/part` is in a table within that.
     Record(BTreeMap<String, Input>),
+    /// See [`Input::npy`].
+    #[non_exhaustive]
+    Npy(BorrowedArray),
 }
 
 /// All of an [`Input`] but its bytes, which cross to another process in shared memory.
@@ -63,6 +66,7 @@ pub enum InputForm {
     Borrowed(Type, Shape, Strides),
     WithMeaning(Box<InputForm>, Meaning),
     Record(BTreeMap<String, InputForm>),
+    Npy,
 }
 
 impl Input {
@@ -75,6 +79,13 @@ impl Input {
     /// Whether [`file_with`](Self::file_with) has an option of this name, such as `separator`, `bits` or `shape`.
     pub fn is_file_option(name: &str) -> bool {
         name == "shape" || Hints::NAMES.contains(&name)
+    }
+
+    /// An array as NumPy saves it: the contents of a `.npy` file, which are borrowed and read on the host's thread.
+    /// The type that the script asks for decides whether its last axis is lanes. It then converts as an array does.
+    pub fn npy(contents: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
+        let length = contents.as_ref().len();
+        BorrowedArray::new(contents, Scalar::UChar.into(), length.into(), Strides::default()).map(Self::Npy)
     }
 
     /// Says whether it holds pixels or numbers. A script that says so itself has the last word.
@@ -126,6 +137,7 @@ impl Input {
                 let (ty, shape, strides, bytes) = array.parts();
                 Some((InputForm::Borrowed(ty.clone(), shape, strides), vec![bytes]))
             }
+            Self::Npy(contents) => Some((InputForm::Npy, vec![contents.parts().3])),
             Self::WithMeaning(input, meaning) => {
                 input.to_parts().map(|(form, bytes)| (InputForm::WithMeaning(form.into(), *meaning), bytes))
             }
@@ -149,6 +161,11 @@ impl Input {
             InputForm::Array(ty, shape) => Array::over(ty, shape, next()?).map(Self::Array),
             InputForm::Borrowed(ty, shape, strides) => {
                 BorrowedArray::over(ty, shape, strides, next()?).map(Self::Borrowed)
+            }
+            InputForm::Npy => {
+                let contents = next()?;
+                BorrowedArray::over(Scalar::UChar.into(), contents.len().into(), Strides::default(), contents)
+                    .map(Self::Npy)
             }
             InputForm::WithMeaning(form, meaning) => Ok(Self::from_parts(*form, bytes)?.with_meaning(meaning)),
             InputForm::Record(forms) => {

@@ -71,6 +71,7 @@ impl Pipeline {
             }
             Input::Array(array) => converted(&|| Ok(array.clone())),
             Input::Borrowed(array) => converted(&|| array.gather()),
+            Input::Npy(contents) => converted(&|| formats::supplied_npy(contents.parts().3, options)?.into_array()),
             Input::Device(array) => {
                 let memory = self.compute.work().adopt(array)?;
                 let is_as_wanted = options.ty.as_ref().is_none_or(|ty| ty == array.ty()) && !options.srgb;
@@ -83,6 +84,7 @@ impl Pipeline {
             Input::Value(value) if options.wants_an_array() => converted(&|| formats::array_of(value, options)),
             Input::Value(value) => Ok(Payload::Value(value.clone())),
             Input::Record(members) => {
+                let options = &LoadOptions { is_member: true, ..options.clone() };
                 let mut put = |path: &str, member: &Input| {
                     let (name, contents) = (format!("{name}/{path}"), digest(&[&contents, path.as_bytes()]));
                     let put = self.put_on_device(files, &name, (member, contents), options, doubts);
@@ -112,13 +114,18 @@ impl Pipeline {
     }
 
     /// The members of a mesh that the client has supplied, by their paths, to be checked and converted together.
-    fn in_host_memory(&self, members: &BTreeMap<String, Input>) -> Result<BTreeMap<String, Contents<'static>>> {
+    fn in_host_memory<'a>(&self, members: &'a BTreeMap<String, Input>) -> Result<BTreeMap<String, Contents<'a>>> {
         let mut all = BTreeMap::new();
         for (path, member) in members {
             let work = self.compute.work();
             let contents = match member.without_meaning().0 {
                 Input::Array(array) => Contents::Array(array.clone().into()),
                 Input::Borrowed(array) => Contents::Array(array.gather()?.into()),
+                Input::Npy(contents) => {
+                    let options = LoadOptions { is_member: true, ..LoadOptions::default() };
+                    let array = formats::supplied_npy(contents.parts().3, &options);
+                    Contents::Array(array.map_err(|error| error.within(format_args!("member '{path}'")))?)
+                }
                 Input::Device(array) => Contents::Array(work.read(&work.adopt(array)?, Part::Whole)?.into()),
                 Input::Value(value) => Contents::Value(value.clone()),
                 Input::Record(inner) => {

@@ -35,11 +35,12 @@ impl Pipeline {
         let supplied = self.inputs.borrow().get(name).cloned()?;
         let input = supplied.input();
         let ((input, by_client), wanted) = (input.without_meaning(), options.ty.as_ref()?);
+        let npy = if let Input::Npy(it) = input { formats::supplied_npy(it.parts().3, options).ok() } else { None };
         let form = match input {
             Input::Array(array) => Some((array.ty(), array.shape())),
             Input::Borrowed(array) => Some((array.parts().0, array.parts().1)),
             Input::Device(array) => Some((array.ty(), array.shape())),
-            _ => None,
+            _ => npy.as_ref().map(|array| (array.ty(), array.shape())),
         };
         match (options.meaning, by_client) {
             (Some(asked), Some(given)) if asked != given && form.is_none_or(|(ty, _)| ty != wanted) => {

@@ -10,7 +10,7 @@ use crate::{
     data::{Array, Element, Shape, Type, Value},
     driver::DeviceArray,
     error::{Error, ErrorKind, Result},
-    formats::{Encoding, Range},
+    formats::{Encoding, Range, Srgb},
 };
 
 /// How far an output may be from its recording.
@@ -49,6 +49,16 @@ impl OutputOptions {
     /// Whether each of its frames is wanted, and not only the last.
     pub fn is_sequence(&self) -> bool {
         self.encoding.sequence.is_some()
+    }
+
+    /// Whether the script says that it holds linear colours, by `srgb = true`.
+    pub fn is_linear(&self) -> bool {
+        self.encoding.srgb == Srgb::Encode
+    }
+
+    /// Whether the script says that it holds sRGB colours, by `srgb = "already"`.
+    pub fn is_srgb(&self) -> bool {
+        self.encoding.srgb == Srgb::Already
     }
 
     pub(crate) fn encoding(&self) -> Encoding {

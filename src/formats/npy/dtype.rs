@@ -120,6 +120,18 @@ fn code(scalar: Scalar) -> String {
     format!("{letter}{}", scalar.size())
 }
 
+impl Type {
+    /// How NumPy sees it: the `descr` of a `.npy` file, which is a Python literal, and the axes that its lanes add.
+    ///
+    /// ```
+    /// assert_eq!(clhost::Type::parse("uchar4")?.numpy_dtype(), ("'|u1'".into(), vec![4]));
+    /// # Ok::<(), clhost::Error>(())
+    /// ```
+    pub fn numpy_dtype(&self) -> (String, Vec<usize>) {
+        describe(self)
+    }
+}
+
 /// A type as a dtype and the axes that it adds.
 pub fn describe(ty: &Type) -> (String, Vec<usize>) {
     match &ty.0 {

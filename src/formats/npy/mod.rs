@@ -13,7 +13,7 @@ pub use header::MAGIC;
 use header::{Header, Literal};
 
 use super::{
-    Doubts, Incoming, LoadOptions, Outgoing,
+    Doubts, Incoming, LoadOptions, Meaning, Outgoing,
     convert::{pack, spread},
     io_error,
 };
@@ -46,13 +46,37 @@ pub fn read<'a>(reader: impl Read + 'a, size: u64, options: &LoadOptions, doubts
     file.elements(options.ty.as_ref().map(Layout::Of), options)
 }
 
+/// An array that a tool has supplied. Unlike a file, it may be a picture with other lanes than the script asks for.
+pub fn supplied<'a>(contents: &'a [u8], options: &LoadOptions) -> Result<Incoming<'a>> {
+    let file = Opened::new(contents, contents.len() as u64)?;
+    let is_pixel_depth =
+        matches!(&file.header.dtype, Literal::Text(name) if name.ends_with("u1") || name.ends_with("u2"));
+    let is_pixels = options.srgb || options.meaning.map_or(is_pixel_depth, |meaning| meaning == Meaning::Pixels);
+    let usual = Some(Layout::Lanes(usual_lanes(file.axes())));
+    let layout = match &options.ty {
+        _ if is_pixels && matches!(file.axes(), [_, _, 2..=4]) => usual,
+        Some(ty) if ty.lanes() > 1 && file.axes().last() != Some(&ty.lanes()) => usual,
+        Some(ty) => Some(Layout::Of(ty)),
+        None if options.is_member => usual,
+        None => None,
+    };
+    file.elements(layout, options)
+}
+
+/// In a record, a last axis of 2 to 4 is lanes, and so is a fourth.
+pub fn usual_lanes(axes: &[usize]) -> usize {
+    match *axes {
+        [_, .., lanes @ 2..=4] | [_, _, _, lanes] => lanes,
+        _ => 1,
+    }
+}
+
 /// What is known of an array's elements, which settles whether the last axis is lanes.
 #[derive(Clone, Copy)]
 pub enum Layout<'a> {
     /// They are wanted as this type.
     Of(&'a Type),
     /// They were written from vectors of this many lanes, or from scalars.
-    #[cfg(feature = "npz")]
     Lanes(usize),
 }
 
@@ -129,7 +153,6 @@ fn arrangement(header: &Header, item: Type, layout: Option<Layout<'_>>) -> Resul
     let (all, last) = (&header.axes[..], header.axes.last().copied().unwrap_or(1));
     let (wanted, has_lanes) = match layout {
         Some(Layout::Of(ty)) => (Some(ty), last == ty.lanes() && (last > 1 || all.len() > 2)),
-        #[cfg(feature = "npz")]
         Some(Layout::Lanes(lanes)) => (None, last == lanes && (last > 1 || all.len() > 3)),
         None => (None, all.len() == 4 || (all.len() == 3 && (2..=4).contains(&last))),
     };

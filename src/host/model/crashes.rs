@@ -52,6 +52,10 @@ impl Model {
     pub fn hang(&self, hang_timeout: Duration, now: Instant) -> Option<Hang> {
         let executor = &self.executor;
         let (stalled, has_passed) = (executor.stalled_since(now), |since: Instant, time| now - since >= time);
+        // A blocking run that has been cancelled has no state to lose.
+        if !self.is_live() {
+            return executor.urged_at.filter(|&since| has_passed(since, TRIAL_GRACE)).map(|_| Hang::WillNotGiveWay);
+        }
         let is_safe_trial = executor.trial_at_risk == Some(false);
         let on_trial = self.attempts.first().and_then(|attempt| attempt.began.zip(Some(attempt.trial.patience)));
         // A trial is not asked to give way before its patience is up, and an action not at all.

@@ -36,7 +36,7 @@ impl Model {
                 return self.running.iter_mut().for_each(|running| running.proven = params.clone());
             }
             Event::Finished { schema, .. } => {
-                self.is_in_run = false;
+                (self.is_in_run, self.executor.urged_at) = (false, None);
                 self.run_schema = schema.clone().or(self.run_schema.take());
             }
             Event::Recovered { edited, last_good } => self.hear_recovered(edited, last_good.clone()),

@@ -290,6 +290,7 @@ impl Model {
     pub fn cancel(&mut self, now: Instant) {
         self.order(Order::Cancel(self.number));
         if !self.is_live() {
+            self.executor.urged_at = self.executor.urged_at.or(self.is_in_run.then_some(now));
             return;
         }
         if let Some(running) = &self.running {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::support::{
-    Project, binary, device, finish, lacks, lacks_native_cpu_kernels, lacks_proc, lacks_program,
+    Project, Running, binary, device, finish, lacks, lacks_native_cpu_kernels, lacks_proc, lacks_program,
     lacks_speed_and_threads, repository,
 };
 
@@ -16,7 +16,8 @@ fn built() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
         if std::env::var_os("CLHOST_BIN").is_none() {
-            finish(Command::new(env!("CARGO")).args(["build", "--locked", "--workspace", "--lib", "--examples"])).ok();
+            let what = ["--workspace", "--exclude", "clhost-python", "--lib", "--examples"];
+            finish(Command::new(env!("CARGO")).args(["build", "--locked"]).args(what)).ok();
         }
         binary().parent().unwrap().into()
     })
@@ -280,15 +281,39 @@ fn the_c_example_is_cpp_too() {
     paint(&project, command(&project, project.path("tool")));
 }
 
+fn csharp_example() -> Option<Project> {
+    let project = (!lacks_program("mcs")).then(|| Project::new(&[]))?;
+    finish(project.command_for("mcs").args(["-warnaserror", "-out:Bake.exe"]).arg(repository("examples/Bake.cs"))).ok();
+    Some(project)
+}
+
 #[test]
 fn the_csharp_example_bakes() {
-    if lacks_program("mcs") {
-        return;
-    }
-    let project = Project::new(&[]);
-    finish(project.command_for("mcs").args(["-warnaserror", "-out:Bake.exe"]).arg(repository("examples/Bake.cs"))).ok();
+    let Some(project) = csharp_example() else { return };
     assert_eq!(
         finish(command(&project, "mono").arg("Bake.exe")).ok().out,
         "baking 5\n0 1 4 9 16\nparam 'count': 500.0 is above the most allowed, 100\n"
     );
+}
+
+#[test]
+fn the_csharp_example_follows_saves_and_ends_a_stuck_script_with_its_domain() {
+    let Some(project) = csharp_example().filter(|_| !lacks_proc()) else { return };
+    let publishing = |count: usize| format!("cl.output('cells', cl.buffer('int', {count}))");
+    project.write("main.lua", publishing(2));
+    let mut editor = Running::new(command(&project, "mono").args(["Bake.exe", "main.lua", "cells"]));
+    editor.out.until("cells: 8 bytes");
+    project.save("main.lua", "\nerror 'typo'");
+    editor.out.until("main.lua:2");
+    project.save("main.lua", publishing(3));
+    editor.out.until("cells: 12 bytes");
+    let stuck = "if not io.open 'go' then print 'stuck' string.find(('a'):rep(99), ('.-'):rep(20) .. 'b') end";
+    project.save("main.lua", format!("{stuck} {}", publishing(4)));
+    editor.out.until("stuck");
+    let worker = editor.worker();
+    project.write("go", "");
+    editor.press("\n");
+    editor.out.until("unloaded");
+    assert!(!Path::new(&format!("/proc/{worker}")).exists());
+    editor.out.until("cells: 16 bytes");
 }

@@ -83,6 +83,18 @@ fn a_worker_that_is_missing_or_of_another_build_is_named() {
 }
 
 #[test]
+fn a_cancel_ends_a_run_that_will_not_give_way() {
+    let stuck = "if cl.param('stuck', true) then print 'stuck' string.find(('a'):rep(99), ('.-'):rep(20) .. 'b') end";
+    let mut host = isolated(&format!("{stuck} cl.output('n', 1)")).build().unwrap();
+    let remote = host.remote();
+    let error = host.run_with(|_| remote.send(Command::Cancel)).unwrap_err();
+    assert!(error.kind() == ErrorKind::Crashed && error.message().contains("did not give way"), "{error}");
+    host.set_param("stuck", false).unwrap();
+    host.run().unwrap();
+    assert_eq!(value(&host, "n"), 1.into());
+}
+
+#[test]
 fn a_run_that_crashes_is_an_error_and_the_next_run_works() {
     if lacks_native_cpu_kernels() {
         return;

@@ -1,0 +1,5 @@
+"""`python -m clhost` is the `clhost` command."""
+
+from clhost_command import main
+
+main()
