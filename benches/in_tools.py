@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-import clhost
 import numpy as np
+
+import clhost
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "integrations/blender"))
 import clhost_blender

@@ -176,7 +176,8 @@ sealed class LiveScript : IDisposable
         IntPtr state;
         Clhost.Check(Clhost.clhost_get_state(host, out state));
         IntPtr error = Marshal.PtrToStructure<Clhost.State>(state).Error;
-        Error = error == IntPtr.Zero ? null : Marshal.PtrToStringUTF8(Marshal.PtrToStructure<Clhost.Error>(error).Report);
+        Error =
+            error == IntPtr.Zero ? null : Marshal.PtrToStringUTF8(Marshal.PtrToStructure<Clhost.Error>(error).Report);
         Clhost.clhost_state_free(state);
         if (said.Length > 0 && Said != null)
             Said(said.ToString().TrimEnd());

@@ -41,7 +41,9 @@ def build(folder: Path, profile: str, target: str | None = None, is_for_others: 
         built, unpacked, packed = (Path(scratch, name) for name in ["built", "unpacked", "packed"])
         tag = [] if is_for_others or sys.platform != "linux" else ["--compatibility", "linux"]
         maturin = [shutil.which("maturin", path=path) or "maturin", "build", "--interpreter", sys.executable]
-        subprocess.run([*maturin, "--out", built, "--compression-level", "1", *tag, *options], env=environment, check=True)
+        subprocess.run(
+            [*maturin, "--out", built, "--compression-level", "1", *tag, *options], env=environment, check=True
+        )
 
         wheel = [sys.executable, "-m", "wheel"]
         subprocess.run([*wheel, "unpack", "--dest", unpacked, *built.iterdir()], check=True)

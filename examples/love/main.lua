@@ -39,7 +39,8 @@ end
 ---@param width number
 ---@param height number
 local function take_velocity(memory, _, width, height)
-  local cell = ffi.cast("const float *", memory) + 2 * (math.floor(duck.y * height) * width + math.floor(duck.x * width))
+  local cell = ffi.cast("const float *", memory)
+    + 2 * (math.floor(duck.y * height) * width + math.floor(duck.x * width))
   -- An edit can fill the tank with NaN, which is unequal to itself.
   current = cell[0] == cell[0] and cell[1] == cell[1] and { x = cell[0], y = cell[1] } or { x = 0, y = 0 }
 end
@@ -71,7 +72,11 @@ function love.draw()
   end
   graphics.setLineWidth(3)
   graphics.circle("line", ring.x * size, ring.y * size, RING_RADIUS * size)
-  graphics.print(("Rings: %d    Drag to stir the duck into the ring. Space clears the ink."):format(score), 10, size - 24)
+  graphics.print(
+    ("Rings: %d    Drag to stir the duck into the ring. Space clears the ink."):format(score),
+    10,
+    size - 24
+  )
 
   local x, y, radius = duck.x * size, duck.y * size, DUCK_RADIUS * size
   graphics.setColor(1, 0.5, 0)

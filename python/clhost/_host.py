@@ -238,12 +238,12 @@ class Host:
         return _native.preset_names(self._script)
 
     def read_preset(self, name: str) -> Preset:
-        """A preset's settings. A value stays text unless it suits a param in the `schema`."""
+        """A preset's settings. A value stays text unless its param is in the `schema`, which may then refuse it."""
         params, files = _native.read_preset(self._native, self._script, name)
         return Preset(params, {key: File(path, **options) for key, (path, options) in files.items()})
 
     def write_preset(self, name: str, preset: Preset, *, replace: bool = False) -> Path:
-        """Writes a preset beside the script, and gives its path. One that is there already is an error, unless `replace`."""
+        """Writes a preset beside the script, and gives its path. To overwrite one takes `replace`."""
         params = {key: plain(value, f"param '{key}'") for key, value in preset.params.items()}
         files = {key: (file.path, file.options) for key, file in preset.inputs.items()}
         return _native.write_preset(self._native, self._script, name, params, files, replace)

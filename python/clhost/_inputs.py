@@ -95,7 +95,9 @@ def native_input(value: Any, what: str, depth: int = 0) -> _native.Input:
         return _native.Input.file(value, {})
     if isinstance(value, Mapping) and depth < _MOST_DEPTH:
         members = {_key(key, what): member for key, member in value.items() if member is not None}
-        return _native.Input.record({key: native_input(it, f"{what}['{key}']", depth + 1) for key, it in members.items()})
+        return _native.Input.record(
+            {key: native_input(it, f"{what}['{key}']", depth + 1) for key, it in members.items()}
+        )
     if not isinstance(value, np.generic) and (hasattr(value, "__array__") or hasattr(value, "__array_interface__")):
         array = np.asarray(value)
         if array.dtype.kind != "U":

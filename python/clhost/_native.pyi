@@ -1,18 +1,20 @@
 import os
 from pathlib import Path
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 from ._records import Device, Notice, OutputInfo, Schema, State
 
-_Path = str | os.PathLike[str]
-_Files = dict[str, tuple[Path, dict[str, str]]]
+_Path: TypeAlias = str | os.PathLike[str]
+_Files: TypeAlias = dict[str, tuple[Path, dict[str, str]]]
 
 VERSION: str
 
 def devices() -> list[Device]: ...
 def preset_names(script: _Path) -> list[str]: ...
 def read_preset(host: Host, script: _Path, name: str) -> tuple[dict[str, Any], _Files]: ...
-def write_preset(host: Host, script: _Path, name: str, params: dict[str, Any], files: _Files, replace: bool) -> Path: ...
+def write_preset(
+    host: Host, script: _Path, name: str, params: dict[str, Any], files: _Files, replace: bool
+) -> Path: ...
 
 @final
 class Input:
@@ -49,7 +51,7 @@ class Task:
 
 @final
 class Host:
-    def __new__(cls, script: _Path, options: dict[str, Any]) -> Host: ...  # noqa: PYI034
+    def __new__(cls, script: _Path, options: dict[str, Any]) -> Host: ...
     def update(
         self,
         preset: tuple[_Path, str] | None,
@@ -73,7 +75,7 @@ class Host:
 
 @final
 class Case:
-    def __new__(cls, path: _Path) -> Case: ...  # noqa: PYI034
+    def __new__(cls, path: _Path) -> Case: ...
     @property
     def script(self) -> Path: ...
     def host(self, options: dict[str, Any]) -> Host: ...

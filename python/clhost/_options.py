@@ -25,7 +25,7 @@ class Options(TypedDict, total=False):
     device: int | str | None
     """An index, "gpu", "cpu" or part of a name. The default is `CLHOST_DEVICE`, else the best."""
     isolated: bool
-    """Whether the script runs in a worker process, where its crashes and hangs cannot reach yours. It does by default."""
+    """Whether the script runs in a worker process, where its crashes and hangs cannot reach you. True by default."""
     watch: bool
     """Whether a live host reloads when a file that the script uses is saved."""
     poll: float | None
@@ -112,7 +112,7 @@ class Callbacks:
             Callbacks.this_thread.is_in_callback = True
             try:
                 return callbacks._functions[index](argument)
-            except BaseException as exception:
+            except BaseException as exception:  # noqa: BLE001
                 text = traceback.format_exception_only(exception)[0].strip()
                 callbacks._raised.append((text, exception))
                 raise RuntimeError(text) from None

@@ -41,6 +41,8 @@ class Error(Exception):
     failed, or else the inner error, if there is one.
     """
 
+    __module__ = "clhost"
+
     def __init__(
         self,
         message: str,

@@ -27,11 +27,15 @@ pub fn read_preset<'py>(
     name: &str,
 ) -> PyResult<(Bound<'py, PyAny>, Files)> {
     let Preset { params, inputs, mut input_options, .. } = Preset::find(&script, name).or_raise(py)?;
+    let schema = host.declared(py)?;
+    for param in schema.iter().flat_map(|schema| &schema.params) {
+        params.get(&param.name).map(|setting| param.accept(setting)).transpose().or_raise(py)?;
+    }
     let with_options = |(name, path)| {
         let options = input_options.remove(&name).unwrap_or_default();
         (name, (path, options))
     };
-    Ok((records::settings(py, &params, host.declared(py)?.as_ref())?, inputs.into_iter().map(with_options).collect()))
+    Ok((records::settings(py, &params, schema.as_ref())?, inputs.into_iter().map(with_options).collect()))
 }
 
 #[pyfunction]

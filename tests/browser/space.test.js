@@ -143,12 +143,18 @@ test("points, a height map and a volume's level surface are drawn in space, and 
 
   await open("ball");
   await drag(...TO_THE_FRONT);
+  // The volume is shown at every second element, so the one that is read is within two of the ball's axis.
+  const readsTheFront = async (depth) => {
+    const [x, y, z, value] = ((await text("readout")).match(/-?[\d.]+/g) ?? []).map(Number);
+    const isExact = Math.abs(Math.hypot(x - 100, y - 20, z - 20) - 15 - value) < 1e-5;
+    return Math.abs(x - 100) <= 2 && Math.abs(y - 20) <= 2 && z === depth && isExact;
+  };
   await move(0, 0);
-  await eventually(() => text("readout"), "[100, 20, 34]  -1");
+  await eventually(() => readsTheFront(34));
   assert.deepEqual([await isDrawn(250, 0), await isDrawn(250, 250)], [true, false]);
   await type("Level", "-8");
   await move(1, 0);
-  await eventually(() => text("readout"), "[100, 20, 26]  -9");
+  await eventually(() => readsTheFront(26));
   assert.equal(await isDrawn(250, 0), false);
   await choose("View", "picture");
   await eventually(() => page.getByRole("slider", { name: "Slice" }).count(), 1);

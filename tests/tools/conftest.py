@@ -14,7 +14,7 @@ ENDLESS = (
     "print 'hanging' "
     "cl.source('kernel void endless(global volatile int *p) { p[0] = 1; while (p[0]); }').endless(1, cl.buffer('int', 1))"
 )
-PATIENCE = 120
+PATIENCE = 60
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """Run by test_blender_window.py inside Blender. Only the add-on's own timer moves things on here."""
 
 import os
+import re
 import shutil
 import sys
 import time
@@ -10,7 +11,9 @@ from pathlib import Path
 import bpy
 
 ROOT, WILD, ENDLESS = sys.argv[-3:]
-PATIENCE = 120
+PATIENCE = 60
+# A folder for screenshots, such as the README's.
+PICTURES = os.environ.get("CLHOST_PICTURES")
 drawn = {}
 
 
@@ -32,10 +35,10 @@ def watch_drawing(panel):
 
 
 def picture(name):
-    if folder := os.environ.get("CLHOST_PICTURES"):
-        for _ in range(60):
+    if PICTURES:
+        for _ in range(20):
             yield
-        bpy.ops.screen.screenshot(filepath=f"{folder}/{name}.png")
+        bpy.ops.screen.screenshot(filepath=f"{PICTURES}/{name}.png")
 
 
 def open_the_tab(window, area):
@@ -60,6 +63,9 @@ def steps():
 
     for each in panel.Main, panel.Params, panel.Inputs, panel.Outputs:
         watch_drawing(each)
+    # Blender's `introspect` fails on a label that ends with a quote.
+    paragraph = panel._paragraph
+    panel._paragraph = lambda layout, context, text: paragraph(layout, context, text.replace("'", "’"))
     window, scene = bpy.context.window_manager.windows[0], bpy.context.scene
     window.event_simulate("ESC", "PRESS")
     (area,) = (area for area in window.screen.areas if area.type == "VIEW_3D")
@@ -80,18 +86,25 @@ def steps():
         os.replace("saving", "scripts/rock.lua")
 
     shutil.copytree(Path(ROOT, "scripts"), "scripts")
+    for name, usual, small in [
+        ("rock", "  112,", "  24,"),
+        ("bake", '"size", 512', '"size", 64'),
+        ("fluid", '"size", 512', '"size", 128'),
+    ]:
+        Path(f"scripts/{name}.lua").write_text(Path(f"scripts/{name}.lua").read_text().replace(usual, small))
     rock = Path("scripts/rock.lua").read_text()
     bpy.ops.clhost.add(filepath=os.path.abspath("scripts/rock.lua"))
     yield from until(lambda: made("rock") and "Up to date" in drawn["Main"] and "rock" in drawn.get("Outputs", ""))
     assert "Roughness" in drawn["Params"] and not made("rock").data.validate()
-    area.spaces.active.shading.color_type, area.spaces.active.region_3d.view_distance = "VERTEX", 4.2
-    area.spaces.active.region_3d.view_location = (0.35, 0.15, 0)
     before = len(made("rock").data.vertices)
-    script().params["size"]["value"], script().params["moss"]["value"] = 160, 0.7
-    yield from until(lambda: len(made("rock").data.vertices) > 1.5 * before)
+    script().params["size"]["value"] = 160 if PICTURES else 40
+    yield from until(lambda: len(made("rock").data.vertices) > 2 * before)
+    view = area.spaces.active
+    view.shading.color_type, view.overlay.show_cursor, view.region_3d.view_distance = "VERTEX", False, 3
+    view.region_3d.view_location = (0.15, 0.2, 0)
     yield from picture("blender")
-    script().params["size"]["value"] = 24
-    yield from until(lambda: len(made("rock").data.vertices) < before / 4)
+    bpy.ops.clhost.revert(param="size")
+    yield from until(lambda: len(made("rock").data.vertices) == before)
 
     save(rock.replace("#rock.positions", "#rock.position"))
     yield from until(lambda: "rock.lua, line 29" in drawn["Main"])
@@ -108,7 +121,6 @@ def steps():
     monkey = bpy.data.objects["Suzanne"]
     bpy.ops.clhost.add(filepath=os.path.abspath("scripts/bake.lua"))
     yield from until(lambda: "Detailed" in drawn.get("Inputs", "") and "size" in script().params)
-    script().params["size"]["value"] = 64
     script().inputs["simple"].object = script().inputs["detailed"].object = monkey
     yield from until(lambda: made("simple") and len(made("simple").data.polygons) in (500, 968))
     yield from until(lambda: "Up to date" in drawn["Main"] and made("occlusion").size[0] == 64)
@@ -124,6 +136,11 @@ def steps():
     bpy.ops.clhost.send(command="pause")
     yield from until(lambda: "Paused" in drawn["Main"])
 
+    with bpy.context.temp_override(window=window, area=area):
+        bpy.ops.clhost.show_image(output="picture")
+    editor = bpy.context.window_manager.windows[1].screen.areas[0]
+    assert (editor.type, editor.spaces.active.image) == ("IMAGE_EDITOR", made("picture"))
+
 
 def on_timer(remaining=steps()):  # noqa: B008
     try:
@@ -133,7 +150,7 @@ def on_timer(remaining=steps()):  # noqa: B008
         print("all steps passed")
     except Exception:  # noqa: BLE001
         traceback.print_exc()
-        print(drawn)
+        print(re.findall(r"'draw_string': ('.+?'),", " ".join(drawn.values())))
     # With scripts still running, and without the question about saving.
     bpy.context.preferences.view.use_save_prompt = False
     bpy.ops.wm.quit_blender()

@@ -4,10 +4,11 @@ import gc
 import pickle
 from pathlib import Path
 
-import clhost
 import numpy as np
 import pytest
 from PIL import Image
+
+import clhost
 
 ECHO = """local given = cl.input("given", { type = ... ~= "" and ... or nil })
 cl.output("back", given)
@@ -35,10 +36,18 @@ def run(script, **inputs):
     return clhost.run("main.lua", files={"main.lua": script}, inputs=inputs)
 
 
-@pytest.mark.parametrize("dtype", "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 >i4 >f8 ?".split())
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", ">i4", ">f8", "?"])
 def test_every_dtype_and_stride_comes_back(echo, dtype):
     cube = CUBE.astype(dtype)
-    views = [cube, cube.T, cube[::-1, 1::2, ::-1], cube[2], cube[:, 3, 4], cube[:0, 0, 0], np.broadcast_to(cube[0, 0], (5, 8))]
+    views = [
+        cube,
+        cube.T,
+        cube[::-1, 1::2, ::-1],
+        cube[2],
+        cube[:, 3, 4],
+        cube[:0, 0, 0],
+        np.broadcast_to(cube[0, 0], (5, 8)),
+    ]
     for view in views:
         back = echo(view)["back"]
         np.testing.assert_array_equal(back, view)
@@ -88,7 +97,7 @@ def test_structs_go_by_field_name():
       kernel void move(global Thing *things) { things[get_global_id(0)].position.z += things->box.high.y; }]]
     local given = cl.input("things", { type = cl.type(program, "Thing") })
     local things = cl.buffer(cl.type(program, "Thing"), #given)
-    things:copy(given)
+    things:copy_from(given)
     program.move(#things, things)
     cl.output("things", things)"""
     box = [("low", "f4", 2), ("high", "f4", 2)]

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ENDLESS, ROOT, WILD, eventually, save, workers
 from PIL import Image
+
+from conftest import ENDLESS, ROOT, WILD, eventually, save, workers
 
 ECHO = "cl.output('back', cl.input('mesh', { type = 'mesh' }))"
 CLOCK = """local kept = cl.keep("kept", function() return { x = 0 } end)
@@ -41,7 +42,7 @@ def script():
 
 
 def wait():
-    bpy.ops.clhost.wait(timeout=120)
+    bpy.ops.clhost.wait(timeout=60)
 
 
 def until(look):
@@ -108,7 +109,9 @@ def test_suzanne_is_baked_as_her_exported_file_is():
         bpy.ops.object.select_all(action="DESELECT")
         owner.select_set(True)
         owner.data.shade_smooth()
-        bpy.ops.wm.obj_export(filepath=f"{owner.name}.obj", export_selected_objects=True, export_triangulated_mesh=False)
+        bpy.ops.wm.obj_export(
+            filepath=f"{owner.name}.obj", export_selected_objects=True, export_triangulated_mesh=False
+        )
     add(ROOT / "scripts/bake.lua", simple=simple, detailed=detailed)
     script().params["size"]["value"] = 128
     wait()
@@ -130,9 +133,14 @@ def test_a_mesh_comes_back_as_it_went(scale, is_smooth):
     for name, kind, domain in [("wet", "FLOAT", "POINT"), ("id", "INT", "FACE"), ("edge", "FLOAT", "CORNER")]:
         data = given.data.attributes.new(name, kind, domain).data
         data.foreach_set("value", random.integers(0, 3, len(data)).tolist())
+    given.data.uv_layers.new(name="light")
     add(save(ECHO), mesh=given)
+    # Written a second time, into the same mesh.
+    given.location.x = 2
+    wait()
     back = made("back")
     assert not back.data.validate()
+    assert [name for name in back.data.attributes.keys() if name.startswith("light")] == ["light"]  # noqa: SIM118
 
     def corners(owner):
         """Each triangle's corners with all their values, in an order that does not depend on the mesh's."""
@@ -203,7 +211,7 @@ def test_an_image_goes_in_as_its_file_and_comes_back_the_same_way_up(bits):
     # What Blender shows, and so its colour management, has to come to the photograph.
     bpy.context.scene.view_settings.view_transform, bpy.context.scene.render.dither_intensity = "Standard", 0
     for name in "color", "linear", "bytes":
-        made(name).save_render(f"{name}.png")
+        made(name).save_render(os.path.abspath(f"{name}.png"))
         np.testing.assert_allclose(np.asarray(Image.open(f"{name}.png"))[..., :3] / 255, photo, atol=0.006)
 
     node = bpy.data.materials.new("paint").node_tree.nodes.new("ShaderNodeTexImage")
@@ -251,9 +259,9 @@ local p = cl.param
 cl.output("got", { p("count", 3, { min = 0, max = 9 }), p("gain", 0.1), p("on", false), p("label", "a"),
   p("at", { 0, 1 }), p("tint", "#ff0000", { type = "color" }), p("side", "up", { choices = { "up", "down" } }),
   p("file", "", { type = "path" }), p("seed", 1 << 40), cl.input("mesh", { type = "mesh", default = print }) ~= nil })
-cl.output("picture", cl.upload("float", { 0.25, 0.5, 3, -1 }):reshape { 2, 2 })
-cl.output("color", cl.upload("float4", { { 0.1, 0.5, 3, 0.5 }, { 1, 0, 0, 0 } }):reshape { 2, 1 })
-cl.output("bytes", cl.upload("uchar4", { { 1, 50, 200, 99 }, { 255, 0, 0, 0 } }):reshape { 2, 1 })
+cl.output("picture", cl.upload("float", { 0.25, 0.5, 3, -1 }, { shape = { 2, 2 } }))
+cl.output("color", cl.upload("float4", { { 0.1, 0.5, 3, 0.5 }, { 1, 0, 0, 0 } }, { shape = { 2, 1 } }))
+cl.output("bytes", cl.upload("uchar4", { { 1, 50, 200, 99 }, { 255, 0, 0, 0 } }, { shape = { 2, 1 } }))
 """ + dot("p('count', 3, { min = 0, max = 9 })")
 
 
@@ -361,8 +369,9 @@ def test_it_follows_the_timeline_and_a_render():
         assert dot_x() == pytest.approx((frame - 1) / 10)
     save(CLOCK + " print 'edited'")
     until(lambda: "edited" in live.session_of(script()).log)
+    scene.frame_set(5)
     wait()
-    assert dot_x() == pytest.approx(0.3)
+    assert dot_x() == pytest.approx(0.4)
 
     speed = script().params["speed"]
     for frame, speed["value"] in [(1, 0.0), (2, 10.0), (3, 20.0)]:
@@ -374,7 +383,12 @@ def test_it_follows_the_timeline_and_a_render():
 
     scene.camera = bpy.data.objects.new("camera", bpy.data.cameras.new("camera"))
     scene.render.engine, scene.render.filepath, scene.frame_end = "CYCLES", str(Path("frame").absolute()), 3
-    scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples, scene.cycles.use_denoising = 4, 4, 1, False
+    scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples, scene.cycles.use_denoising = (
+        4,
+        4,
+        1,
+        False,
+    )
     bpy.app.handlers.render_post.append(note)
     bpy.ops.render.render(animation=True)
     bpy.app.handlers.render_post.remove(note)

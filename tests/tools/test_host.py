@@ -7,9 +7,10 @@ import sys
 import threading
 from pathlib import Path
 
-import clhost
 import numpy as np
 import pytest
+
+import clhost
 from conftest import ENDLESS, PATIENCE, WILD, eventually, is_alive, save, workers
 
 both_ways = pytest.mark.parametrize("isolated", [True, False])
@@ -31,7 +32,16 @@ def frame(host):
 
 
 def hear(host, kind):
-    return eventually(lambda: next((it for it in host.tick(0.01) if it.kind == kind), None))
+    """The next notice of a kind. Those that came after it in the same tick are kept for the next call."""
+    unheard = vars(host).setdefault("unheard", [])
+
+    def look():
+        unheard.extend(host.tick(0.01))
+        while unheard:
+            if (notice := unheard.pop(0)).kind == kind:
+                return notice
+
+    return eventually(look)
 
 
 def python(program):
@@ -196,7 +206,11 @@ def test_another_thread_runs_during_a_run_and_can_cancel_it():
 
 @both_ways
 def test_a_callback_may_close_its_own_host(isolated):
-    host = clhost.Host(save("require('tool').close() while true do end"), functions={"tool": {"close": lambda: host.close()}}, isolated=isolated)
+    host = clhost.Host(
+        save("require('tool').close() while true do end"),
+        functions={"tool": {"close": lambda: host.close()}},
+        isolated=isolated,
+    )
     with pytest.raises(clhost.Error):
         host.run()
 

@@ -6,8 +6,9 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from conftest import PATIENCE, ROOT, eventually, is_alive, needs, save, workers
 from PIL import ImageGrab
+
+from conftest import PATIENCE, ROOT, eventually, is_alive, needs, save, workers
 
 SIZE = 640
 
@@ -27,7 +28,9 @@ def test_the_game_is_stirred_and_follows_saves(screen):
 
     def xdotool(*words):
         command = ["xdotool", *map(str, words)]
-        return subprocess.run(command, env=screen, check=True, stdout=subprocess.PIPE, text=True, timeout=PATIENCE).stdout
+        return subprocess.run(
+            command, env=screen, check=True, stdout=subprocess.PIPE, text=True, timeout=PATIENCE
+        ).stdout
 
     def pixels():
         assert game.poll() is None
@@ -54,7 +57,9 @@ def test_the_game_is_stirred_and_follows_saves(screen):
 
         # Ink is laid where the mouse is, so the picture is the right way up.
         xdotool("mousemove", left + 200, top + 120, "mousedown", 1)
-        eventually(lambda: stir(120, [*range(200, 400, 20), *range(400, 200, -20)]) or is_warm(pixels()[60:200, 200:400]))
+        eventually(
+            lambda: stir(120, [*range(200, 400, 20), *range(400, 200, -20)]) or is_warm(pixels()[60:200, 200:400])
+        )
         xdotool("mouseup", 1)
         assert not is_warm(pixels()[520:600])
 

@@ -9,9 +9,10 @@ import sysconfig
 from importlib import metadata
 from pathlib import Path
 
-import clhost
 import numpy as np
 import pytest
+
+import clhost
 from conftest import ROOT
 
 COMMAND = Path(sysconfig.get_path("scripts"), "clhost")

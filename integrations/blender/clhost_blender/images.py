@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import bpy
-import clhost
 import numpy as np
+
+import clhost
 
 from . import bulk
 

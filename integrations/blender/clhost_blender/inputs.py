@@ -26,7 +26,7 @@ def note_change(block: Any = None) -> None:
 
 
 def declare(script: Any, schema: clhost.Schema, is_complete: bool) -> None:
-    """Gives each input its slot. One that has gone from a script that ran to its end is hidden, and keeps its choice."""
+    """Gives each input its slot. One that a complete run no longer declares is hidden, and keeps its choice."""
     for name, declared in schema.inputs.items():
         slot = entry(script.inputs, name)
         if (slot.is_declared, slot.is_mesh) != (True, declared.type == "mesh"):

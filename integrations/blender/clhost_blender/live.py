@@ -9,8 +9,9 @@ import uuid
 from typing import Any
 
 import bpy
-import clhost
 from bpy.app.handlers import persistent
+
+import clhost
 
 from . import inputs
 from .params import full_path
@@ -92,7 +93,9 @@ def settle(scene: Any, timeout: float, depsgraph: Any = None) -> bool:
 
 def _on_timer() -> float | None:
     is_settled = _is_rendering or advance(bpy.context.scene)
-    shown = [(it.state and _look(it.state), it.progress, *it.log, *it.problems.copy().items()) for it in _sessions.values()]
+    shown = [
+        (it.state and _look(it.state), it.progress, *it.log, *it.problems.copy().items()) for it in _sessions.values()
+    ]
     if not is_settled or shown != _last_drawn:
         _last_drawn[:] = shown
         _redraw()
@@ -113,7 +116,9 @@ def _redraw() -> None:
 @persistent
 def _note_changes(scene: Any, depsgraph: Any) -> None:
     for update in depsgraph.updates if _sessions else ():
-        is_reshaped = isinstance(update.id, bpy.types.Object) and (update.is_updated_geometry or update.is_updated_transform)
+        is_reshaped = isinstance(update.id, bpy.types.Object) and (
+            update.is_updated_geometry or update.is_updated_transform
+        )
         if is_reshaped or isinstance(update.id, bpy.types.Image):
             inputs.note_change(update.id.original)
 

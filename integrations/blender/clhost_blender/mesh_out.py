@@ -95,7 +95,9 @@ def prepare(record: dict[str, Any], inputs: Iterable[Given]) -> Prepared:
             return "POINT", values[:own_count]
         return "CORNER", values.take(corners, 0)
 
-    mesh.positions = np.nan_to_num(positions[:own_count].astype(np.float32) @ bulk.TO_Y_UP, copy=False, posinf=0, neginf=0)
+    mesh.positions = np.nan_to_num(
+        positions[:own_count].astype(np.float32) @ bulk.TO_Y_UP, copy=False, posinf=0, neginf=0
+    )
     for name, values in record.items():
         if name in ("positions", "triangles") or not _is_numbers(values, count):
             continue
@@ -158,13 +160,14 @@ def write(mesh: Any, prepared: Prepared) -> None:
     """The mesh keeps its materials; and its edges, which are slow to find, if its faces are as they were."""
     if not _has_faces(mesh, prepared):
         _set_faces(mesh, prepared)
-    for name in [it.name for it in bulk.visible_attributes(mesh) if bulk.HAS_ONLY_ATTRIBUTES or it.name not in _BUILT_IN]:
+    old = [it.name for it in bulk.visible_attributes(mesh) if bulk.HAS_ONLY_ATTRIBUTES or it.name not in _BUILT_IN]
+    for name in old:
         mesh.attributes.remove(mesh.attributes[name])
+    for name in [layer.name for layer in mesh.uv_layers if layer.name != UVS or prepared.uvs is None]:
+        mesh.uv_layers.remove(mesh.uv_layers[name])
     bulk.write(*bulk.positions(mesh), prepared.positions)
     if prepared.uvs is not None:
         bulk.write(*bulk.uvs(mesh, (mesh.uv_layers.get(UVS) or mesh.uv_layers.new(name=UVS)).name), prepared.uvs)
-    elif UVS in mesh.uv_layers:
-        mesh.uv_layers.remove(mesh.uv_layers[UVS])
     for name, (domain, values) in prepared.attributes.items():
         is_material_index = domain == "FACE" and values.dtype == np.int32
         is_taken = name in _BUILT_IN or name.startswith(".") or (name == "material_index" and not is_material_index)

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-import clhost
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
+
+import clhost
 
 from . import inputs, live, params
 from .settings import active_script, entry, path_property
@@ -87,7 +88,7 @@ class Remove(_OnScript):
 
 
 class Run(_OnScript):
-    """Run the script, and again at every save. It has all your rights on this computer, so run only one that you trust"""
+    """Run the script, and again at every save. It has all your rights on this computer, so you have to trust it"""
 
     bl_idname, bl_label, bl_options = "clhost.run", "Run", {"UNDO"}
 
@@ -181,7 +182,9 @@ class SavePreset(_OnHost):
         return context.window_manager.invoke_props_dialog(self)
 
     def work_on(self, host: clhost.Host, script: Any) -> None:
-        files = {slot.name: inputs.file_of(slot) for slot in script.inputs if slot.is_declared and not inputs.chosen(slot)}
+        files = {
+            slot.name: inputs.file_of(slot) for slot in script.inputs if slot.is_declared and not inputs.chosen(slot)
+        }
         preset = clhost.Preset(params.wanted(script), {name: file for name, file in files.items() if file})
         self.report({"INFO"}, f"Saved {host.write_preset(self.preset, preset, replace=self.replace)}")
 
@@ -200,18 +203,29 @@ class ShowError(_OnHost):
         text = text or bpy.data.texts.load(path)
         text.cursor_set(error.location.line - 1)
         if not bpy.app.background:
-            space = _text_editor().spaces.active
+            space = _editor("TEXT_EDITOR")
             space.text, space.top = text, max(error.location.line - 10, 0)
 
 
-def _text_editor() -> Any:
+class ShowImage(_OnScript):
+    """Open it in an image editor"""
+
+    bl_idname, bl_label = "clhost.show_image", "Show Image"
+    output: StringProperty()
+
+    def work(self, context: Any, script: Any) -> None:
+        _editor("IMAGE_EDITOR").image = script.outputs[self.output].image
+
+
+def _editor(kind: str) -> Any:
+    """One that is open, or else a new window."""
     windows = bpy.context.window_manager.windows
-    area = next((area for window in windows for area in window.screen.areas if area.type == "TEXT_EDITOR"), None)
+    area = next((area for window in windows for area in window.screen.areas if area.type == kind), None)
     if area is None:
         bpy.ops.wm.window_new()
         area = windows[-1].screen.areas[0]
-        area.type = "TEXT_EDITOR"
-    return area
+        area.type = kind
+    return area.spaces.active
 
 
 class Wait(_Operator):
@@ -228,4 +242,4 @@ class Wait(_Operator):
                 raise ValueError(f"{each.name}: {errors[0]}")
 
 
-CLASSES = (Add, Remove, Run, Stop, Send, Action, Revert, ApplyPreset, SavePreset, ShowError, Wait)
+CLASSES = (Add, Remove, Run, Stop, Send, Action, Revert, ApplyPreset, SavePreset, ShowError, ShowImage, Wait)

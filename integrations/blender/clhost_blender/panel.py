@@ -20,7 +20,7 @@ _ACTIVITIES = {
     "stalled": "Waiting for {detail}",
     "halted": "Waiting for a change",
 }
-_MOST_ERROR_LINES = 12
+_MOST_LINES = 12
 # About how many pixels a letter takes, and the panel's margins, at a scale of 1.
 _LETTER, _MARGINS = 6.6, 70
 
@@ -30,12 +30,23 @@ def _title(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
+def _status(session: Session) -> str:
+    state = session.state
+    if state is None:
+        return "Starting…"
+    if state.error and state.activity == "stopped":
+        return "Last good result"
+    words = _ACTIVITIES[state.activity].format(frame=state.frame, detail=state.detail or "Lua")
+    return f"{words} {session.progress:.0%}" if session.progress else words
+
+
 def _paragraph(layout: Any, context: Any, text: str) -> None:
     """A label holds one line."""
     width = max(int((context.region.width / context.preferences.system.ui_scale - _MARGINS) / _LETTER), 10)
     column = layout.column(align=True)
     column.scale_y = 0.8
-    for line in [part for line in text.splitlines() for part in textwrap.wrap(line, width)][:_MOST_ERROR_LINES]:
+    lines = [part for whole in text.splitlines() for part in textwrap.wrap(whole, width)]
+    for line in lines[:_MOST_LINES]:
         column.label(text=line, translate=False)
 
 
@@ -74,12 +85,13 @@ class Main(_Panel):
 
     def draw_running(self, context: Any, script: Any, session: Session) -> None:
         state, has_frames = session.state, session.schema and session.schema.has_frames
-        words = _ACTIVITIES[state.activity].format(frame=state.frame, detail=state.detail or "Lua") if state else "Starting…"
         row = self.layout.row(align=True)
-        row.label(text=words + (f" {session.progress:.0%}" if session.progress else ""), translate=False)
+        row.label(text=_status(session), translate=False)
         buttons = {"reset": "REW", "reload": "FILE_REFRESH"} if has_frames else {"reload": "FILE_REFRESH"}
         if state and has_frames and not script.follows_timeline:
-            buttons = {"resume": "PLAY", "step": "FRAME_NEXT"} | buttons if state.paused else {"pause": "PAUSE"} | buttons
+            buttons = (
+                {"resume": "PLAY", "step": "FRAME_NEXT"} | buttons if state.paused else {"pause": "PAUSE"} | buttons
+            )
         for command, icon in buttons.items():
             row.operator("clhost.send", text="", icon=icon).command = command
         row.operator("clhost.stop", text="", icon="X")
@@ -192,7 +204,8 @@ class Outputs(_Part):
                 row.label(text=summary, translate=False)
                 continue
             if slot.image:
-                row.prop(slot, "color_space", text="", icon="IMAGE_DATA")
+                row.operator("clhost.show_image", text="", icon="IMAGE_DATA").output = name
+                row.prop(slot, "color_space", text="")
             else:
                 row.label(text=slot.object.name if slot.object else "", icon="MESH_DATA", translate=False)
             row.prop(slot, "is_shown", text="", icon="HIDE_OFF" if slot.is_shown else "HIDE_ON", emboss=False)

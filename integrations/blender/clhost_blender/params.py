@@ -8,6 +8,7 @@ import os
 from typing import Any
 
 import bpy
+
 import clhost
 
 from .settings import entry
@@ -90,7 +91,7 @@ def _form(value: Any) -> tuple[bool, bool, int | None]:
 
 
 def declare(script: Any, declared: dict[str, str], is_complete: bool) -> None:
-    """Gives each param its control. One that has gone from a script that ran to its end is hidden, and keeps its value."""
+    """Gives each param its control. One that a complete run no longer declares is hidden, and keeps its value."""
     for place, (name, declaration) in enumerate(declared.items()):
         param = entry(script.params, name)
         if param.place != place:

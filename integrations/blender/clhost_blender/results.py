@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import bpy
-import clhost
 import numpy as np
+
+import clhost
 
 from . import images, inputs, mesh_out
 from .mesh_in import Given
@@ -77,13 +78,13 @@ def _as_points(array: Any) -> dict[str, Any] | None:
 def sort(outputs: clhost.Outputs, given: dict[str, Given]) -> list[Result]:
     """Decides what the outputs become. A row with an element for each vertex of a mesh is an attribute of that."""
     results: dict[str, Result] = {}
-    rows = []
+    rows, meshes = [], {}
     for output in (name for name in outputs if name not in outputs.stale):
         info = outputs.info(output)
         for name, value in _members(output, outputs[output]):
             result = results[name] = Result(name, (info.version,), info=info)
             if _is_mesh(value):
-                result.record = dict(value)
+                result.record = meshes[name] = value
             elif not isinstance(value, np.ndarray):
                 result.summary = json.dumps(value, ensure_ascii=False)[:_LONGEST_TEXT]
             elif (dimensions := _dimensions(value, info.type)) == 1:
@@ -91,21 +92,20 @@ def sort(outputs: clhost.Outputs, given: dict[str, Given]) -> list[Result]:
             elif dimensions == 2 and value.size and not value.dtype.names and value.shape[2:] <= (4,):
                 result.picture = value
             else:
-                result.summary = "Blender has no place for it"
+                result.summary = "Not shown"
 
+    meshes |= {f"{name} with results": it.record for name, it in given.items()}
     for result, row in rows:
-        meshes = {name: it.record for name, it in results.items() if it.record and it.stamp[0] is not None}
-        meshes |= {f"{name} with results": it.record for name, it in given.items()}
         target = next((name for name, record in meshes.items() if len(record["positions"]) == len(row)), None)
         if target and not row.dtype.names and (result.name != "positions" or row.shape[1:] == (3,)):
-            mesh = results.setdefault(target, Result(target, (id(meshes[target]),), record=meshes[target]))
+            mesh = results.setdefault(target, Result(target, (), record=meshes[target]))
             assert mesh.record is not None
             # The input's normals are not those of its new shape.
             kept = {key: it for key, it in mesh.record.items() if (key, result.name) != ("normals", "positions")}
             mesh.record, mesh.stamp = kept | {result.name: row}, (*mesh.stamp, result.name, *result.stamp)
             result.summary = f"On {target}"
         elif points := _as_points(row):
-            result.record, result.stamp = points, (None, *result.stamp)
+            result.record = points
         else:
             result.summary = f"No mesh has {len(row)} vertices"
     return list(results.values())
@@ -134,9 +134,9 @@ def is_in_users_hands(script: Any, name: str) -> bool:
 def write(scene: Any, script: Any, result: Result) -> str | None:
     """Gives the name of what held the last result, if the user has changed that and so keeps it."""
     slot, prepared = entry(script.outputs, result.name), result.prepared
-    name, known = f"{script.name} {result.name}", {slot.fingerprint, *_written}
+    name = result.name if result.name == script.name else f"{script.name} {result.name}"
     if isinstance(prepared, images.Pixels):
-        old = slot.image
+        old, known = slot.image, {slot.fingerprint, *_written}
         is_ours = old is None or (not old.library and (images.is_blank(old) or images.fingerprint(old) in known))
         slot.image = images.write(old if is_ours else None, name, prepared)
         slot.fingerprint = images.fingerprint(slot.image)

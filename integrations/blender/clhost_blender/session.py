@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import bpy
+
 import clhost
 
 from . import inputs, params, results
@@ -22,6 +23,11 @@ _LOG_LINES = 6
 
 def _is_done(job: Future[Any]) -> bool:
     return bool(wait([job], _PATIENCE).done)
+
+
+def _close_host(start: Future[clhost.Host]) -> None:
+    if not start.cancelled() and start.exception() is None:
+        start.result().close(wait=False)
 
 
 class Session:
@@ -52,7 +58,7 @@ class Session:
         self._last_tick = time.monotonic()
 
     def close(self) -> None:
-        self._starting.add_done_callback(lambda start: start.exception() or start.result().close(wait=False))
+        self._starting.add_done_callback(_close_host)
         self._thread.shutdown(wait=False, cancel_futures=True)
 
     def write_again(self) -> None:
@@ -70,8 +76,8 @@ class Session:
             self.host = self._starting.result()
         self._declare(script)
         is_sent = self._send(self.host, script, depsgraph)
-        # The first trial has to have its inputs.
-        if not is_sent and self.state is None:
+        # The first trial has to have its inputs, and so has each frame of the timeline.
+        if not is_sent and (self.state is None or script.follows_timeline):
             return False
         is_settled = self._run(self.host, scene, script, is_rendering=depsgraph is not None)
         self.state = self.host.state

@@ -23,7 +23,7 @@ fn json(project: &Project, name: &str) -> Json {
 fn pixels(project: &Project, name: &str) -> (u32, Vec<u16>) {
     let picture = image::open(project.path(name)).unwrap();
     let lanes = match picture.color().bytes_per_pixel() / picture.color().channel_count() {
-        1 => picture.as_bytes().iter().map(|&lane| lane.into()).collect(),
+        1 => picture.as_bytes().iter().map(|&lane| u16::from(lane)).collect(),
         _ => picture.as_bytes().as_chunks().0.iter().map(|lane| u16::from_ne_bytes(*lane)).collect(),
     };
     (picture.width(), lanes)
