@@ -53,18 +53,18 @@ def blenders_own(source: Any) -> tuple[float, float]:
         return result
 
     mesh.calc_loop_triangles()
-    timed(bulk.read, mesh.loop_triangles, "loops", np.int32, 3)
+    timed(bulk.read_indices, mesh.loop_triangles, "loops", 3)
     positions = timed(bulk.read, *bulk.positions(mesh), np.float32, 3)
-    corners = timed(bulk.read, *bulk.corner_vertices(mesh), np.int32)
-    starts = timed(bulk.read, mesh.polygons, "loop_start", np.int32)
+    corners = timed(bulk.read_indices, *bulk.corner_vertices(mesh))
+    starts = timed(bulk.read_indices, mesh.polygons, "loop_start")
     uvs = timed(bulk.read, *bulk.uvs(mesh, "UVMap"), np.float32, 2)
     normals = timed(bulk.read, mesh.vertex_normals, "vector", np.float32, 3)
     copy.vertices.add(len(positions))
     copy.loops.add(len(corners))
     copy.polygons.add(len(starts))
     timed(bulk.write, *bulk.positions(copy), positions)
-    timed(bulk.write, *bulk.corner_vertices(copy), corners)
-    timed(bulk.write, copy.polygons, "loop_start", starts)
+    timed(bulk.write_indices, *bulk.corner_vertices(copy), corners)
+    timed(bulk.write_indices, copy.polygons, "loop_start", starts)
     timed(bulk.write, *bulk.uvs(copy, copy.uv_layers.new().name), uvs)
     timed(bulk.write, copy.attributes.new("custom_normal", "FLOAT_VECTOR", "POINT").data, "vector", normals)
     copy.update(calc_edges=True)
@@ -105,7 +105,7 @@ def mesh_round_trip(script: Path) -> None:
     calls, copy, again, again_own, new, new_own = np.median(rows, axis=0) * 1000
     print(f"Blender's foreach_get and foreach_set: {calls:.0f} ms; its whole copy: {copy:.0f} ms")
     for what, total, own in [("into the same faces", again, again_own), ("into a new mesh", new, new_own)]:
-        print(f"Through a script, {what}: {total:.0f} ms ({total / calls:.1f} times), {own:.0f} on Blender's thread")
+        print(f"Through a script, {what}: {total:.0f} ms, of which {own:.0f} on Blender's thread")
     clhost_blender.unregister()
 
 

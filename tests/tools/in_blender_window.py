@@ -115,6 +115,8 @@ def steps():
     yield from until(lambda: "Waiting for kernel" in drawn["Main"])
     save(rock.replace('cl.output("rock"', 'cl.output("stone"'))
     yield from until(lambda: made("stone") and "ERROR" not in drawn["Main"])
+    bpy.ops.clhost.stop()
+    yield from until(lambda: "Hang Timeout" in drawn["Main"])
     bpy.ops.clhost.remove()
 
     bpy.ops.mesh.primitive_monkey_add()

@@ -96,7 +96,9 @@ def test_the_rock_comes_with_its_colours_and_follows_a_slider():
     np.testing.assert_allclose(values(rock.data.color_attributes.active_color.data, "color"), expected["colors"])
     corners = values(rock.data.loops, "vertex_index")
     normals = (expected["normals"][:, [0, 2, 1]] * [1, -1, 1])[corners]
-    np.testing.assert_allclose(values(rock.data.corner_normals, "vector"), normals, atol=1e-3)
+    # Before 4.5, Blender stores normals as angles to the faces, and loses those of slivers.
+    errors = np.abs(values(rock.data.corner_normals, "vector") - normals)
+    assert np.percentile(errors, 100 if bpy.app.version >= (4, 5) else 99) < 1e-3
     assert (values(rock.data.polygons, "normal") * values(rock.data.polygons, "center")).sum(1).mean() > 0.3
 
 
@@ -130,7 +132,7 @@ def test_a_mesh_comes_back_as_it_went(scale, is_smooth):
     given.scale = scale
     given.data.shade_smooth() if is_smooth else given.data.shade_flat()
     random = np.random.default_rng(2)
-    for name, kind, domain in [("wet", "FLOAT", "POINT"), ("id", "INT", "FACE"), ("edge", "FLOAT", "CORNER")]:
+    for name, kind, domain in [("wet", "FLOAT", "POINT"), ("tag", "INT", "FACE"), ("edge", "FLOAT", "CORNER")]:
         data = given.data.attributes.new(name, kind, domain).data
         data.foreach_set("value", random.integers(0, 3, len(data)).tolist())
     given.data.uv_layers.new(name="light")
@@ -150,7 +152,7 @@ def test_a_mesh_comes_back_as_it_went(scale, is_smooth):
             for corner in triangle.loops:
                 vertex, edge = mesh.loops[corner].vertex_index, mesh.attributes["edge"]
                 normal = (normal_matrix @ mesh.corner_normals[corner].vector).normalized()
-                own = [mesh.attributes["wet"].data[vertex], mesh.attributes["id"].data[triangle.polygon_index]]
+                own = [mesh.attributes["wet"].data[vertex], mesh.attributes["tag"].data[triangle.polygon_index]]
                 own.append(edge.data[corner if edge.domain == "CORNER" else vertex])
                 place = owner.matrix_world @ mesh.vertices[vertex].co
                 rows.append([*place, *mesh.uv_layers[0].data[corner].uv, *normal, *(it.value for it in own)])
@@ -158,7 +160,7 @@ def test_a_mesh_comes_back_as_it_went(scale, is_smooth):
 
     ours, theirs = corners(back), corners(given)
     assert len(ours) == len(theirs)
-    assert max(np.abs(ours - row).max(1).min() for row in theirs) < 1e-3
+    assert max(np.abs(ours - row).max(1).min() for row in theirs) < (1e-3 if bpy.app.version >= (4, 5) else 1e-2)
     if scale[0] > 0:
         assert [it.vertices[:] for it in back.data.polygons] == [it.vertices[:] for it in given.data.polygons]
     else:
@@ -214,7 +216,7 @@ def test_an_image_goes_in_as_its_file_and_comes_back_the_same_way_up(bits):
         made(name).save_render(os.path.abspath(f"{name}.png"))
         np.testing.assert_allclose(np.asarray(Image.open(f"{name}.png"))[..., :3] / 255, photo, atol=0.006)
 
-    node = bpy.data.materials.new("paint").node_tree.nodes.new("ShaderNodeTexImage")
+    node = bpy.data.node_groups.new("paint", "ShaderNodeTree").nodes.new("ShaderNodeTexImage")
     node.image, script().outputs["color"].color_space = made("color"), "data"
     wait()
     assert node.image == made("color") and node.image.name == "main color"

@@ -34,6 +34,19 @@ def write(elements: Any, name: str, values: Any) -> None:
     elements.foreach_set(name, values.reshape(-1))
 
 
+def read_indices(elements: Any, name: str, lanes: int = 1) -> Any:
+    return read(elements, name, _index_dtype(name), lanes).view(np.int32)
+
+
+def write_indices(elements: Any, name: str, values: Any) -> None:
+    write(elements, name, values.view(_index_dtype(name)))
+
+
+def _index_dtype(name: str) -> type:
+    """Only an attribute's are signed. With the wrong sign Blender converts them one by one, 100 times as slowly."""
+    return np.int32 if name == "value" else np.uint32
+
+
 def read_attribute(attribute: Any) -> Any:
     return read(attribute.data, *ATTRIBUTES[attribute.data_type])
 

@@ -14,7 +14,6 @@ from bpy.app.handlers import persistent
 import clhost
 
 from . import inputs
-from .params import full_path
 from .session import Session
 from .settings import FORMAT
 
@@ -47,7 +46,7 @@ def start(scene: Any, script: Any) -> None:
         raise ValueError(f"the scene's settings are in format {scene.clhost.format}, from a newer clhost")
     stop(script.session)
     scene.clhost.format, script.session = FORMAT, uuid.uuid4().hex
-    _sessions[script.session] = Session(full_path(script.path), script.device)
+    _sessions[script.session] = Session(script)
     if not bpy.app.timers.is_registered(_on_timer):
         bpy.app.timers.register(_on_timer)
 
@@ -66,7 +65,7 @@ def advance(scene: Any, depsgraph: Any = None) -> bool:
     is_settled = True
     for script in scene.clhost.scripts:
         session = session_of(script)
-        if session and (session.path, session.device) != (full_path(script.path), script.device):
+        if session and not session.is_for(script):
             stop(script.session)
         elif session:
             try:
@@ -98,7 +97,7 @@ def _on_timer() -> float | None:
     ]
     if not is_settled or shown != _last_drawn:
         _last_drawn[:] = shown
-        _redraw()
+        redraw()
     return None if not _sessions else _IDLE_INTERVAL if is_settled else _BUSY_INTERVAL
 
 
@@ -106,11 +105,11 @@ def _look(state: clhost.State) -> tuple[Any, ...]:
     return state.activity, state.detail, str(state.error), state.frame
 
 
-def _redraw() -> None:
+def redraw() -> None:
     for area in (area for window in bpy.context.window_manager.windows for area in window.screen.areas):
         for region in area.regions:
             if (area.type, region.type) in [("VIEW_3D", "UI"), ("IMAGE_EDITOR", "WINDOW")]:
-                region.tag_redraw()
+                region.tagredraw()
 
 
 @persistent

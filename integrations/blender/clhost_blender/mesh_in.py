@@ -58,9 +58,9 @@ def _read_mesh(mesh: Any, matrix: Any) -> Evaluated:
     mesh.calc_loop_triangles()
     found = Evaluated(
         matrix,
-        bulk.read(*bulk.corner_vertices(mesh), np.int32),
-        bulk.read(mesh.polygons, "loop_start", np.int32),
-        bulk.read(mesh.loop_triangles, "loops", np.int32, 3),
+        bulk.read_indices(*bulk.corner_vertices(mesh)),
+        bulk.read_indices(mesh.polygons, "loop_start"),
+        bulk.read_indices(mesh.loop_triangles, "loops", 3),
     )
     found.values["POINT"]["positions"] = bulk.read(*bulk.positions(mesh), np.float32, 3)
     if len(mesh.polygons):
@@ -141,10 +141,15 @@ def to_record(source: Evaluated) -> Given:
     matrix = bulk.TO_Y_UP @ source.matrix[:3]
     linear, is_mirrored = matrix[:, :3], bool(np.linalg.det(matrix[:, :3]) < 0)
     record["positions"] = record["positions"] @ linear.T.astype(np.float32)
-    record["positions"] += matrix[:, 3].astype(np.float32)
+    # A lane at a time, since NumPy is slow across rows as short as three.
+    for lane, offset in zip(record["positions"].T, matrix[:, 3], strict=True):
+        lane += float(offset)
     if "normals" in record:
         normals = record["normals"] @ np.linalg.pinv(linear).astype(np.float32)
-        normals /= np.maximum(np.sqrt(np.einsum("ij,ij->i", normals, normals)), 1e-30)[:, None]
+        x, y, z = normals.T
+        lengths = np.maximum(np.sqrt(x * x + y * y + z * z), 1e-30)
+        for lane in x, y, z:
+            lane /= lengths
         record["normals"] = normals
     if "uvs" in record:
         record["uvs"][:, 1] = 1 - record["uvs"][:, 1]

@@ -119,8 +119,8 @@ def _has_faces(mesh: Any, prepared: Prepared) -> bool:
     counts = len(prepared.positions), len(prepared.corner_vertices), len(prepared.face_starts)
     return (
         (len(mesh.vertices), len(mesh.loops), len(mesh.polygons)) == counts
-        and np.array_equal(bulk.read(*bulk.corner_vertices(mesh), np.int32), prepared.corner_vertices)
-        and np.array_equal(bulk.read(mesh.polygons, "loop_start", np.int32), prepared.face_starts)
+        and np.array_equal(bulk.read_indices(*bulk.corner_vertices(mesh)), prepared.corner_vertices)
+        and np.array_equal(bulk.read_indices(mesh.polygons, "loop_start"), prepared.face_starts)
     )
 
 
@@ -129,18 +129,20 @@ def _set_faces(mesh: Any, prepared: Prepared) -> None:
     mesh.vertices.add(len(prepared.positions))
     mesh.loops.add(len(prepared.corner_vertices))
     mesh.polygons.add(len(prepared.face_starts))
-    bulk.write(*bulk.corner_vertices(mesh), prepared.corner_vertices)
-    bulk.write(mesh.polygons, "loop_start", prepared.face_starts)
+    bulk.write_indices(*bulk.corner_vertices(mesh), prepared.corner_vertices)
+    bulk.write_indices(mesh.polygons, "loop_start", prepared.face_starts)
     if not bulk.HAS_ONLY_ATTRIBUTES:
         sides = np.diff(prepared.face_starts, append=len(prepared.corner_vertices))
-        bulk.write(mesh.polygons, "loop_total", sides.astype(np.int32))
+        bulk.write_indices(mesh.polygons, "loop_total", sides.astype(np.int32))
     mesh.update(calc_edges=True)
 
 
 def _set_attribute(mesh: Any, name: str, domain: str, values: Any) -> None:
     kinds = {(): "INT" if values.dtype == np.int32 else "FLOAT", (2,): "FLOAT2", (3,): "FLOAT_VECTOR"}
     kind = kinds.get(values.shape[1:], "FLOAT_COLOR")
-    bulk.write(mesh.attributes.new(name, kind, domain).data, bulk.ATTRIBUTES[kind][0], values)
+    # Some versions keep further names, such as "id", for one type and domain.
+    attribute = mesh.attributes.new(name, kind, domain) or mesh.attributes.new(f"_{name}", kind, domain)
+    bulk.write(attribute.data, bulk.ATTRIBUTES[kind][0], values)
 
 
 def _set_normals(mesh: Any, normals: tuple[str, Any] | None) -> None:
@@ -185,7 +187,7 @@ def fingerprint(owner: Any) -> str:
     arrays = [
         np.array([len(mesh.edges), len(owner.vertex_groups), mesh.shape_keys is None]),
         bulk.read(*bulk.positions(mesh), np.float32, 3),
-        bulk.read(*bulk.corner_vertices(mesh), np.int32),
+        bulk.read_indices(*bulk.corner_vertices(mesh)),
         *(bulk.read(*bulk.uvs(mesh, layer.name), np.float32, 2) for layer in mesh.uv_layers),
         # Smoothing is a view of the shape, and no work that could be lost.
         *(bulk.read_attribute(it) for it in sorted(attributes, key=lambda it: it.name) if it.name not in _BUILT_IN),

@@ -27,6 +27,7 @@ class _Operator(bpy.types.Operator):
         except (clhost.Error, ValueError) as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
+        live.redraw()
         return {"FINISHED"}
 
     def work(self, context: Any, script: Any) -> None:

@@ -80,6 +80,7 @@ class Main(_Panel):
         elif script:
             layout.prop(script, "path", text="")
             _labelled(layout, "device").prop(script, "device", text="")
+            layout.prop(script, "hang_timeout")
             layout.operator("clhost.run", icon="PLAY")
         self.draw_errors(context, script)
 

@@ -30,9 +30,13 @@ def _close_host(start: Future[clhost.Host]) -> None:
         start.result().close(wait=False)
 
 
+def _setup_of(script: Any) -> tuple[str, str | None, float]:
+    return params.full_path(script.path), script.device or None, script.hang_timeout
+
+
 class Session:
-    def __init__(self, path: str, device: str) -> None:
-        self.path, self.device = path, device
+    def __init__(self, script: Any) -> None:
+        self._setup = path, device, hang_timeout = _setup_of(script)
         self.host: clhost.Host | None = None
         self.state: clhost.State | None = None
         self.schema: clhost.Schema | None = None
@@ -44,7 +48,7 @@ class Session:
         self.summaries: dict[str, str] = {}
 
         self._thread = ThreadPoolExecutor(1, "clhost")
-        self._starting = self._thread.submit(clhost.Host, path, watch=True, device=device or None)
+        self._starting = self._thread.submit(clhost.Host, path, watch=True, device=device, hang_timeout=hang_timeout)
         self._sending: Future[None] | None = None
         self._preparing: Future[list[results.Result]] | None = None
         self._converter = inputs.Converter()
@@ -60,6 +64,10 @@ class Session:
     def close(self) -> None:
         self._starting.add_done_callback(_close_host)
         self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def is_for(self, script: Any) -> bool:
+        """False once the script has another path, say, which the user has not been asked about."""
+        return self._setup == _setup_of(script)
 
     def write_again(self) -> None:
         """After undo, when the scene may have older results, or none."""

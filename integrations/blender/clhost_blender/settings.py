@@ -5,7 +5,15 @@ import json
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, CollectionProperty, EnumProperty, IntProperty, PointerProperty, StringProperty
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
 
 FORMAT = 1
 GEOMETRY = {"MESH", "CURVE", "SURFACE", "FONT", "META"}
@@ -82,6 +90,12 @@ class Script(bpy.types.PropertyGroup):
     path: path_property(name="Script")
     session: StringProperty(description="Names the session that runs it. No session outlasts its file being open")
     device: StringProperty(name="Device", description="gpu, cpu, an index or part of a name. Empty for the best")
+    hang_timeout: FloatProperty(
+        name="Hang Timeout",
+        default=10,
+        min=1,
+        description="After an edit, the seconds that one kernel may take before the last good version comes back",
+    )
     follows_timeline: BoolProperty(
         name="Follow Timeline",
         description="Run one of the script's frames for each of the scene's, and start again on going back",
