@@ -30,6 +30,9 @@ static class Clhost
         public double TimeLimitSeconds;
         public IntPtr LuaMemoryLimit, DeviceMemoryLimit, ReadAsset, AssetUserData;
         public int Isolated;
+        public IntPtr Worker;
+        public double HangTimeoutSeconds;
+        public UIntPtr KeepLimit;
     }
 
     [StructLayout(LayoutKind.Sequential)]

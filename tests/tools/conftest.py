@@ -1,5 +1,6 @@
 """Tests of the installed wheel, and of the tools that use clhost. `make test-tools` sets up what they need."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -55,7 +56,13 @@ def needs(program):
 def save(text, name="main.lua"):
     """In one step, as an editor does."""
     Path("saving").write_text(text, "utf-8")
-    os.replace("saving", name)
+
+    def replace():
+        # Windows refuses while the script is being read.
+        with contextlib.suppress(PermissionError):
+            return Path("saving").replace(name)
+
+    eventually(replace)
     return Path(name).absolute()
 
 

@@ -109,7 +109,7 @@ def redraw() -> None:
     for area in (area for window in bpy.context.window_manager.windows for area in window.screen.areas):
         for region in area.regions:
             if (area.type, region.type) in [("VIEW_3D", "UI"), ("IMAGE_EDITOR", "WINDOW")]:
-                region.tagredraw()
+                region.tag_redraw()
 
 
 @persistent
