@@ -4,7 +4,7 @@ use std::{
     path::Path,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+        atomic::{AtomicUsize, Ordering::SeqCst},
     },
     time::Duration,
 };
@@ -12,9 +12,7 @@ use std::{
 use clhost::{Command, Delivery, ErrorKind, Export, ExportedFile, Host, Notice, OutputSet, snapshot::Recipe};
 use parking_lot::Mutex;
 
-use super::{
-    INTERRUPTED, Status, args::Run, exit_now, manifest::Manifest, profile::Profile, screen, variants, written,
-};
+use super::{Status, args::Run, ctrl_c, manifest::Manifest, profile::Profile, screen, variants, written};
 
 /// How long Ctrl-C waits for an orderly end. A build, a kernel or a Lua loop may not notice it.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -27,7 +25,6 @@ struct Shared {
     /// With `--each`: how many runs are over, and how many there are.
     runs_done: AtomicUsize,
     run_count: AtomicUsize,
-    is_interrupted: AtomicBool,
 }
 
 impl Shared {
@@ -85,8 +82,7 @@ impl Baker {
             if run.out.is_some() { builder.delivery(Delivery::OnRequest).on_sequence(on_frame) } else { builder }
         })?;
         let remote = host.remote();
-        end_on_ctrl_c(move || {
-            for_ctrl_c.is_interrupted.store(true, SeqCst);
+        ctrl_c::end_after(move || {
             remote.send(Command::Cancel);
             std::thread::sleep(PATIENCE);
             // Dropping it removes the frames that have been written.
@@ -129,7 +125,7 @@ impl Baker {
             let baked = self.bake(&recipe.actions, variant.out.as_deref());
             let title = format!("[{}/{}] {variant}", index + 1, all.len());
             match &baked {
-                _ if self.shared.is_interrupted.load(SeqCst) => return Err(Status::Interrupted.into()),
+                _ if ctrl_c::was_pressed() => return Err(Status::Interrupted.into()),
                 // No other variant would fare better with a wrong name, or a device that is not there.
                 Err(error) if error.kind() == ErrorKind::Usage && index == 0 => return Err(error.clone().into()),
                 Err(error) => {
@@ -158,13 +154,4 @@ impl Baker {
         screen::say(&format!("{} of {} runs failed: {}", failed.len(), all.len(), failed.join("; ")));
         Err(Status::Failed.into())
     }
-}
-
-/// Ends the process on Ctrl-C, once `first` has returned.
-pub fn end_on_ctrl_c(first: impl Fn() + Send + 'static) -> anyhow::Result<()> {
-    Ok(ctrlc::set_handler(move || {
-        first();
-        screen::end_progress();
-        exit_now(INTERRUPTED);
-    })?)
 }

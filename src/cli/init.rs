@@ -9,7 +9,7 @@ use std::{
 use anyhow::Context;
 use clhost::snapshot::{Case, Recipe};
 
-use super::{bake::end_on_ctrl_c, screen};
+use super::{ctrl_c, screen};
 
 const SCRIPT: &str = "main.lua";
 const CASE: &str = "snapshots/main.case";
@@ -30,7 +30,7 @@ const ANNOTATIONS: &[u8] = include_bytes!("../../stdlib/annotations/cl.lua");
 const STDLIB: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/stdlib.rs"));
 
 pub fn run(folder: &Path) -> anyhow::Result<()> {
-    end_on_ctrl_c(|| {})?;
+    ctrl_c::end_after(|| {})?;
     fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
     let write = |path: &Path, bytes| create(path, bytes).with_context(|| format!("cannot write {}", path.display()));
     for (name, text) in FILES {

@@ -3,6 +3,7 @@
 mod args;
 mod bake;
 mod browser;
+mod ctrl_c;
 mod device_test;
 mod fetcher;
 mod init;
@@ -69,6 +70,9 @@ pub fn main() -> ExitCode {
         Cli { run, .. } => bake::run(&run),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
+    if ctrl_c::was_pressed() {
+        return INTERRUPTED.into();
+    }
     match error.downcast_ref() {
         Some(Status::Failed) => return FAILED.into(),
         Some(Status::Interrupted) => return INTERRUPTED.into(),

@@ -11,7 +11,7 @@ use clhost::{
     snapshot::{Case, Failure, Recipe},
 };
 
-use super::{Status, args::Test, bake::end_on_ctrl_c, junit, screen};
+use super::{Status, args::Test, ctrl_c, junit, screen};
 
 /// One case on one device.
 pub struct Outcome {
@@ -26,7 +26,7 @@ pub struct Outcome {
 type Device = (Option<String>, Option<String>);
 
 pub fn run(test: &Test) -> anyhow::Result<()> {
-    end_on_ctrl_c(|| {})?;
+    ctrl_c::end_after(|| {})?;
     if !test.given.is_empty() && (!test.update || test.scripts.is_empty()) {
         return Err(Status::usage(
             "a case replays with the options that it was recorded with: clhost test --update SCRIPT [OPTIONS]",

@@ -14,7 +14,7 @@ use std::{
 use clhost::{Command, Delivery, Error, Host, HostBuilder, Notice};
 use report::{Outcome, Report};
 
-use super::{Status, bake::end_on_ctrl_c, screen};
+use super::{Status, ctrl_c, screen};
 
 macro_rules! checks {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("checks/", $name)))),+] };
@@ -41,7 +41,7 @@ const MOST_HOSTS: usize = 4;
 const REBUILT: &str = "structs";
 
 pub fn run(selector: Option<String>) -> anyhow::Result<()> {
-    end_on_ctrl_c(|| {})?;
+    ctrl_c::end_after(|| {})?;
     let selectors = match selector.as_deref() {
         Some("all") => (0..clhost::devices()?.len()).map(|index| Some(index.to_string())).collect(),
         _ => vec![selector],
