@@ -13,20 +13,17 @@ cl.param("warm", "#ff7a29", { type = "color", live = true, help = "One ink" })
 cl.param("cool", "#2994ff", { type = "color", live = true, help = "The other" })
 cl.param("self_stir", true, { live = true, help = "Stir when the mouse does not" })
 
+local IDLE_SECONDS = 3
 local grid, canvas = { cells, cells }, { size, size }
+-- All that one frame leaves for the next is in here, so that a rewind takes all of it back.
 local tank = cl.keep("tank", function()
-  local velocity, pressure = cl.buffer("float2", grid), cl.buffer("float", grid)
-  return { velocity = velocity, pressure = pressure, ink = cl.buffer("float4", canvas), warm = false, time = 0 }
+  local velocity, pressure, ink = cl.buffer("float2", grid), cl.buffer("float", grid), cl.buffer("float4", canvas)
+  return { velocity = velocity, pressure = pressure, ink = ink, warm = false, time = 0, touched = -IDLE_SECONDS }
 end, cells, size)
 local moved, flow = cl.buffer("float2", grid), cl.buffer("float2", grid)
 local curl, outflow = cl.buffer("float", grid), cl.buffer("float", grid)
 local guess, carried = cl.buffer("float4", canvas), cl.buffer("float4", canvas)
 local picture = cl.buffer("uchar4", canvas)
-
-local IDLE_SECONDS = 3
-local touched = -IDLE_SECONDS
----@type number[]?
-local held
 
 ---Where one of the two spoons that stir by themselves is.
 ---@param time number
@@ -59,16 +56,16 @@ cl.on_frame(function(frame)
   local at = (mouse.left or mouse.right) and { mouse.u, mouse.v } or nil
   if at then
     -- Each stroke takes the other ink.
-    if not held then
+    if not tank.held then
       tank.warm = not tank.warm
     end
-    stroke(frame, dt, held or at, at, mouse.left and (tank.warm and params.warm or params.cool) or nil)
-    touched = frame.time
-  elseif params.self_stir and frame.time - touched >= IDLE_SECONDS then
+    stroke(frame, dt, tank.held or at, at, mouse.left and (tank.warm and params.warm or params.cool) or nil)
+    tank.touched = frame.time
+  elseif params.self_stir and frame.time - tank.touched >= IDLE_SECONDS then
     stroke(frame, dt, spoon(tank.time, 1), spoon(tank.time + dt, 1), params.warm)
     stroke(frame, dt, spoon(tank.time, -1), spoon(tank.time + dt, -1), params.cool)
   end
-  held, tank.time = at, tank.time + dt
+  tank.held, tank.time = at, tank.time + dt
 
   -- The flow carries itself along, and then pressure takes away whatever would pile fluid up.
   fluid.measure_curl(grid, tank.velocity, curl)

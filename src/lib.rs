@@ -70,4 +70,7 @@ pub use pipeline::{
 };
 pub use preset::Preset;
 #[doc(hidden)]
-pub use {host::serve_as_worker, system::WORKER_ARGUMENT};
+pub use {
+    host::{looking, serve_as_worker},
+    system::{WORKER_ARGUMENT, explain_crashes},
+};

@@ -82,9 +82,9 @@ pub struct Run {
     #[arg(long, help_heading = "Variants", conflicts_with = "live", value_name = "FILE")]
     pub manifest: Option<PathBuf>,
 
-    /// Check each launch for overruns, NaN and infinity
-    #[arg(long, help_heading = "Diagnosis")]
-    pub check: bool,
+    /// Check each launch for overruns, NaN and infinity; with =deep, for races and wild reads, on Oclgrind
+    #[arg(long, help_heading = "Diagnosis", value_name = "deep", require_equals = true, value_parser = ["deep"], hide_possible_values = true)]
+    pub check: Option<Option<String>>,
     /// Show the device's time for each kernel, transfer and stage
     #[arg(long, help_heading = "Diagnosis")]
     pub profile: bool,
@@ -113,6 +113,9 @@ pub struct Run {
     /// The most kept state to hold against a crash
     #[arg(long, help_heading = "Live editing", requires = "live", value_name = "MIB", default_value_t = 1024)]
     pub keep_limit: usize,
+    /// The most device memory for rewind's earlier states, and again for the inspector's capture
+    #[arg(long, help_heading = "Live editing", requires = "preview", value_name = "MIB", default_value_t = 1024)]
+    pub history_limit: usize,
     /// How long a kernel may run before it counts as hung
     #[arg(long, help_heading = "Live editing", requires = "live", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     pub hang_timeout: Duration,
@@ -239,11 +242,18 @@ impl Run {
         self.given.recipe(self.script(), &self.each)
     }
 
+    pub fn is_checked_deeply(&self) -> bool {
+        matches!(self.check, Some(Some(_)))
+    }
+
     /// Applies the options that a recipe does not hold.
     pub fn adjust(&self, builder: HostBuilder) -> HostBuilder {
-        let builder = builder.standard_streams(true).check(self.check).profile(self.profile || self.trace.is_some());
+        let builder = builder
+            .standard_streams(true)
+            .check(self.check == Some(None))
+            .profile(self.profile || self.trace.is_some());
         let builder = builder.delivery(if self.out.is_some() { Delivery::WhenStill } else { Delivery::Never });
         let builder = std::env::current_exe().into_iter().fold(builder, HostBuilder::worker);
-        self.device.iter().fold(builder, HostBuilder::device)
+        self.device.iter().filter(|_| !self.is_checked_deeply()).fold(builder, HostBuilder::device)
     }
 }

@@ -25,6 +25,8 @@ struct Shared {
     /// With `--each`: how many runs are over, and how many there are.
     runs_done: AtomicUsize,
     run_count: AtomicUsize,
+    /// How many faults `--check=deep` has found.
+    findings: AtomicUsize,
 }
 
 impl Shared {
@@ -46,6 +48,9 @@ struct Baker {
 }
 
 pub fn run(run: &Run) -> anyhow::Result<()> {
+    if run.each.is_empty() {
+        clhost::explain_crashes();
+    }
     let (recipe, profile) = (run.recipe()?, Arc::new(Profile::new(run)));
     let mut baker = Baker::new(run, &recipe, profile.clone())?;
     let mut manifest = Manifest::new(run.manifest.as_deref(), run.script());
@@ -56,7 +61,13 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
     screen::end_progress();
     // Ctrl-C is how frames with no end are profiled.
     let reported = profile.report(run);
-    result.and(reported)
+    result.and(reported)?;
+    match baker.shared.findings.load(SeqCst) {
+        _ if !run.is_checked_deeply() => {}
+        0 => screen::say("Oclgrind found nothing"),
+        _ => return Err(Status::Failed.into()),
+    }
+    Ok(())
 }
 
 impl Baker {
@@ -68,7 +79,10 @@ impl Baker {
             Notice::Warning(text) => screen::say(&text),
             Notice::Logged(line) => screen::pass_on(&line).into_iter().for_each(screen::say),
             Notice::Progress { done, total, label, .. } => for_notices.show_progress(done, total, label),
-            Notice::Failed { error, .. } => screen::error(&error),
+            Notice::Failed { error, .. } => {
+                for_notices.findings.fetch_add(1, SeqCst);
+                screen::error(&error);
+            }
             Notice::Timed(sample) => profile.add(sample),
             _ => {}
         };

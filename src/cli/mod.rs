@@ -4,6 +4,7 @@ mod args;
 mod bake;
 mod browser;
 mod ctrl_c;
+mod deep_check;
 mod device_test;
 mod fetcher;
 mod init;
@@ -66,6 +67,7 @@ pub fn main() -> ExitCode {
         Cli { task: Some(Task::Init { folder }), .. } => init::run(&folder),
         Cli { task: Some(Task::Completions { shell }), .. } => listing::completions(shell),
         Cli { task: Some(Task::Test(options)), .. } => test::run(&options),
+        Cli { run, .. } if run.is_checked_deeply() && !deep_check::is_on_oclgrind() => deep_check::start_on_oclgrind(),
         Cli { run, .. } if run.watch || run.preview => watch::run(&run),
         Cli { run, .. } => bake::run(&run),
     };
@@ -88,6 +90,9 @@ pub fn main() -> ExitCode {
         ErrorKind::Exit(status) => status as u8,
         kind => {
             screen::error(&error);
+            if kind == ErrorKind::DeviceLost {
+                screen::say("--check or --check=deep finds a kernel that reads or writes outside its buffers");
+            }
             if kind == ErrorKind::Usage { USAGE } else { FAILED }
         }
     })

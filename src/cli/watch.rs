@@ -107,6 +107,7 @@ fn build_host(
         let builder = run.adjust(builder).watch(true).frame_time(run.fps).on_notice(on_notice);
         let builder = builder.isolated(true).worker(worker).hang_timeout(run.hang_timeout);
         let builder = builder.keep_limit(run.keep_limit.saturating_mul(1 << 20));
+        let builder = builder.history_limit(run.history_limit.saturating_mul(1 << 20));
         let builder = if run.preview { builder.delivery(Delivery::OnRequest).time_stages(true) } else { builder };
         if run.poll { builder.poll(POLL) } else { builder }
     })?)
@@ -208,7 +209,7 @@ impl Watch {
     }
 
     fn hear(&mut self, notice: Notice) -> anyhow::Result<()> {
-        self.preview.iter_mut().for_each(|preview| preview.hear(&notice));
+        self.preview.iter_mut().for_each(|preview| preview.hear(&notice, &self.host));
         match notice {
             Notice::Warning(text) => self.warn(&text),
             Notice::Logged(line) => screen::pass_on(&line).into_iter().for_each(|line| self.say(line)),

@@ -10,10 +10,12 @@ use smallvec::SmallVec;
 use super::{
     command::{Command, Mode, Use},
     memory::{Allocator, Memory},
+    recorder::Recorder,
     schedule::{Event, Listener, Queue, Scheduler},
 };
 use crate::{
-    data::Region,
+    data::{Region, zeroed},
+    driver::HostMemory,
     error::{Error, Result, code},
 };
 
@@ -28,13 +30,19 @@ pub trait Observer: Listener {
 
 pub struct Gate {
     observers: Vec<Rc<dyn Observer>>,
+    recorder: Rc<Recorder>,
     allocator: Allocator,
     scheduler: Rc<Scheduler>,
 }
 
 impl Gate {
-    pub fn new(scheduler: Rc<Scheduler>, allocator: Allocator, observers: Vec<Rc<dyn Observer>>) -> Self {
-        Self { observers, allocator, scheduler }
+    pub fn new(
+        scheduler: Rc<Scheduler>,
+        allocator: Allocator,
+        observers: Vec<Rc<dyn Observer>>,
+        recorder: Rc<Recorder>,
+    ) -> Self {
+        Self { observers, recorder, allocator, scheduler }
     }
 
     #[inline]
@@ -48,6 +56,33 @@ impl Gate {
 
     #[inline]
     pub fn submit(&self, queue: &Queue, command: Command<'_>) -> Result<Event> {
+        if self.recorder.is_on() { self.pass_recorded(queue, command) } else { self.pass(queue, command) }
+    }
+
+    /// The copies that the recording itself causes are left out of it.
+    #[cold]
+    fn pass_recorded(&self, queue: &Queue, command: Command<'_>) -> Result<Event> {
+        let uses = command.uses();
+        self.recorder.paused(|| {
+            // Memory that was never set may hold an old buffer's NaNs, which would be put down to this command.
+            for (memory, mode) in uses.iter().filter(|_| !matches!(command, Command::Unmap { .. })) {
+                if mode.is_exclusive() && memory.bytes() > 0 && memory.allocation().is_unset() {
+                    let to = &memory.whole();
+                    let (region, host) = (Region::whole(to.shape()), HostMemory::Heap(zeroed(to.bytes())?));
+                    self.pass(queue, Command::Write { to, region, host })?;
+                }
+            }
+            let recorded = self.recorder.before(&self.scheduler, &command);
+            let event = self.pass(queue, command)?;
+            if let Some(recorded) = recorded {
+                self.recorder.after(recorded, uses.iter().map(|(memory, _)| *memory), &event);
+            }
+            Ok(event)
+        })
+    }
+
+    #[inline]
+    fn pass(&self, queue: &Queue, command: Command<'_>) -> Result<Event> {
         // The writes of a mapping have already happened, so nothing may keep its end from being recorded.
         if !matches!(command, Command::Unmap { .. }) {
             self.scheduler.interrupt().check()?;
@@ -103,9 +138,7 @@ impl Gate {
         if whole.allocation().is_shared() {
             let region = Region::whole(whole.shape());
             // A script can ask for a handle inside `map`. Shared memory is mapped only for reading, so it can be copied.
-            whole
-                .allocation()
-                .despite_loan(|| self.submit(queue, Command::Copy { to: &copy, from: &whole, region }))?;
+            whole.allocation().despite_loan(|| self.pass(queue, Command::Copy { to: &copy, from: &whole, region }))?;
             whole.allocation().separate(copy.allocation());
         }
         Ok(())

@@ -11,6 +11,10 @@ pub enum Report {
     Warning(String),
     /// What the compiler said of a program that built.
     Diagnostics(Vec<Diagnostic>),
+    /// A fault that Oclgrind has found in a kernel. The script goes on.
+    Finding(Error),
+    /// A program that calls `printf` has been built.
+    MayPrint,
     /// The kernels that have launches in flight.
     InFlight(Vec<String>),
     /// A wait has seen no command finish for this many seconds.

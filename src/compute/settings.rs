@@ -21,6 +21,11 @@ pub struct Settings {
     pub cache_filler: Option<PathBuf>,
     /// Look for overruns, NaN and infinity after each launch.
     pub check: bool,
+    /// Where Oclgrind writes its findings, if it is the driver and they are wanted.
+    #[serde(with = "crate::any_path")]
+    pub oclgrind_log: Option<PathBuf>,
+    /// The most bytes for the earlier states of rewind, and again for a capture.
+    pub history_limit: usize,
     /// Time every command.
     pub profile: bool,
     /// Time each stage, which waits for the device before and after it.

@@ -139,6 +139,18 @@ impl Type {
         leaf_names(self, "")
     }
 
+    /// One element as text, in which each number reads back the same.
+    pub(crate) fn spell(&self, bytes: &[u8]) -> String {
+        let part = |((at, scalar), name): ((usize, Scalar), String)| {
+            let value = match scalar {
+                Scalar::Float | Scalar::Half => format!("{:?}", scalar.get_f64(&bytes[at..]) as f32),
+                _ => super::decode(&scalar.into(), &bytes[at..]).to_string(),
+            };
+            if self.fields().is_empty() { value } else { format!("{name} {value}") }
+        };
+        self.leaves().into_iter().zip(self.leaf_names()).map(part).collect::<Vec<_>>().join(", ")
+    }
+
     /// Every scalar in an element with its offset, in field order. What they do not cover is padding.
     pub(crate) fn leaves(&self) -> Vec<(usize, Scalar)> {
         let shifted = |ty: &Self, by: usize| ty.leaves().into_iter().map(move |(at, scalar)| (at + by, scalar));

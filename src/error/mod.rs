@@ -37,6 +37,9 @@ struct Details {
     log: Option<String>,
     diagnostics: Vec<Diagnostic>,
     cause: Option<Error>,
+    /// Whether it says all that there is to say, so that work which fails behind it raises it as it is.
+    #[serde(default)]
+    stands_alone: bool,
     /// The value that this error was converted from, so that `source` can be downcast.
     #[serde(skip)]
     original: Option<Arc<dyn StdError + Send + Sync>>,
@@ -266,6 +269,15 @@ impl Error {
     pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
+    }
+
+    pub(crate) fn standing_alone(mut self) -> Self {
+        self.0.stands_alone = true;
+        self
+    }
+
+    pub(crate) fn stands_alone(&self) -> bool {
+        self.0.stands_alone
     }
 
     /// Adds a line of explanation or advice.

@@ -76,6 +76,7 @@ impl HostBuilder {
                 selector: default_selector(),
                 emulate_native: variable("CLHOST_NATIVE").is_some_and(|how| how == "emulate"),
                 cache: variable("CLHOST_CACHE").map(PathBuf::from).or_else(usual_cache),
+                oclgrind_log: variable("CLHOST_OCLGRIND_LOG").map(PathBuf::from),
                 ..Settings::default()
             },
             args: Vec::new(),
@@ -213,6 +214,13 @@ impl HostBuilder {
     /// A finding fails the work behind it. This copies every buffer that a kernel writes, so it is slow.
     pub fn check(mut self, check: bool) -> Self {
         self.compute.check = check;
+        self
+    }
+
+    /// For the preview, and no part of the API: the most bytes that rewind keeps, and that a capture does.
+    #[doc(hidden)]
+    pub fn history_limit(mut self, bytes: usize) -> Self {
+        self.compute.history_limit = bytes;
         self
     }
 

@@ -152,6 +152,7 @@ impl Coordinator {
             Command::Cancel => return self.steer(Model::cancel),
             Command::Mouse(mouse) => return self.steer(|model, _| model.order(Order::Mouse(mouse))),
             Command::Keys(keys) => return self.steer(|model, _| model.order(Order::Keys(keys))),
+            Command::Look(look) => return self.steer(|model, _| model.look(look)),
         };
         if let Err(error) = self.update(update, false) {
             self.steer(|model, _| model.order(Order::Refuse(error)));

@@ -46,6 +46,8 @@ pub enum Command {
     SetFile(PathBuf, Option<Vec<u8>>),
     /// Makes several changes at once.
     Update(Update),
+    #[doc(hidden)]
+    Look(super::looking::Look),
 }
 
 impl<T: Into<Value>> From<T> for Setting {
@@ -110,6 +112,8 @@ pub enum Notice {
     /// The compiler's warnings about a program that built, with their places. Each version that asks for the program
     /// gets them once; their text came as a `Warning` when it was built.
     Diagnostics(Vec<crate::Diagnostic>),
+    #[doc(hidden)]
+    Seen(super::looking::Sight),
 }
 
 /// How a live host stands.

@@ -7,6 +7,7 @@ mod builder;
 mod coordinator;
 mod executor;
 mod isolation;
+pub mod looking;
 mod mailbox;
 mod messages;
 mod model;

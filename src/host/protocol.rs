@@ -88,6 +88,7 @@ pub enum Order {
     Tick(Duration),
     Mouse(Mouse),
     Keys(BTreeSet<String>),
+    Look(super::looking::Look),
     /// Pass on a refusal, so that the client hears of it in order, and on one of the host's threads.
     Refuse(Error),
     /// The client has begun to wait, and takes no prints meanwhile.
@@ -208,6 +209,9 @@ pub type Fill<'a> = &'a mut dyn FnMut(&mut Room) -> Option<Result<()>>;
 pub trait Overseer: Send + Sync {
     /// Called on any of the executor's threads.
     fn hear(&self, event: Event);
+
+    /// A kernel may be about to call `printf`.
+    fn expect_printf(self: Arc<Self>) {}
 
     /// Has an output of this size read into memory of the overseer's own, if it has a use for that.
     fn make_room(&self, _bytes: usize, _fill: Fill<'_>) -> Option<Result<Bytes>> {

@@ -74,9 +74,9 @@ impl Script {
     pub fn frame(&self, frame: &Frame) -> Result<()> {
         let Some(function) = self.declared().frame_function() else { return Ok(()) };
         let table = self.aside(|lua| frame.to_table(lua, self.declared()))?;
-        self.declared().note_running_frame(Some(frame.index));
+        self.env.scheduler().set_frame(Some(frame.index));
         let ran = self.call(&function, table);
-        self.declared().note_running_frame(None);
+        self.env.scheduler().set_frame(None);
         ran
     }
 
@@ -112,7 +112,7 @@ impl Script {
     pub fn with_kept_tables_put_back(&self, change: impl FnOnce() -> Result<()>) -> Result<bool> {
         let bookmark = self.aside(|lua| self.records.kept().bookmark(lua, &self.env))?;
         change()?;
-        self.aside(|_| bookmark.go_back(&self.env))
+        self.aside(|lua| self.records.kept().go_back(lua, &self.env, &bookmark))
     }
 
     /// Lets go of its memory and runs the `on_release` functions of whatever that frees. It must be active.

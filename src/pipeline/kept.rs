@@ -32,6 +32,16 @@ pub struct Kept {
 }
 
 impl Kept {
+    /// The same values with other buffers and images, in the order of [`memories`](Self::memories).
+    pub fn with_memories(&self, memories: Vec<Memory>) -> Self {
+        let mut kept = self.clone();
+        let places = kept.graph.objects.iter_mut().filter(|object| matches!(object, Portable::Memory(_)));
+        for (place, memory) in places.zip(memories) {
+            *place = Portable::Memory(memory);
+        }
+        kept
+    }
+
     /// Its buffers and images, in the order of the graph's objects.
     pub fn memories(&self) -> impl Iterator<Item = &Memory> {
         self.graph

@@ -69,6 +69,8 @@ pub(crate) struct Pipeline {
     pub is_live: Cell<bool>,
     /// The same, for a host that is not live.
     pub repeats_runs: Cell<bool>,
+    /// Whether the script is running for the inspector, so that no stage is spared and nothing is saved.
+    pub is_inspected: Cell<bool>,
     /// What has been said of files, which is said only once.
     pub doubts_told: RefCell<BTreeSet<String>>,
     pub compute: Compute,
@@ -77,7 +79,7 @@ pub(crate) struct Pipeline {
 impl Pipeline {
     pub fn new(compute: Compute) -> Self {
         let (settings, inputs, stages, loads, collections_owed, last_checkpoint) = Default::default();
-        let (is_live, repeats_runs, doubts_told) = Default::default();
+        let (is_live, repeats_runs, is_inspected, doubts_told) = Default::default();
         Self {
             settings,
             inputs,
@@ -87,6 +89,7 @@ impl Pipeline {
             last_checkpoint,
             is_live,
             repeats_runs,
+            is_inspected,
             doubts_told,
             compute,
         }

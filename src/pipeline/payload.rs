@@ -10,6 +10,7 @@ use crate::{
 };
 
 /// `M` is how it has a buffer or an image.
+#[derive(Clone)]
 pub enum Payload<M> {
     Memory(M),
     Value(Value),

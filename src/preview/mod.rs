@@ -23,7 +23,11 @@ mod socket;
 use std::sync::Arc;
 
 use board::Board;
-use clhost::{Activity, Command, Host, Notice, Remote, Schema, Setting, State, Update, snapshot::Recipe};
+use clhost::{
+    Activity, Command, Host, Notice, Remote, Schema, Setting, State, Update,
+    looking::{Look, Sight},
+    snapshot::Recipe,
+};
 use clock::Clock;
 use params::Params;
 use presets::Presets;
@@ -53,6 +57,8 @@ pub struct Preview {
     device: Option<String>,
     saved: settings::Saved,
     presets: Presets,
+    /// Whether the user has turned rewind on, which a new worker has to be told.
+    keeps_history: bool,
 }
 
 impl Preview {
@@ -72,7 +78,19 @@ impl Preview {
         let saved = settings::Saved::load(&recipe.script, move |text| log.log("warning", text));
         let (clock, reserve) = Default::default();
         let presets = Presets::new(recipe.clone(), own_inputs);
-        Ok(Self { board, server, refused: None, clock, reserve, stages: vec![], recipe, device, saved, presets })
+        Ok(Self {
+            board,
+            server,
+            refused: None,
+            clock,
+            reserve,
+            stages: vec![],
+            recipe,
+            device,
+            saved,
+            presets,
+            keeps_history: false,
+        })
     }
 
     pub fn url(&self) -> String {
@@ -89,7 +107,7 @@ impl Preview {
     }
 
     /// Takes in what the host's state does not hold.
-    pub fn hear(&mut self, notice: &Notice) {
+    pub fn hear(&mut self, notice: &Notice, host: &Host) {
         match notice {
             Notice::Printed(text) => self.board.log("print", text),
             Notice::Progress { done, total, label, .. } => self
@@ -110,7 +128,21 @@ impl Preview {
                 self.board.post("saved", &self.saved.offer(&schema.params));
                 self.board.post("progress", &());
             }
-            Notice::Failed { .. } | Notice::Crashed { .. } | Notice::Acted { .. } => self.board.post("progress", &()),
+            Notice::Seen(Sight::News(topic, item)) => {
+                Sight::TOPICS.iter().filter(|known| *known == topic).for_each(|topic| self.board.post(topic, item));
+            }
+            Notice::Seen(Sight::Buffer(buffer)) => {
+                self.board.publish(buffer);
+                self.board.list_outputs();
+            }
+            Notice::Crashed { .. } => {
+                // The capture and the earlier states have gone with the process.
+                Sight::TOPICS.iter().chain(&["progress"]).for_each(|topic| self.board.post(topic, &()));
+                if self.keeps_history {
+                    host.send(Command::Look(Look::KeepHistory(true)));
+                }
+            }
+            Notice::Failed { .. } | Notice::Acted { .. } => self.board.post("progress", &()),
             _ => {}
         }
     }
@@ -179,6 +211,12 @@ impl Preview {
             Request::Pause { paused } => host.send(Command::Pause(*paused)),
             Request::Step => host.send(Command::Step),
             Request::Reset => host.send(Command::Reset),
+            Request::Look { what } => {
+                if let Look::KeepHistory(is_wanted) = what {
+                    self.keeps_history = *is_wanted;
+                }
+                host.send(Command::Look(what.clone()));
+            }
             Request::Mouse(pointer) => host.send(Command::Mouse((*pointer).into())),
             Request::Keys { down } => host.send(Command::Keys(down.clone())),
         }

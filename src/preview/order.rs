@@ -8,7 +8,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use clhost::{Output, Readback, Remote, Selection, Shape};
+use clhost::{Output, Readback, Remote, Selection, Shape, looking::Sight};
 use serde::Deserialize;
 
 use super::{
@@ -111,6 +111,7 @@ pub struct Fetch {
     output: Arc<Output>,
     plane: Option<Plane>,
     has_backdrop: bool,
+    has_volume_statistics: bool,
     readback: Readback,
 }
 
@@ -122,7 +123,7 @@ impl Fetch {
 
     fn for_shape(order: Order, output: Arc<Output>, whole: Option<Shape>, host: &Remote) -> Self {
         let all = Selection::new(&output.name);
-        let all = if order.after > 0 { all.after(order.after) } else { all };
+        let all = if order.after > 0 || output.name == Sight::BUFFER { all.after(order.after) } else { all };
         let Some(((ty, _), shape)) = output.layout().zip(whole) else {
             let most = match (mesh::is_mesh(&output), order.thumbnail) {
                 (true, true) => THUMBNAIL_VERTICES,
@@ -136,12 +137,20 @@ impl Fetch {
                 output,
                 plane: None,
                 has_backdrop: false,
+                has_volume_statistics: false,
             };
         };
         let plane = Plane::of(shape, order.slice);
         if let Some(most) = order.volume.filter(|_| plane.slice.is_some()) {
             let readback = host.read_back([all.clone().fit([most.max(1); 3]), all.statistics(1)]);
-            return Self { readback, order, output, plane: Some(plane), has_backdrop: false };
+            return Self {
+                readback,
+                order,
+                output,
+                plane: Some(plane),
+                has_backdrop: false,
+                has_volume_statistics: false,
+            };
         }
         let (everything, small) =
             ([0, 0, plane.size[0], plane.size[1]], THUMBNAIL[usize::from(shape.extents().len() > 1)]);
@@ -159,10 +168,20 @@ impl Fetch {
         if has_backdrop {
             selections.push(plane.select(all.clone(), everything, [small; 2]));
         }
+        // A NaN may be in any slice.
+        let has_volume_statistics = order.statistics && plane.slice.is_some();
         if order.statistics && !(is_all_in_window && covers(most) && order.runs.is_none()) {
-            selections.push(plane.select(all, everything, ALL).statistics(1));
+            selections.push(plane.select(all.clone(), everything, ALL).statistics(1));
         }
-        Self { readback: host.read_back(selections), order, output, plane: Some(plane), has_backdrop }
+        selections.extend(has_volume_statistics.then(|| all.statistics(1)));
+        Self {
+            readback: host.read_back(selections),
+            order,
+            output,
+            plane: Some(plane),
+            has_backdrop,
+            has_volume_statistics,
+        }
     }
 
     /// The packet, once it can be made.
@@ -176,9 +195,10 @@ impl Fetch {
             };
             let (part, others) = excerpts.split_first()?;
             if part.whole == whole && mesh::is_mesh(&part.output) == mesh::is_mesh(&self.output) {
-                let (backdrop, statistics) = others.split_at(self.has_backdrop.into());
-                let statistics = statistics.first().and_then(|excerpt| excerpt.statistics.as_ref());
-                let contents = Contents { part, backdrop: backdrop.first(), statistics };
+                let (backdrop, rest) = others.split_at(self.has_backdrop.into());
+                let mut summaries = rest.iter().filter_map(|excerpt| excerpt.statistics.as_ref());
+                let of_volume = if self.has_volume_statistics { summaries.next_back() } else { None };
+                let contents = Contents { part, backdrop: backdrop.first(), statistics: summaries.next(), of_volume };
                 return Some(packet::pack(&self.order, self.plane, &contents));
             }
             // The output has a new shape, in which the order means other elements.

@@ -23,6 +23,8 @@ pub struct Contents<'a> {
     pub backdrop: Option<&'a Excerpt>,
     /// Of the whole plane.
     pub statistics: Option<&'a Statistics>,
+    /// Of all the slices.
+    pub of_volume: Option<&'a Statistics>,
 }
 
 /// All but the contents of an output that has this shape as a whole.
@@ -99,7 +101,11 @@ fn pack_mesh(mut header: Json, members: &[(&str, Role, Output)]) -> Vec<u8> {
 }
 
 /// `plane` is `None` for plain data and for a mesh.
-pub fn pack(order: &Order, plane: Option<Plane>, &Contents { part, backdrop, statistics }: &Contents<'_>) -> Vec<u8> {
+pub fn pack(
+    order: &Order,
+    plane: Option<Plane>,
+    &Contents { part, backdrop, statistics, of_volume }: &Contents<'_>,
+) -> Vec<u8> {
     let mut header = header(order, &part.output, part.whole);
     if let Some(members) = mesh::members(&part.output) {
         return pack_mesh(header, &members);
@@ -135,6 +141,10 @@ pub fn pack(order: &Order, plane: Option<Plane>, &Contents { part, backdrop, sta
         let channels: Vec<_> = runs.iter().flat_map(|run| numbers(run)).collect();
         let places: Vec<_> = non_finite.iter().map(|&index| plane.flat_index(index)).collect();
         header["statistics"] = json!({ "channels": channels, "places": places });
+    }
+    if let Some(Statistics { runs, non_finite, .. }) = of_volume {
+        header["volume"] =
+            json!({ "channels": runs.iter().flat_map(|run| numbers(run)).collect::<Vec<_>>(), "places": non_finite });
     }
     if let Some(Statistics { runs, run_length, .. }) = &part.statistics {
         (header["runs"], header["step"]) = (runs.len().into(), (*run_length).into());

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clhost::Mouse;
+use clhost::{Mouse, looking::Look};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -38,6 +38,10 @@ pub enum Request {
     },
     Step,
     Reset,
+    /// For the inspector, or for rewind.
+    Look {
+        what: Look,
+    },
     Mouse(Pointer),
     Keys {
         down: BTreeSet<String>,

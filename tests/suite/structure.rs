@@ -16,6 +16,7 @@ const LAYERS: [(&str, &[&str]); 2] = [
             "schedule",
             "memory",
             "command",
+            "recorder",
             "gate",
             "work",
             "observe",
@@ -25,8 +26,19 @@ const LAYERS: [(&str, &[&str]); 2] = [
 ];
 
 /// Structs that are only the arguments or the result of a call, and have no state to guard.
-const PLAIN_VALUES: [&str; 9] =
-    ["Settings", "Sample", "BuildRequest", "Range", "StateSettings", "Services", "This", "Frame", "Mouse"];
+const PLAIN_VALUES: [&str; 11] = [
+    "Settings",
+    "Sample",
+    "BuildRequest",
+    "Range",
+    "StateSettings",
+    "Services",
+    "This",
+    "Frame",
+    "Mouse",
+    "Recorded",
+    "Touched",
+];
 
 /// Each file under a folder with its code, less its comments and its tests.
 fn sources(folder: &str) -> Vec<(PathBuf, String)> {

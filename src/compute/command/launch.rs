@@ -12,7 +12,7 @@ use super::{
 use crate::{
     compute::{
         memory::Memory,
-        program::Kernel,
+        program::{Kernel, ParameterKind},
         schedule::{Sent, Turn},
     },
     data::Shape,
@@ -71,6 +71,24 @@ impl<'a> Launch<'a> {
             Bound::Memory { memory, writes } => Some((index, (&**memory, Mode::writing_if(*writes)))),
             _ => None,
         })
+    }
+
+    /// Its range and its plain arguments, each by its name and as text.
+    pub(in crate::compute) fn values(&self) -> Vec<(String, String)> {
+        let sides = |sides: [usize; 3]| sides.map(|side| side.to_string())[..self.grid.rank].join(" × ");
+        let grid = [("range", Some(self.grid.global)), ("group", self.grid.group), ("offset", self.grid.offset)];
+        let mut values: Vec<_> =
+            grid.into_iter().filter_map(|(name, it)| Some((format!("({name})"), sides(it?)))).collect();
+        for (parameter, argument) in self.kernel.parameters().iter().zip(&self.arguments) {
+            let value = match (argument, parameter.kind()) {
+                (&Bound::Value(start, end), ParameterKind::Value(ty)) => ty.spell(&self.values[start..end]),
+                (Bound::Local(bytes), _) => format!("{bytes} bytes of local memory"),
+                (Bound::Null, _) => "null".into(),
+                _ => continue,
+            };
+            values.push((parameter.name().into(), value));
+        }
+        values
     }
 
     /// Passes a copy in place of the buffer at `index`.

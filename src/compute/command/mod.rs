@@ -136,6 +136,17 @@ impl<'a> Command<'a> {
         }
     }
 
+    /// What the user calls each of its [`uses`](Self::uses).
+    pub fn names_of_uses(&self) -> Vec<String> {
+        match self {
+            Self::Launch(launch) => {
+                launch.memories().map(|(index, _)| launch.kernel().parameters()[index].name().into()).collect()
+            }
+            Self::Copy { .. } | Self::Extract { .. } => vec!["from".into(), "to".into()],
+            _ => self.uses().iter().map(|(memory, _)| memory.label().map_or("buffer", |label| label).into()).collect(),
+        }
+    }
+
     /// The events that it has been told to wait for.
     #[inline]
     pub fn after(&self) -> &'a [Event] {

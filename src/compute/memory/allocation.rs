@@ -16,11 +16,19 @@ pub struct Allocation {
     ownership: RefCell<Ownership>,
     /// Two allocations have the same version only if one is an unwritten snapshot of the other.
     version: Cell<u64>,
+    /// Its first version, if it was made with nothing in it.
+    unset_version: Option<u64>,
 }
 
 impl Allocation {
     pub(super) fn new(storage: Rc<Storage>, ownership: Ownership, version: u64) -> Rc<Self> {
-        let this = Rc::new(Self { storage: storage.into(), ownership: ownership.into(), version: version.into() });
+        let unset_version = (ownership == Ownership::Sole).then_some(version);
+        let this = Rc::new(Self {
+            storage: storage.into(),
+            ownership: ownership.into(),
+            version: version.into(),
+            unset_version,
+        });
         this.storage().holders.borrow_mut().push(Rc::downgrade(&this));
         this
     }
@@ -34,6 +42,11 @@ impl Allocation {
     /// Changes whenever a command may have written to it.
     pub fn version(&self) -> u64 {
         self.version.get()
+    }
+
+    /// Whether nothing can have written to it since it was made.
+    pub fn is_unset(&self) -> bool {
+        self.unset_version == Some(self.version()) && !self.is_pinned()
     }
 
     /// Notes a write. `version` must be a number that has never been used.

@@ -10,7 +10,7 @@ use crate::{
         schedule::Queue,
         work::{Inspector, Work},
     },
-    data::{Graph, Node, Part, Scalar, Type},
+    data::{Graph, Node, Part, Scalar, Shape, Type},
     driver::{Arg, NativeKernel},
     error::{Error, Result},
 };
@@ -42,16 +42,18 @@ impl Inspector for Check {
         let (name, parameter) = (kernel.name().to_string(), kernel.parameters()[index].name().to_owned());
         let (ty, shape, band, described) =
             (original.ty().clone(), original.shape(), copy.offset(), original.to_string());
+        let frame = work.scheduler().frame();
         let inspection = NativeKernel::new(move |args| {
             let [Arg::View(before), Arg::View(after)] = args else { return Ok(()) };
             let (before, after) = (before.bytes(), after.bytes());
-            let finding = overrun(after, band, ty.size()).or_else(|| {
-                let after = &after[band..][..before.len()];
-                let (index, what) = new_non_finite(&ty, before, after, parameter == MAY_BE_INFINITE)?;
-                Some(format!("made {what} at index {}", shape.position(index)))
+            let overrun = overrun(after, band, ty.size()).map(|what| format!("{what} of argument '{parameter}'"));
+            let finding = overrun.or_else(|| {
+                let what = first_non_finite(&parameter, (&ty, shape), Some(before), &after[band..][..before.len()])?;
+                Some(format!("made {what}"))
             });
             let Some(finding) = finding else { return Ok(()) };
-            let error = Error::new(format!("kernel '{name}' {finding} of argument '{parameter}'"));
+            let frame = frame.map(|index| format!("frame {index}: ")).unwrap_or_default();
+            let error = Error::new(format!("{frame}kernel '{name}' {finding}")).standing_alone();
             Err(error.with_note(format!("the argument is a {described}")).into())
         });
         let objects = [original.clone(), copy.whole()].map(|memory| BufferArgument::constant(Rc::new(memory))).into();
@@ -75,22 +77,34 @@ fn overrun(guarded: &[u8], band: usize, element: usize) -> Option<String> {
     })
 }
 
-/// The first element with a NaN or an infinity where there was something else before.
-fn new_non_finite(ty: &Type, before: &[u8], after: &[u8], may_be_infinite: bool) -> Option<(usize, &'static str)> {
-    let floats: Vec<_> = ty.leaves().into_iter().filter(|(_, scalar)| scalar.is_float()).collect();
+/// The first NaN or infinity in an argument, such as "a NaN in boids[7].vel.y". One that it had `before` does not count.
+pub fn first_non_finite(
+    name: &str,
+    (ty, shape): (&Type, Shape),
+    before: Option<&[u8]>,
+    after: &[u8],
+) -> Option<String> {
+    let floats: Vec<_> = ty.leaves().into_iter().enumerate().filter(|(_, (_, scalar))| scalar.is_float()).collect();
     let is_finite_float = |word: &[u8; 4]| f32::from_ne_bytes(*word).is_finite();
     let plainly_fine = ty.scalar() == Some(Scalar::Float)
         && after.as_chunks().0.iter().fold(true, |all, word| all & is_finite_float(word));
     if floats.is_empty() || plainly_fine {
         return None;
     }
-    before.chunks(ty.size()).zip(after.chunks(ty.size())).enumerate().find_map(|(index, (before, after))| {
-        floats.iter().find_map(|&(at, scalar)| match (scalar.get_f64(&before[at..]), scalar.get_f64(&after[at..])) {
-            (before, after) if after.is_nan() && !before.is_nan() => Some((index, "a NaN")),
-            (before, after) if after.is_infinite() && before.is_finite() && !may_be_infinite => {
-                Some((index, "an infinity"))
+    let (index, leaf, what) = (0..shape.count()).find_map(|index| {
+        floats.iter().find_map(|&(leaf, (offset, scalar))| {
+            let value = |bytes: &[u8]| scalar.get_f64(&bytes[index * ty.size() + offset..]);
+            match (before.map_or(0.0, value), value(after)) {
+                (before, after) if after.is_nan() && !before.is_nan() => Some((index, leaf, "a NaN")),
+                (before, after) if after.is_infinite() && before.is_finite() && name != MAY_BE_INFINITE => {
+                    Some((index, leaf, "an infinity"))
+                }
+                _ => None,
             }
-            _ => None,
         })
-    })
+    })?;
+    let (member, position) = (ty.leaf_names().swap_remove(leaf), shape.position(index));
+    let dot = if member.is_empty() || member.starts_with('[') { "" } else { "." };
+    let coordinates = position.find(' ').map_or("", |at| &position[at..]);
+    Some(format!("{what} in {name}[{index}]{dot}{member}{coordinates}"))
 }

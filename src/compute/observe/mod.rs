@@ -3,7 +3,9 @@
 mod check;
 mod journal;
 mod profile;
+mod simulator;
 
-pub use check::Check;
+pub use check::{Check, first_non_finite};
 pub use journal::Journal;
 pub use profile::{Profile, StageTimer};
+pub use simulator::Simulator;

@@ -28,7 +28,7 @@ use crate::{
     },
     data::Digest,
     driver,
-    error::{Error, Result, Severity, code, render_diagnostics},
+    error::{Error, Location, Result, Severity, code, render_diagnostics},
     watch::Files,
 };
 
@@ -97,6 +97,8 @@ pub(super) struct Unit {
     pub key: Digest,
     pub guards: Vec<String>,
     pub outline: OnceCell<Outline>,
+    /// The user's line for each of `text`, if a simulator's findings will need them.
+    pub lines: Rc<[Location]>,
 }
 
 /// Not every driver can list parameters, or repeat its log, for a program that was loaded from a binary.
@@ -115,6 +117,7 @@ pub struct Programs {
     answers: RefCell<HashMap<Digest, serde_json::Value>>,
     /// Least recently asked for first.
     built: RefCell<Vec<Retained<Program>>>,
+    keeps_lines: bool,
     pub(super) kernels_made: Cell<u64>,
     pub(super) interrupt: Arc<Interrupt>,
     pub(super) reporter: Reporter,
@@ -125,7 +128,18 @@ impl Programs {
         let (answers, built, kernels_made) = Default::default();
         // Another process cannot open the device of a tool's context.
         let filler = settings.cache_filler.clone().filter(|_| settings.context.is_none());
-        Self { cache: Cache(settings.cache.clone()), filler, answers, built, kernels_made, interrupt, reporter }
+        // A binary from the cache would be built without the simulator's own options.
+        let keeps_lines = settings.oclgrind_log.is_some();
+        Self {
+            cache: Cache(settings.cache.clone().filter(|_| !keeps_lines)),
+            keeps_lines,
+            filler,
+            answers,
+            built,
+            kernels_made,
+            interrupt,
+            reporter,
+        }
     }
 
     /// What an earlier probe found.
@@ -201,9 +215,11 @@ impl Programs {
                 } else {
                     flat.text.clone()
                 };
+                let count = if self.keeps_lines { text.lines().count() } else { 0 };
+                let lines = (1..=count).map(|line| flat.locate(files, line, Some(1)).unwrap_or_default()).collect();
                 let guards = flat.guards.clone();
                 Retained::new(self.load(
-                    Unit { device, text, options, key, guards, outline: OnceCell::new() },
+                    Unit { device, text, options, key, guards, outline: OnceCell::new(), lines },
                     &flat,
                     files,
                 )?)

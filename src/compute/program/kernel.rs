@@ -9,7 +9,7 @@ use crate::{
     compute::{device::Device, report::Report},
     data::{Digest, Type, Value},
     driver::{self, ArgInfo, KernelLimits, Space},
-    error::{Error, Result, code},
+    error::{Error, Location, Result, code},
 };
 
 /// A kernel as the driver lists it.
@@ -35,6 +35,7 @@ pub struct Kernel {
     number: u64,
     limits: KernelLimits,
     may_print: bool,
+    lines: Rc<[Location]>,
     raw: RefCell<driver::Kernel>,
     symbol: String,
     program: Rc<driver::Program>,
@@ -209,6 +210,11 @@ impl Kernel {
         self.may_print
     }
 
+    /// The user's line for each of its program's. They are kept only for `--check=deep`.
+    pub fn lines(&self) -> Rc<[Location]> {
+        self.lines.clone()
+    }
+
     /// `blur(global const float *src, int radius)`
     pub fn signature(&self) -> String {
         let parameters: Vec<_> = self.parameters.iter().map(|parameter| parameter.declaration.as_str()).collect();
@@ -314,6 +320,10 @@ impl Programs {
             let name = TypeName::of(arg).base;
             Parameter::new(arg, known_type(name).map_or_else(|| resolved[name].clone(), Ok))
         };
+        let may_print = unit.text.contains("printf");
+        if may_print {
+            self.reporter.tell(Report::MayPrint);
+        }
         let kernel = |listed: &Listed| {
             let (mut driver_kernel, mut args) = (raw.kernel(&listed.symbol)?, &listed.args[..]);
             if matches!(args, [only] if only.name == DUMMY_PARAMETER) {
@@ -327,7 +337,8 @@ impl Programs {
                 program_key: unit.key,
                 number: self.kernels_made.replace(self.kernels_made.get() + 1),
                 limits: listed.limits,
-                may_print: unit.text.contains("printf"),
+                may_print,
+                lines: unit.lines.clone(),
                 raw: driver_kernel.into(),
                 symbol: listed.symbol.clone(),
                 program: raw.clone(),

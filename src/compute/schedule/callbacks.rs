@@ -42,6 +42,8 @@ pub trait RunningScript {
     fn collect(&self, collection: Collection);
     /// The line that is running.
     fn place(&self) -> Option<Location>;
+    /// The function of the standard library that is running for that line, if any is.
+    fn library_call(&self) -> Option<String>;
 }
 
 #[derive(Clone, Copy)]
@@ -90,6 +92,7 @@ pub(super) struct Callbacks {
     waiting: Cell<usize>,
     is_dispatching: Cell<bool>,
     errand: OnceCell<Errand>,
+    frame: Cell<Option<u64>>,
 }
 
 /// Work of the host's own, for the time that the script's thread spends waiting for the event that it is given.
@@ -162,6 +165,19 @@ impl Scheduler {
     /// The script's line that is running.
     pub fn place(&self) -> Option<Location> {
         self.callbacks.script()?.place()
+    }
+
+    pub fn library_call(&self) -> Option<String> {
+        self.callbacks.script()?.library_call()
+    }
+
+    /// The index of the frame that is running.
+    pub fn frame(&self) -> Option<u64> {
+        self.callbacks.frame.get()
+    }
+
+    pub fn set_frame(&self, index: Option<u64>) {
+        self.callbacks.frame.set(index);
     }
 
     pub fn on_complete(&self, event: &Event, key: i64) {

@@ -176,7 +176,7 @@ impl Event {
             return Some(fault);
         }
         let failure = self.failures().into_iter().next()?;
-        Some(if failure.origin() == self.0.number {
+        Some(if failure.origin() == self.0.number || failure.error().stands_alone() {
             failure.error().clone()
         } else {
             let error = Error::new(format!("the {} comes after work that failed", self.0.name));

@@ -19,6 +19,8 @@ pub struct Queue {
     number: u64,
     /// A device's default queue lives as long as the host.
     is_default: bool,
+    /// A device has a second default queue, which is timed, once commands have been recorded on it.
+    is_for_recording: bool,
     clock: Option<driver::Clock>,
     pub(super) in_flight: RefCell<VecDeque<Event>>,
     /// What the next command will depend on.
@@ -96,14 +98,15 @@ pub(super) struct Queues {
     all: RefCell<Vec<Retained<Queue>>>,
     current: RefCell<Option<Rc<Queue>>>,
     times_every_queue: bool,
+    is_recording: Cell<bool>,
     /// `--check` makes sub-buffers even where they are fragile, and those refer to each queue that has used them.
     has_guard_bands: bool,
 }
 
 impl Queues {
     pub fn new(settings: &Settings) -> Self {
-        let (all, current) = Default::default();
-        Self { all, current, times_every_queue: settings.profile, has_guard_bands: settings.check }
+        let (all, current, is_recording) = Default::default();
+        Self { all, current, is_recording, times_every_queue: settings.profile, has_guard_bands: settings.check }
     }
 
     pub fn all(&self) -> SmallVec<[Rc<Queue>; 4]> {
@@ -144,16 +147,37 @@ impl Scheduler {
         self.queues.drop_unused();
         let create = |timed| Ok::<_, Error>((driver::Queue::new(device.context()?, device.id(), timed)?, timed));
         // A driver that cannot time its commands can still have them counted.
-        let (raw, is_timed) = create(is_timed || self.queues.times_every_queue).or_else(|_| create(is_timed))?;
+        let is_for_recording = self.queues.is_recording.get();
+        let (raw, is_timed) =
+            create(is_timed || self.queues.times_every_queue || is_for_recording).or_else(|_| create(is_timed))?;
         let clock = is_timed.then(|| driver::Clock::of(device.quirks()));
         let (number, (in_flight, upstream, held, needs_flush, emulator)) = (self.next_number(), Default::default());
-        let queue = Queue { number, is_default, clock, in_flight, upstream, held, needs_flush, emulator, raw, device };
+        let queue = Queue {
+            number,
+            is_default,
+            is_for_recording,
+            clock,
+            in_flight,
+            upstream,
+            held,
+            needs_flush,
+            emulator,
+            raw,
+            device,
+        };
         Ok(self.queues.all.borrow_mut().push_mut(Retained::new(queue)).hand_out())
     }
 
     pub fn default_queue(&self, device: &Rc<Device>) -> Result<Rc<Queue>> {
-        let found = self.queues.find(|queue| queue.is_default && queue.device.index() == device.index());
+        let is_in_use = |queue: &Queue| queue.is_default && queue.is_for_recording == self.queues.is_recording.get();
+        let found = self.queues.find(|queue| is_in_use(queue) && queue.device.index() == device.index());
         found.map_or_else(|| self.add_queue(device.clone(), false, true), Ok)
+    }
+
+    /// Changes which queues are the defaults. Timing costs each launch an event, so the usual ones have none.
+    pub fn use_timed_queues(&self, is_timed: bool) {
+        self.queues.is_recording.set(is_timed);
+        self.switch(None);
     }
 
     /// The current device.

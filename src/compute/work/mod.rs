@@ -43,7 +43,7 @@ impl Work {
     }
 
     #[inline]
-    fn scheduler(&self) -> &Scheduler {
+    pub(super) fn scheduler(&self) -> &Scheduler {
         self.gate.scheduler()
     }
 

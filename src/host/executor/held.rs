@@ -72,6 +72,10 @@ impl Held {
         self.state.borrow_mut().outputs.insert(output.name.clone(), (output, published));
     }
 
+    pub fn release(&self, name: &str) {
+        self.state.borrow_mut().outputs.remove(name);
+    }
+
     /// Takes an order about a readback.
     pub fn obey(&self, order: Order) {
         self.state.borrow_mut().obey(order);

@@ -128,6 +128,8 @@ impl Executor {
             told.hear(Event::Notice(match report {
                 Report::Warning(text) => Notice::Warning(text),
                 Report::Diagnostics(diagnostics) => Notice::Diagnostics(diagnostics),
+                Report::Finding(error) => Notice::Failed { error, halted: false },
+                Report::MayPrint => return told.clone().expect_printf(),
                 Report::InFlight(kernels) => Notice::InFlight(kernels),
                 Report::Stalled(seconds) => Notice::Stalled(seconds),
                 Report::Timed(sample) => Notice::Timed(sample),

@@ -12,7 +12,7 @@ use crate::{
         protocol::{Event, Order},
     },
     lua::Script,
-    pipeline::{Output, OutputData, OutputOptions, Published},
+    pipeline::{Output, OutputData, OutputOptions, Pending, Published},
 };
 
 /// An output that has succeeded, and is not yet read back.
@@ -26,7 +26,17 @@ pub struct Undelivered {
 
 impl Executor {
     pub(super) fn take_outputs(&mut self, script: &Script) {
-        for (name, (published, options)) in script.declared().take_outputs() {
+        self.publish(script.declared().take_outputs());
+    }
+
+    /// Those that have been taken and not yet delivered.
+    pub(super) fn undelivered_outputs(&self) -> Pending {
+        self.undelivered.iter().map(|(name, it)| (name.clone(), (it.published.clone(), it.options.clone()))).collect()
+    }
+
+    /// Gives each a new version, which is then to be delivered.
+    pub(super) fn publish(&mut self, outputs: Pending) {
+        for (name, (published, options)) in outputs {
             self.role.publications += 1;
             if self.config.delivery != Delivery::Never {
                 let (version, publisher) = (self.role.publications, self.publisher);

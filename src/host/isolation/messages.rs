@@ -31,6 +31,7 @@ const PROTOCOL: u32 = checksum(&[
     include_bytes!("wire.rs"),
     include_bytes!("../protocol.rs"),
     include_bytes!("../messages.rs"),
+    include_bytes!("../looking.rs"),
 ]);
 
 /// Whichever way git has checked their lines' ends out.

@@ -8,12 +8,14 @@
 //! | `worker` | The worker's side. |
 //! | `pool` | The shared memory that the worker reads outputs into. |
 //! | `calls` | The tool's functions, native kernels, destructors and assets, called from the worker. |
+//! | `printf` | What kernels print, for the preview. |
 //! | `messages` | What the two say. |
 //! | `wire` | How it travels. |
 
 mod calls;
 mod messages;
 mod pool;
+mod printf;
 mod process;
 mod session;
 mod wire;

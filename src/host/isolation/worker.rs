@@ -13,6 +13,7 @@ use super::{
     calls::{self, Answer, Call, Caller},
     messages::{Setup, ToClient, ToWorker, greeting},
     pool::Pool,
+    printf::Printf,
     wire::{self, Attachments, LEAST_SHARED, garbled},
 };
 use crate::{
@@ -44,11 +45,11 @@ pub fn serve_as_worker() -> Error {
     };
     #[cfg(windows)]
     system::remove_when_console_closes(setup.folder.clone());
-    let (sending, calls, pool) = Default::default();
+    let (sending, calls, pool, printf) = Default::default();
     let (folder, orders_prints) = (setup.folder.clone(), setup.standard_streams);
     let mut config = setup.to_config();
     let holds_outputs = config.delivery == Delivery::OnRequest;
-    let client = Arc::new(Client { stream, sending, calls, pool, folder, orders_prints, holds_outputs });
+    let client = Arc::new(Client { stream, sending, calls, pool, printf, folder, orders_prints, holds_outputs });
     let (mailbox, called) = (Arc::new(Mailbox::default()), client.clone());
     let caller: Caller = Arc::new(move |call, attachments| called.call(call, &attachments));
     calls::add_stand_ins(&mut config, &setup, &caller);
@@ -66,6 +67,7 @@ struct Client {
     sending: Mutex<()>,
     calls: Mutex<Calls>,
     pool: Mutex<Pool>,
+    printf: Arc<Printf>,
     folder: PathBuf,
     /// Whether the script shares the client's stdout, so that a print has to be out before it goes on.
     orders_prints: bool,
@@ -105,6 +107,10 @@ impl Client {
         drop(calls);
         self.send(&ToClient::Call(number, call), attachments);
         answer.recv().unwrap_or_else(|_| exit_now(1))
+    }
+
+    fn print(&self, text: String) {
+        self.call(Call::Print(text), &Attachments::default());
     }
 
     /// It never waits to send, so the client can always send to it.
@@ -183,16 +189,27 @@ impl Overseer for Client {
             }
             _ => false,
         };
+        // The process may end after either.
+        if matches!(event, Event::Finished { .. } | Event::Standing(_)) {
+            self.printf.drain(|line| self.print(line));
+        }
         match event {
             Event::Outputs { frame, outputs } if !self.holds_outputs => self.send_outputs(frame, outputs),
             Event::ReadBack { number, excerpts: Ok(excerpts) } => self.send_excerpts(number, excerpts),
             Event::Notice(Notice::Printed(text)) if self.orders_prints => {
-                self.call(Call::Print(text), &Attachments::default());
+                self.printf.drain(|line| self.print(line));
+                self.print(text);
             }
             event => self.send(&ToClient::Event(event), &Attachments::default()),
         }
         if is_fatal {
             exit_now(1);
+        }
+    }
+
+    fn expect_printf(self: Arc<Self>) {
+        if self.orders_prints && self.holds_outputs {
+            self.printf.clone().start(move |line| self.print(line));
         }
     }
 

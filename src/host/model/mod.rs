@@ -25,6 +25,7 @@ pub use crashes::{Death, Hang};
 
 use super::{
     Recovery,
+    looking::Look,
     protocol::{Given, Order, Params, Reach, Standing, Trial},
 };
 use crate::{
@@ -284,6 +285,15 @@ impl Model {
     pub fn step(&mut self) {
         (self.paused, self.crash) = (true, None);
         self.order(Order::Step);
+    }
+
+    pub fn look(&mut self, look: Look) {
+        if self.is_live() {
+            if look.pauses() {
+                self.pause(true);
+            }
+            self.order(Order::Look(look));
+        }
     }
 
     /// Gives up on what is under way. What it was given is not tried again until something changes.

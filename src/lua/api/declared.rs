@@ -31,8 +31,6 @@ pub(super) struct OnFrame {
 pub struct Declared {
     pub(super) schema: RefCell<Schema>,
     pub(super) on_frame: RefCell<Option<OnFrame>>,
-    /// The index of the frame that is running.
-    running_frame: Cell<Option<u64>>,
     pub(super) has_stopped: Cell<bool>,
     /// In the order of the schema's.
     pub(super) actions: RefCell<Vec<Function>>,
@@ -79,12 +77,8 @@ impl Declared {
         Frame { index, time, dt: self.frame_time(), ..Frame::default() }
     }
 
-    pub fn note_running_frame(&self, index: Option<u64>) {
-        self.running_frame.set(index);
-    }
-
-    pub(super) fn is_warming_up(&self) -> bool {
-        self.running_frame.get().is_some_and(|index| index < self.warmup())
+    pub(super) fn is_warming_up(&self, env: &Env) -> bool {
+        env.scheduler().frame().is_some_and(|index| index < self.warmup())
     }
 
     /// Ends a run that is only to find some names, once it has declared them all.

@@ -2,13 +2,15 @@
 
 use std::{
     cell::RefCell,
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
+    ffi::c_void,
 };
 
 use mlua::{Function, Lua, Table, Value, Variadic};
 
 use super::Api;
 use crate::{
+    compute::Savepoint,
     data::{Digest, Graph, Node},
     error::{Error, Result},
     lua::{
@@ -36,22 +38,17 @@ struct Entry {
     value: Value,
 }
 
-/// What each kept table held at one moment.
-pub struct Bookmark(Vec<(Table, Vec<(Value, Value)>)>);
+type Tables = Vec<(Table, Vec<(Value, Value)>)>;
 
-impl Bookmark {
-    /// Gives each table its entries back. It does nothing, and says so, if a buffer among them has been released.
-    pub fn go_back(&self, env: &Env) -> mlua::Result<bool> {
-        let mut values = self.0.iter().flat_map(|(_, entries)| entries).map(|(_, value)| value);
-        if values.any(|value| value.is_userdata() && !matches!(env.treat_portable(value), Treat::Object(_))) {
-            return Ok(false);
-        }
-        for (table, entries) in &self.0 {
-            table.clear()?;
-            entries.iter().try_for_each(|(key, value)| table.raw_set(key, value))?;
-        }
-        Ok(true)
-    }
+/// What each kept table held at one moment.
+pub struct Bookmark {
+    tables: Tables,
+    /// The contents of the buffers among those values.
+    contents: HashMap<*const c_void, Savepoint>,
+}
+
+fn objects(tables: &Tables) -> impl Iterator<Item = &Value> {
+    tables.iter().flat_map(|(_, entries)| entries).map(|(_, value)| value).filter(|value| value.is_userdata())
 }
 
 impl KeptState {
@@ -82,6 +79,36 @@ impl KeptState {
     pub fn bookmark(&self, lua: &Lua, env: &Env) -> mlua::Result<Bookmark> {
         // State that only a frame asks for has to be in this Lua state too.
         self.unpack(lua, env)?;
+        let (tables, mut contents) = (self.tables()?, HashMap::new());
+        for object in objects(&tables) {
+            if let Treat::Object(Portable::Memory(memory)) = env.treat_portable(object) {
+                contents.insert(object.to_pointer(), env.work().save_for_trial([&memory])?);
+            }
+        }
+        Ok(Bookmark { tables, contents })
+    }
+
+    /// Gives each table its entries back. It does nothing, and says so, if a buffer among them has been released.
+    pub fn go_back(&self, lua: &Lua, env: &Env, bookmark: &Bookmark) -> mlua::Result<bool> {
+        if objects(&bookmark.tables).any(|object| !matches!(env.treat_portable(object), Treat::Object(_))) {
+            return Ok(false);
+        }
+        // A buffer that has left the kept state may have become the script's scratch, as in
+        // `state.ink, spare = spare, state.ink`. A copy of it goes back, or the two would be one.
+        let still_kept: HashSet<_> = objects(&self.tables()?).map(Value::to_pointer).collect();
+        let mut copies = HashMap::new();
+        for (pointer, saved) in bookmark.contents.iter().filter(|(pointer, _)| !still_kept.contains(pointer)) {
+            copies.insert(*pointer, env.revive(lua, &Portable::Memory(saved.copies().remove(0)))?);
+        }
+        for (table, entries) in &bookmark.tables {
+            table.clear()?;
+            entries.iter().try_for_each(|(key, it)| table.raw_set(key, copies.get(&it.to_pointer()).unwrap_or(it)))?;
+        }
+        Ok(true)
+    }
+
+    /// Every kept table, with its entries.
+    fn tables(&self) -> mlua::Result<Tables> {
         let mut waiting: Vec<Value> = self.entries.borrow().values().map(|entry| entry.value.clone()).collect();
         let (mut seen, mut tables) = (HashSet::new(), Vec::new());
         while let Some(value) = waiting.pop() {
@@ -90,7 +117,7 @@ impl KeptState {
             waiting.extend(entries.iter().map(|(_, value)| value).filter(|value| value.is_table()).cloned());
             tables.push((table.clone(), entries));
         }
-        Ok(Bookmark(tables))
+        Ok(tables)
     }
 
     fn unpack(&self, lua: &Lua, env: &Env) -> mlua::Result<()> {

@@ -71,9 +71,14 @@ struct Save<'a> {
 }
 
 impl Save<'_> {
+    /// Whether the script is being run only to look at it.
+    fn is_held_back(&self) -> bool {
+        self.env.services().describing || self.env.pipeline().is_inspected.get()
+    }
+
     /// Runs `write`, which replaces these files.
     fn replacing(&self, paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> Result<()> {
-        if self.env.services().describing {
+        if self.is_held_back() {
             return Ok(());
         }
         self.env.files().writing(paths, || {
@@ -98,7 +103,7 @@ impl Save<'_> {
     fn still(&self, payload: &Payload<Memory>, encoding: &Encoding) -> Result<()> {
         let (stem, encoding) = encoding.for_path(self.path)?;
         let plans = encoding.plans(&payload.form())?;
-        if self.env.services().describing {
+        if self.is_held_back() {
             return Ok(());
         }
         let paths: Vec<_> = plans.iter().map(|plan| plan.path(&stem, None)).collect();
@@ -123,7 +128,7 @@ impl Save<'_> {
             frame.outgoing(self.env.work())?.with_data(|data| sequence.add(batch, data))
         };
         match frames {
-            _ if self.env.services().describing => Ok(()),
+            _ if self.is_held_back() => Ok(()),
             Frames::All(frames) => {
                 encoding.check_frame_count(frames.len())?;
                 let mut whole = begin()?;
@@ -139,7 +144,7 @@ impl Save<'_> {
                 }
                 encoding.plans(&frame.form()).map(drop)
             }
-            Frames::Next(_) if self.declared.is_warming_up() => Ok(()),
+            Frames::Next(_) if self.declared.is_warming_up(self.env) => Ok(()),
             Frames::Next(frame) => {
                 // It is out of the map meanwhile: a callback could run, and save another frame.
                 let begun = self.saves.sequences.borrow_mut().remove(self.path);

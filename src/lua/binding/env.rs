@@ -329,4 +329,8 @@ impl RunningScript for Env {
     fn place(&self) -> Option<Location> {
         errors::call_stack(&self.lua.try_upgrade()?, self.files()).next()
     }
+
+    fn library_call(&self) -> Option<String> {
+        crate::lua::runtime::standard::outermost_call(&self.lua.try_upgrade()?)
+    }
 }

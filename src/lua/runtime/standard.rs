@@ -59,3 +59,16 @@ pub fn is_running(lua: &Lua) -> bool {
 pub fn is_its_function(name: &str) -> bool {
     name.strip_prefix("cl.").is_some_and(|rest| rest.contains('.'))
 }
+
+/// The function of the library that the user's innermost line is waiting for, such as `cl.array.sum`.
+pub fn outermost_call(lua: &Lua) -> Option<String> {
+    let builtins = Builtins::of(lua).ok()?;
+    let frame = |level| lua.inspect_stack(level, |frame| (frame.source().source.map(String::from), frame.function()));
+    let frames = (0..64).map_while(frame).map(|(source, function)| (source.unwrap_or_default(), function));
+    let inner = frames.take_while(|(source, _)| !source.starts_with('@'));
+    let (module, function) = inner.filter(|(source, _)| source.starts_with("=cl.")).last()?;
+    // A function that ends in a call of another has left the stack, and only the module is known.
+    let name = builtins.name_of(function).ok().flatten().unwrap_or_else(|| module[1..].into());
+    let parts: Vec<_> = name.split('.').collect();
+    Some(if let [cl, public, .., function] = parts[..] { [cl, public, function].join(".") } else { name })
+}

@@ -72,7 +72,7 @@ impl Stages {
     ) -> mlua::Result<MultiValue> {
         let call = Invocation { lua, env, stages: self, name, function, args, effects: env.effects().count() };
         // A callback would run at the stage's first wait, and could change anything under it.
-        if env.scheduler().expects_callbacks() || env.effects().has_tampered() {
+        if env.scheduler().expects_callbacks() || env.effects().has_tampered() || env.pipeline().is_inspected.get() {
             return Ok(call.run()?.0);
         }
         let inputs = call.fingerprint_inputs()?;

@@ -1,6 +1,7 @@
 //! A worker's stdin is a socket to its client.
 
 mod segment;
+mod streams;
 
 use std::{
     ffi::{CStr, OsStr},
@@ -15,6 +16,7 @@ use std::{
 };
 
 pub use segment::Segment;
+pub use streams::{Diverted, on_crash};
 
 pub type Stream = UnixStream;
 

@@ -6,7 +6,7 @@ mod stream;
 
 use std::{
     ffi::OsString,
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Write},
     os::windows::{ffi::OsStringExt, process::CommandExt},
     path::PathBuf,
     process::{Child, Command, ExitStatus, Stdio},
@@ -21,7 +21,10 @@ use windows_sys::{
         Foundation as status,
         System::{
             Console::{CTRL_CLOSE_EVENT, GetConsoleCP, SetConsoleCtrlHandler},
-            Diagnostics::Debug::{SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode},
+            Diagnostics::Debug::{
+                EXCEPTION_CONTINUE_SEARCH, EXCEPTION_POINTERS, SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX,
+                SetErrorMode, SetUnhandledExceptionFilter,
+            },
             LibraryLoader::{
                 GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
                 GetModuleFileNameW, GetModuleHandleExW,
@@ -82,6 +85,32 @@ pub fn remove_when_console_closes(folder: PathBuf) {
     FOLDER.get_or_init(|| folder);
     // SAFETY: the handler may run on any thread, at any time.
     unsafe { SetConsoleCtrlHandler(Some(hear), 1) };
+}
+
+/// A driver has a C library of its own, whose stdout cannot be changed once it has loaded. So there is no such value.
+pub enum Diverted {}
+
+impl Diverted {
+    pub fn stdout() -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn wait(&self) {
+        match *self {}
+    }
+
+    pub fn take(&self, _most: u64) -> Vec<u8> {
+        match *self {}
+    }
+}
+
+pub fn on_crash() {
+    unsafe extern "system" fn hear(_: *const EXCEPTION_POINTERS) -> i32 {
+        super::last_words::speak(|text| drop(io::stderr().write_all(text.as_bytes())));
+        EXCEPTION_CONTINUE_SEARCH
+    }
+    // SAFETY: the handler may run on any thread, at any time.
+    unsafe { SetUnhandledExceptionFilter(Some(hear)) };
 }
 
 /// What a process crashed of, if it did, and whether that was a kill. Windows shows a kill as an ordinary end.

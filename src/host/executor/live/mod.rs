@@ -1,22 +1,29 @@
 //! Running a script live: frames, actions, and trials that can be taken back.
 
 mod checkpoints;
+mod history;
+mod inspector;
 mod pace;
 mod reach;
+mod rewind;
 mod trial;
 
 use std::{
+    collections::VecDeque,
     rc::Rc,
     time::{Duration, Instant},
 };
 
+use inspector::Capture;
 use pace::Pace;
+use rewind::Rewind;
 
 use super::{Executor, Provisions};
 use crate::{
     error::{Error, ErrorKind, Result},
     host::{
         Delivery, Notice, Recovery, Status,
+        looking::Look,
         mailbox::Letter,
         protocol::{Event, Order, Standing, Trial},
     },
@@ -59,6 +66,11 @@ pub struct Live {
     /// Whether the client was last told that frames are running.
     moving: bool,
     said_too_large: bool,
+    /// What the preview has asked for, and has yet to be answered.
+    looks: VecDeque<Look>,
+    capture: Option<Capture>,
+    /// While earlier states are being kept.
+    rewind: Option<Rewind>,
     watcher: Option<Watcher>,
     executor: Executor,
 }
@@ -78,6 +90,9 @@ impl Live {
             steps: 0,
             moving: true,
             said_too_large: false,
+            looks: VecDeque::new(),
+            capture: None,
+            rewind: None,
             watcher: None,
             executor,
         };
@@ -149,6 +164,9 @@ impl Live {
             }
             Order::Tick(dt) => self.pace.tick(dt),
             Order::Mouse(mouse) => {
+                if mouse.left || mouse.right {
+                    self.take_over();
+                }
                 let pressed = &mut self.pressed.mouse;
                 if (mouse.left || mouse.right) && !(pressed.left || pressed.right) {
                     *pressed = mouse;
@@ -157,8 +175,16 @@ impl Live {
                 self.frame.mouse = mouse;
             }
             Order::Keys(keys) => {
+                if !keys.is_empty() {
+                    self.take_over();
+                }
                 self.pressed.keys.extend(keys.iter().cloned());
                 self.frame.keys = keys;
+            }
+            Order::Look(look) => {
+                // Of a drag along the frames, only the latest place matters.
+                self.looks.pop_back_if(|last| matches!((&*last, &look), (Look::Rewind(_), Look::Rewind(_))));
+                self.looks.push_back(look);
             }
             Order::Refuse(error) => self.executor.refuse(error),
             Order::ReadBack(..) | Order::Withdraw(_) => self.executor.take_readback_order(order),
@@ -168,13 +194,17 @@ impl Live {
 
     fn adjust(&mut self, number: u64, provisions: Provisions) {
         let Some(version) = self.running.as_mut().filter(|version| version.number == number) else { return };
-        if provisions.params != version.provisions.params {
+        let has_new_params = provisions.params != version.provisions.params;
+        if has_new_params {
             version.script.declared().set_live_params(&provisions.params);
             // A live param may be the cure for the error that stopped the frames.
             (version.halted, version.is_proven) = (false, false);
         }
         self.executor.provide(&provisions);
         version.provisions = provisions;
+        if has_new_params {
+            self.take_over();
+        }
     }
 
     fn lift_halt(&mut self) {
@@ -210,7 +240,15 @@ impl Live {
         self.executor.serve_readbacks();
         if let Some((trial, provisions)) = self.ordered.take() {
             self.tell_standing(true, false);
+            if trial.reset {
+                self.take_over();
+            }
+            self.take_up_rewound_state();
             return self.run_trial(trial, provisions);
+        }
+        if let Some(look) = self.looks.pop_front() {
+            self.tell_standing(true, false);
+            return self.look(look);
         }
         if let Some(name) = self.running.as_ref().and_then(|_| self.executor.actions.pop_front()) {
             self.tell_standing(true, false);
@@ -238,6 +276,8 @@ impl Live {
     }
 
     fn run_action(&mut self, name: String) {
+        self.take_over();
+        self.take_up_rewound_state();
         let known = self.script().map_or(Ok(()), |script| script.declared().action(&name).map(drop));
         if known.is_ok() {
             self.save_before_action();
@@ -259,21 +299,32 @@ impl Live {
 
     fn run_frame(&mut self) {
         self.steps = self.steps.saturating_sub(1);
+        self.take_up_rewound_state();
+        if self.run_frame_undelivered() && self.executor.config.delivery != Delivery::WhenStill {
+            self.deliver();
+        }
+    }
+
+    /// Says whether it succeeded.
+    fn run_frame_undelivered(&mut self) -> bool {
         let fixed_dt = self.script().map_or(Frame::FIXED_DT, |script| script.declared().frame_time());
-        let (frame, started, mut has_run) = (self.next_frame(fixed_dt), Instant::now(), false);
+        let mut frame = self.next_frame(fixed_dt);
+        if let Some(version) = self.running.as_ref().filter(|_| self.rewind.is_some()) {
+            frame = self.cue(&version.script.clone(), &version.provisions.clone(), frame);
+        }
+        let (started, mut has_run) = (Instant::now(), false);
         let succeeded =
             self.on_running("a frame", Some(started), |script| script.frame(&frame).map(|()| has_run = true));
         if has_run {
             self.count(&frame);
         }
-        let Some(version) = self.running.as_mut().filter(|_| succeeded) else { return };
+        let Some(version) = self.running.as_mut().filter(|_| succeeded) else { return false };
         version.slowest_frame = version.slowest_frame.max(started.elapsed());
         if !std::mem::replace(&mut version.is_proven, true) {
             self.executor.tell(Event::Proven(version.provisions.params.clone()));
         }
-        if self.executor.config.delivery != Delivery::WhenStill {
-            self.deliver();
-        }
+        self.keep_moment();
+        true
     }
 
     /// `fixed_dt` is for a frame that no clock paces: the first, or a step.
@@ -332,7 +383,7 @@ impl Live {
     }
 
     fn end(mut self) {
-        self.watcher = None;
+        (self.watcher, self.capture, self.rewind) = (None, None, None);
         self.executor.scheduler().abandon();
         // The last callbacks get a moment, and no more: one of them may never end.
         self.executor.interrupt().clear();

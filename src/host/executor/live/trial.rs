@@ -109,24 +109,28 @@ impl Live {
         let started = Instant::now();
         if script.declared().wants_frames() && self.frame_limit(script) != Some(0) {
             self.pace.rest();
-            if self.paused && carries_on { self.rehearse_frame(script) } else { self.run_first_frame(script) }?;
+            match self.paused && carries_on {
+                true => self.rehearse_frame(script, provisions),
+                false => self.run_first_frame(script, provisions),
+            }?;
         }
         let slowest = started.elapsed();
         script.kept()?.1.map(|()| (script.clone(), slowest))
     }
 
-    fn run_first_frame(&mut self, script: &Script) -> Result<()> {
+    fn run_first_frame(&mut self, script: &Script, provisions: &Provisions) -> Result<()> {
         let frame = self.next_frame(script.declared().frame_time());
+        let frame = self.cue(script, provisions, frame);
         self.executor.perform("a frame", || script.frame(&frame)).map(|_| self.count(&frame))
     }
 
     /// Runs a frame for its errors and its outputs, and then takes back what it did to the kept state and the clock:
     /// an edit during a pause moves nothing on.
-    fn rehearse_frame(&mut self, script: &Script) -> Result<()> {
+    fn rehearse_frame(&mut self, script: &Script, provisions: &Provisions) -> Result<()> {
         let (clock, pressed, mut before) = ((self.frame.index, self.frame.time), self.pressed.clone(), None);
         let is_put_back = script.with_kept_tables_put_back(|| {
             before = Some(self.executor.work().save_for_trial(script.kept()?.0.memories())?);
-            self.run_first_frame(script)?;
+            self.run_first_frame(script, provisions)?;
             script.kept()?.1
         })?;
         if is_put_back {
@@ -169,6 +173,7 @@ impl Live {
         let reach = reach::of(script.declared(), &sources);
         let (took, has_frames_left) = (started.elapsed(), self.has_frames_left());
         self.executor.tell(Event::Passed { schema: schema.clone(), reach, sources, took, has_frames_left });
+        self.keep_moment();
         self.deliver();
         let ((stages, spared), seconds) = (script.take_stages(), started.elapsed().as_secs_f64());
         self.executor.notify(Notice::Loaded { cause: trial.cause, seconds, stages, spared, schema });
