@@ -533,7 +533,7 @@ typedef struct clhost_statistics {
   const struct clhost_summary *const *summaries;
   // The flat indices in the whole output, ascending, of the elements that hold a NaN or an infinity.
   const size_t *non_finite;
-  // How many there are. It is 0 if there are more than 100 such values.
+  // How many are listed. Of more than 100, those are the first and any 99 others.
   size_t non_finite_count;
 } clhost_statistics;
 

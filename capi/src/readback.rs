@@ -60,7 +60,7 @@ pub struct clhost_statistics {
     pub summaries: *const *const clhost_summary,
     /// The flat indices in the whole output, ascending, of the elements that hold a NaN or an infinity.
     pub non_finite: *const usize,
-    /// How many there are. It is 0 if there are more than 100 such values.
+    /// How many are listed. Of more than 100, those are the first and any 99 others.
     pub non_finite_count: usize,
 }
 

@@ -4,7 +4,7 @@ use std::{
     path::Path,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
     time::Duration,
 };
@@ -25,8 +25,8 @@ struct Shared {
     /// With `--each`: how many runs are over, and how many there are.
     runs_done: AtomicUsize,
     run_count: AtomicUsize,
-    /// How many faults `--check=deep` has found.
-    findings: AtomicUsize,
+    /// Whether `--check=deep` has found a fault.
+    has_findings: AtomicBool,
 }
 
 impl Shared {
@@ -62,10 +62,8 @@ pub fn run(run: &Run) -> anyhow::Result<()> {
     // Ctrl-C is how frames with no end are profiled.
     let reported = profile.report(run);
     result.and(reported)?;
-    match baker.shared.findings.load(SeqCst) {
-        _ if !run.is_checked_deeply() => {}
-        0 => screen::say("Oclgrind found nothing"),
-        _ => return Err(Status::Failed.into()),
+    if run.is_checked_deeply() && baker.shared.has_findings.load(SeqCst) {
+        return Err(Status::Failed.into());
     }
     Ok(())
 }
@@ -80,7 +78,7 @@ impl Baker {
             Notice::Logged(line) => screen::pass_on(&line).into_iter().for_each(screen::say),
             Notice::Progress { done, total, label, .. } => for_notices.show_progress(done, total, label),
             Notice::Failed { error, .. } => {
-                for_notices.findings.fetch_add(1, SeqCst);
+                for_notices.has_findings.store(true, SeqCst);
                 screen::error(&error);
             }
             Notice::Timed(sample) => profile.add(sample),

@@ -67,7 +67,9 @@ pub fn main() -> ExitCode {
         Cli { task: Some(Task::Init { folder }), .. } => init::run(&folder),
         Cli { task: Some(Task::Completions { shell }), .. } => listing::completions(shell),
         Cli { task: Some(Task::Test(options)), .. } => test::run(&options),
-        Cli { run, .. } if run.is_checked_deeply() && !deep_check::is_on_oclgrind() => deep_check::start_on_oclgrind(),
+        Cli { run, .. } if run.is_checked_deeply() && !deep_check::is_on_oclgrind() => {
+            deep_check::start_on_oclgrind(&run)
+        }
         Cli { run, .. } if run.watch || run.preview => watch::run(&run),
         Cli { run, .. } => bake::run(&run),
     };

@@ -1,5 +1,7 @@
 //! The range of an array's values, and those of them that are not finite.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Array, Lattice};
@@ -13,8 +15,10 @@ pub struct Statistics {
     /// For each run, a summary of each channel: of every scalar of an element, in the order of its lanes and fields.
     pub runs: Vec<Vec<Summary>>,
     /// The flat indices in the whole output, ascending, of the elements that hold a NaN or an infinity.
-    /// It is empty if there are more than 100 such values.
+    /// Of more than 100, it has the first and any 99 others.
     pub non_finite: Vec<usize>,
+    /// How many such elements there are.
+    pub non_finite_total: u64,
 }
 
 /// The values of one channel in one run of elements.
@@ -45,24 +49,20 @@ impl Summary {
 }
 
 impl Statistics {
-    /// The most values that are not finite whose places are given.
+    /// The most elements that are not finite whose places are given.
     pub(crate) const MOST_PLACES: usize = 100;
 
     /// With nothing counted yet, for `count` elements in up to `runs` runs.
     pub(crate) fn blank(count: usize, runs: usize, channels: usize) -> Self {
         let run_length = count.div_ceil(runs).max(1);
         let runs = vec![vec![Summary::new(None, 0, 0); channels]; count.div_ceil(run_length)];
-        Self { run_length, runs, non_finite: Vec::new() }
+        Self { run_length, runs, non_finite: Vec::new(), non_finite_total: 0 }
     }
 
-    /// Takes the index in the lattice of each value that is not finite, once the runs have counted them.
+    /// Takes indices in the lattice of elements that are not finite, the first among them. One may come twice.
     pub(crate) fn with_places(mut self, lattice: &Lattice, places: impl Iterator<Item = usize>) -> Self {
-        let count: u64 = self.runs.iter().flatten().map(|summary| summary.nans + summary.infinities).sum();
-        if count <= Self::MOST_PLACES as u64 {
-            self.non_finite = places.take(count as usize).map(|index| lattice.index_in_whole(index)).collect();
-            self.non_finite.sort_unstable();
-            self.non_finite.dedup();
-        }
+        let places: BTreeSet<_> = places.map(|index| lattice.index_in_whole(index)).collect();
+        self.non_finite = places.into_iter().take(Self::MOST_PLACES).collect();
         self
     }
 
@@ -72,13 +72,16 @@ impl Statistics {
         let (mut this, mut places) = (Self::blank(lattice.count(), runs, leaves.len()), Vec::new());
         for index in 0..lattice.count() {
             let element = &whole.bytes()[lattice.index_in_whole(index) * size..];
+            let mut is_flawed = false;
             for (summary, (offset, scalar)) in this.runs[index / this.run_length].iter_mut().zip(&leaves) {
                 let value = scalar.get_f64(&element[*offset..]);
                 let range = value.is_finite().then_some([value; 2]);
                 summary.merge(Summary::new(range, value.is_nan().into(), value.is_infinite().into()));
-                if range.is_none() && places.len() < Self::MOST_PLACES {
-                    places.push(index);
-                }
+                is_flawed |= range.is_none();
+            }
+            this.non_finite_total += u64::from(is_flawed);
+            if is_flawed && places.len() < Self::MOST_PLACES {
+                places.push(index);
             }
         }
         this.with_places(lattice, places.into_iter())

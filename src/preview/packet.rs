@@ -137,14 +137,13 @@ pub fn pack(
     if let Some(backdrop) = backdrop {
         header["backdrop"] = json!({ "size": size(backdrop), "step": backdrop.step });
     }
-    if let Some(Statistics { runs, non_finite, .. }) = statistics {
+    if let Some(Statistics { runs, non_finite, non_finite_total, .. }) = statistics {
         let channels: Vec<_> = runs.iter().flat_map(|run| numbers(run)).collect();
         let places: Vec<_> = non_finite.iter().map(|&index| plane.flat_index(index)).collect();
-        header["statistics"] = json!({ "channels": channels, "places": places });
+        header["statistics"] = json!({ "channels": channels, "flaws": non_finite_total, "places": places });
     }
-    if let Some(Statistics { runs, non_finite, .. }) = of_volume {
-        header["volume"] =
-            json!({ "channels": runs.iter().flat_map(|run| numbers(run)).collect::<Vec<_>>(), "places": non_finite });
+    if let Some(Statistics { non_finite, non_finite_total, .. }) = of_volume {
+        header["volume"] = json!({ "flaws": non_finite_total, "first": non_finite.first() });
     }
     if let Some(Statistics { runs, run_length, .. }) = &part.statistics {
         (header["runs"], header["step"]) = (runs.len().into(), (*run_length).into());

@@ -14,16 +14,16 @@ const PATIENCE = 60_000;
 
 export const binary = resolve(process.env.CLHOST_BIN ?? "target/debug/clhost");
 
-function findChromium() {
-  const names = ["chromium", "chromium-browser", "google-chrome", "chrome.exe"];
+/** The browser that a variable names, or else the first of some names on the path. */
+export function findBrowser(variable, names) {
   const places = process.env.PATH.split(delimiter).flatMap((folder) => names.map((name) => join(folder, name)));
-  const found = process.env.CHROMIUM ?? places.find((place) => existsSync(place));
-  if (!found) throw new Error("the browser tests need Chromium on PATH, or its path in CHROMIUM");
+  const found = process.env[variable] ?? places.find((place) => existsSync(place));
+  if (!found) throw new Error(`the browser tests need ${names[0]} on PATH, or its path in ${variable}`);
   return found;
 }
 
 const browser = await chromium.launch({
-  executablePath: findChromium(),
+  executablePath: findBrowser("CHROMIUM", ["chromium", "chromium-browser", "google-chrome", "chrome.exe"]),
   chromiumSandbox: process.getuid?.() !== 0,
   args: ["--disable-gpu", "--disable-quic"],
 });
@@ -59,7 +59,7 @@ export const hasColor = (page, [r, g, b]) =>
  * `folder` is a folder of the caller's to run in, `variables` are added to the environment, and `prepare` gets the
  * page before it loads.
  */
-export async function preview(t, files, options = [], { folder: given, variables, prepare } = {}) {
+export async function preview(t, files, options = [], { folder: given, variables, prepare, hasTouch } = {}) {
   const folder = given ?? mkdtempSync(join(tmpdir(), "clhost-browser-"));
   const save = (name, text) => {
     writeFileSync(join(folder, ".saving"), text);
@@ -74,6 +74,7 @@ export async function preview(t, files, options = [], { folder: given, variables
   createInterface(host.stderr).on("line", (line) => said.push(line));
   const context = await browser.newContext({
     viewport: { width: 1280, height: 720 },
+    hasTouch,
     permissions: ["clipboard-read", "clipboard-write"],
   });
   const quit = () => host.stdin.end("q") && ended;
@@ -127,6 +128,11 @@ export async function preview(t, files, options = [], { folder: given, variables
       const [[x, y], box] = [await within(u, v), await canvas.boundingBox()];
       await page.mouse.move(box.x + x, box.y + y);
     },
+    async click(u, v) {
+      const [[x, y], box] = [await within(u, v), await canvas.boundingBox()];
+      await page.mouse.click(box.x + x, box.y + y);
+    },
+    push: (name) => page.getByRole("button", { name, exact: true }).click(),
     async open(name) {
       await page.locator("#strip").getByRole("button", { name, exact: true }).click();
       await eventually(() => canvas.getAttribute("aria-label"), name);

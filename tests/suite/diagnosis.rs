@@ -39,13 +39,24 @@ fn check_finds_writes_just_outside() {
 #[test]
 fn check_finds_the_launch_that_first_made_a_nan() {
     let run = checked("k.divide(6, b, 2)\nk.divide({ 5, offset = 1 }, b, 0)\nk.divide(6, b, 0)\nprint(b:get(0))");
-    assert_eq!(
-        run.fails(1, &["kernel 'divide' made a NaN at index 1 (x 1, y 0) of argument 'data'", "main.lua:9"]).out,
-        ""
-    );
-    checked("k.divide(1, b, 0)").fails(1, &["made an infinity at index 0"]);
-    checked("k.spoil(1, cl.buffer(cl.type(k, 'Item'), 4))").fails(1, &["made a NaN at index 2 of argument 'items'"]);
+    assert_eq!(run.fails(1, &["error: kernel 'divide' made a NaN in data[1] (x 1, y 0)", "main.lua:9"]).out, "");
+    checked("k.divide(1, b, 0)").fails(1, &["made an infinity in data[0]"]);
+    checked("k.spoil(1, cl.buffer(cl.type(k, 'Item'), 4))").fails(1, &["made a NaN in items[2].at.y"]);
+    let late = "cl.on_frame(function(f) if f.index == 37 then k.divide(1, b, 0) end end, { frames = 50 })";
+    checked(late).fails(1, &["error: frame 37: kernel 'divide' made an infinity in data[0]", "main.lua:8"]);
     checked("b:fill(0 / 0, { count = 1 }) b:set(1, math.huge) k.divide(6, b, 2)").ok();
+}
+
+#[test]
+fn a_crash_names_the_launches_in_flight() {
+    if crate::support::lacks_native_cpu_kernels() {
+        return;
+    }
+    let script = format!("{KERNELS}k.divide(6, b, 2):wait()\nk.poke(1, a, b, 2000000000)\nb:read()");
+    let script = script.replace("out[at] += 1;", "out[(long)at << 15] += 1;");
+    let run = Project::script(&script).run(&["main.lua"]);
+    assert_ne!(run.code, Some(0));
+    assert!(run.err.contains("poke") && run.err.contains("--check") && !run.err.contains("divide"), "{}", run.err);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod assets;
 mod builds;
 mod cli;
+mod deep_check;
 mod device_test;
 mod diagnosis;
 mod embedding;

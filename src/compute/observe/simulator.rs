@@ -93,7 +93,9 @@ impl Simulator {
         // Whichever of two racers was first, it is the same race.
         let mut lines: Vec<_> = places.iter().map(Location::to_string).chain([kernel.into()]).collect();
         lines.sort();
-        if !self.told.borrow_mut().insert((what.into(), lines)) {
+        // A line that adds to a value races both as it reads and as it writes.
+        let kind = what.find("data race").map_or(what, |start| &what[start..]);
+        if !self.told.borrow_mut().insert((kind.into(), lines)) {
             return;
         }
         let mut error = Error::new(what.to_lowercase()).at(places.first().cloned());

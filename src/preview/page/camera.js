@@ -4,6 +4,8 @@ import { clamp } from "./dom.js";
 /** @typedef {{x: number, y: number, width: number, height: number}} Rect */
 
 const [LEAST_ZOOM, MOST_ZOOM] = [1 / 256, 1 << 24];
+/** Sizes are alike up to this ratio. */
+const ALIKE = 8.5;
 
 export class Camera {
   zoom = 1;
@@ -11,6 +13,19 @@ export class Camera {
   center = [0.5, 0.5];
   /** Whether the square is the middle one of 3 × 3, which shows how a texture repeats. */
   isTiled = false;
+
+  /** The columns and rows of what it has last shown. */
+  #plane = [0, 0];
+
+  /**
+   * A view of one plane is of no use in another of a quite different size.
+   * @param {number[]} plane
+   */
+  suit(plane) {
+    const isAlike = plane.every((side, axis) => side < ALIKE * this.#plane[axis] && this.#plane[axis] < ALIKE * side);
+    if (!isAlike) this.fit();
+    this.#plane = plane;
+  }
 
   fit() {
     [this.zoom, this.center] = [1, [0.5, 0.5]];

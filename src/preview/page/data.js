@@ -6,7 +6,8 @@
  * @typedef {keyof typeof SCALARS} Scalar
  * @typedef {{name: string, scalar: Scalar, offset: number}} Channel One number of each element.
  * @typedef {{values: ArrayLike<number>, first: number, step: number}} Lane Element i is at first + i * step.
- * @typedef {{low: number, high: number, flaws: number, places: number[]}} Extent Flaws are NaNs and infinities.
+ * @typedef {{flaws: number, places: number[]}} Flaws How many elements have a NaN or an infinity, and where in the
+ *   plane the first is, and some others.
  * @typedef {[number, number]} Pair
  *
  * @typedef {object} Output All but the name is null for plain data.
@@ -40,11 +41,14 @@
  * @property {string[]} [part_names]
  * @property {number} [runs] If there are these in place of samples: each channel's least, greatest and flaws in each.
  * @property {{size: Pair, step: number}} [backdrop] A thumbnail, whose samples follow.
- * @property {{channels: [number | null, number | null, number][], places: number[]}} [statistics] Of the whole plane.
+ * @property {Flaws & {channels: [number | null, number | null, number][]}} [statistics] Of the whole plane.
+ * @property {{flaws: number, first: number | null}} [volume] Of all the slices.
  */
 
 const MOST_CHANNELS = 256;
-export const MOST_PLACES = 100;
+const MOST_PLACES = 100;
+/** The name of the buffer that the inspector has put on show. It is listed among the outputs, but is not one. */
+export const INSPECTED = "(inspected buffer)";
 /** Each piece of a packet begins at a multiple of this. */
 export const ALIGNMENT = 8;
 /** A plane of up to this many elements is always sent whole. */
@@ -150,8 +154,10 @@ export function planeOf(shape, slice) {
 export class Sheet {
   /** @type {Map<number, Lane>} */
   #lanes = new Map();
-  /** @type {Map<string, Extent>} */
+  /** @type {Map<string, {low: number, high: number}>} */
   #extents = new Map();
+  /** @type {Flaws | null} */
+  #flaws = null;
 
   /**
    * @param {Header} header
@@ -225,10 +231,10 @@ export class Sheet {
   }
 
   /**
-   * The least and greatest finite values of some channels in the plane, and what is not finite in them.
+   * The least and greatest finite values of some channels in the plane.
    * Those of a vector's length are only of samples, unless the sheet is whole.
    * @param {number[]} indices
-   * @returns {Extent}
+   * @returns {{low: number, high: number}}
    */
   extent(indices) {
     const { statistics } = this.header;
@@ -236,36 +242,55 @@ export class Sheet {
       const chosen = indices.map((index) => statistics.channels[index]);
       const low = Math.min(...chosen.map(([least]) => least ?? Infinity));
       const high = Math.max(...chosen.map(([, most]) => most ?? -Infinity));
-      const flaws = chosen.reduce((sum, [, , count]) => sum + count, 0);
-      return { ...(low > high ? { low: 0, high: 0 } : { low, high }), flaws, places: statistics.places };
+      return low > high ? { low: 0, high: 0 } : { low, high };
     }
     if (this.backdrop) return this.backdrop.extent(indices);
     const known = this.#extents.get(`${indices}`);
     if (known) return known;
-    let [low, high, flaws] = [Infinity, -Infinity, 0];
-    const [count, places] = [this.count, /** @type {number[]} */ ([])];
+    let [low, high] = [Infinity, -Infinity];
+    const { count } = this;
     for (const { values, first, step } of indices.map((index) => this.lane(index))) {
       for (let i = 0; i < count; i++) {
         const value = values[first + i * step];
-        if (!Number.isFinite(value)) {
-          if (flaws++ < MOST_PLACES) places.push(i);
-          continue;
-        }
+        if (!Number.isFinite(value)) continue;
         if (value < low) low = value;
         if (value > high) high = value;
       }
     }
-    const extent = low > high ? { low: 0, high: 0, flaws, places } : { low, high, flaws, places };
+    const extent = low > high ? { low: 0, high: 0 } : { low, high };
     this.#extents.set(`${indices}`, extent);
     return extent;
   }
 
   /**
-   * The NaNs and infinities of every channel, on show or not.
-   * @returns {Extent}
+   * In any channel, on show or not.
+   * @returns {Flaws}
    */
   flaws() {
-    return this.extent(this.channels.flatMap((channel, index) => (isFloat(channel) ? [index] : [])));
+    return this.header.statistics ?? (this.#flaws ??= this.#findFlaws());
+  }
+
+  #findFlaws() {
+    const lanes = this.channels.flatMap((channel, index) => (isFloat(channel) ? [this.lane(index)] : []));
+    const [{ count }, isFlawed] = [this, new Uint8Array(lanes.length && this.count)];
+    for (const { values, first, step } of lanes) {
+      for (let i = 0; i < count; i++) if (!Number.isFinite(values[first + i * step])) isFlawed[i] = 1;
+    }
+    const found = { flaws: 0, places: /** @type {number[]} */ ([]) };
+    for (let i = isFlawed.indexOf(1); i >= 0; i = isFlawed.indexOf(1, i + 1)) {
+      if (found.flaws++ < MOST_PLACES) found.places.push(i);
+    }
+    return found;
+  }
+
+  /**
+   * Where an element of the plane is in the whole output.
+   * @param {number} element
+   */
+  placeOf(element) {
+    const place = [element % this.plane[0], Math.floor(element / this.plane[0])];
+    if (this.header.slice) place.splice(this.header.slice[0], 0, this.header.slice[1]);
+    return place.slice(0, this.output.shape?.length);
   }
 
   /** Its type and its size. */
@@ -280,11 +305,17 @@ export class Sheet {
    */
   text(element) {
     const isStruct = !this.output.layout || !("Vector" in this.output.layout);
-    const parts = this.channels.map(({ name, scalar: kind, offset }) => {
-      const value = exactly(SCALARS[kind].get(this.bytes, element * this.stride + offset), kind);
-      return isStruct ? `${name} ${value}` : value;
-    });
-    return parts.join(", ");
+    return this.channels.map(({ name }, index) => (isStruct ? `${name} ` : "") + this.exact(element, index)).join(", ");
+  }
+
+  /**
+   * One channel of an element, exactly.
+   * @param {number} element
+   * @param {number} index
+   */
+  exact(element, index) {
+    const { scalar: kind, offset } = this.channels[index];
+    return exactly(SCALARS[kind].get(this.bytes, element * this.stride + offset), kind);
   }
 
   /**

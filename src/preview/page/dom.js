@@ -53,6 +53,7 @@ export function box(label, commit) {
   const refresh = () => {
     if (!isEdited && unanswered === 0 && input.value !== actual) input.value = actual;
     input.classList.toggle("draft", input.value !== actual);
+    input.style.setProperty("--characters", `${input.value.length}`);
   };
   /** @param {string} text Put in the box and committed, as if it had been typed. */
   const enter = async (text) => {
@@ -95,7 +96,11 @@ export function box(label, commit) {
 export function slider(label, { min, max, step }, slide) {
   const input = make("input", { type: "range", ariaLabel: label, min: `${min}`, max: `${max}`, step: `${step}` });
   let [isHeld, hasMoved] = [false, false];
-  const fill = () => input.style.setProperty("--fill", `${(100 * (input.valueAsNumber - min)) / (max - min || 1)}%`);
+  const fill = () =>
+    input.style.setProperty(
+      "--fill",
+      `${(100 * (input.valueAsNumber - +input.min)) / (+input.max - +input.min || 1)}%`,
+    );
   input.onpointerdown = () => (isHeld = true);
   // A drag that ends where it began has no change event.
   const release = () => {
@@ -122,9 +127,24 @@ export function slider(label, { min, max, step }, slide) {
  */
 export function brief(value, digits = 4) {
   const rounded = Number.isInteger(value) && Math.abs(value) < 1e7 ? value : Number(value.toPrecision(digits));
-  return rounded !== 0 && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e7)
-    ? rounded.toExponential()
-    : `${rounded}`;
+  const [plain, scientific] = [`${rounded}`, rounded.toExponential()];
+  const isExtreme = Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e7;
+  return isExtreme && scientific.length < plain.length ? scientific : plain;
+}
+
+/**
+ * With the digits that it takes to tell a hundred places apart within a span.
+ * @param {number} value
+ * @param {number} span
+ */
+export function briefWithin(value, span) {
+  return brief(value, clamp(Math.ceil(Math.log10(Math.abs(value / span))) + 3 || 4, 4, 15));
+}
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  if (seconds < 0.001) return `${Math.round(1e6 * seconds)} µs`;
+  return seconds < 1 ? `${(1000 * seconds).toFixed(seconds < 0.01 ? 1 : 0)} ms` : `${seconds.toFixed(2)} s`;
 }
 
 /**

@@ -15,7 +15,8 @@ let answer = Promise.resolve();
 const awaitingParams = [];
 
 /**
- * Besides the server's topics there are "connected", with a boolean, and "sheet", with an output.
+ * Besides the server's topics there are "connected", with a boolean, "sheet", with an output, and those that the
+ * page's modules announce to each other.
  * @param {string} topic
  * @param {(item: any) => void} listener
  */

@@ -12,9 +12,22 @@ const MOST_LINES = 8;
 /** @type {Partial<Record<Mode, string>>} */
 const USUAL_MAPS = { points: "cool", mesh: "cool", space: "cool", surface: "terrain" };
 
+/** Points whose spread on one axis is less than this part of the range of both would be drawn as a line. */
+const FLATTEST = 1 / 30;
+
+/**
+ * The channels of a position's x, y and z, with -1 for each that is not there.
+ * @param {string[]} names
+ */
+function positionIn(names) {
+  const first = names.find((name) => /^(p|pos|position|at)(\.x|\[0])$|^x$/i.test(name))?.toLowerCase();
+  const others = [0, 1, 2].map((axis) => first?.replace(/x$/, "xyz"[axis]).replace("[0]", `[${axis}]`));
+  return others.map((other) => names.findIndex((name) => name.toLowerCase() === other));
+}
+
 export class Look {
-  /** @type {[number, number]} */
-  #bounds = [0, 1];
+  /** @type {Map<string, [number, number]>} By the channels that they are of. */
+  #bounds = new Map();
 
   /** @param {Output} output */
   constructor(output) {
@@ -23,7 +36,7 @@ export class Look {
     const all = names.map((_, index) => index);
     const isVector = !!output.layout && "Vector" in output.layout && names.length > 1;
     const isFlat = output.shape?.length === 1;
-    const position = names.findIndex((name) => /^(p|pos|position|at)\.x$|^x$/i.test(name));
+    const [x, y, z] = positionIn(names);
 
     /** @type {Mode[]} The first is the default. */
     this.modes = ["picture", "surface", "text"];
@@ -31,9 +44,9 @@ export class Look {
     else if (names.length === 0) this.modes = ["text"];
     else if (isFlat && names.length === 1) this.modes = ["plot", "text"];
     else if (isFlat) {
-      const areParticles = position >= 0 && position + 1 < names.length && isFloat(channels[position]);
+      const areParticles = x >= 0 && y >= 0 && isFloat(channels[x]);
       this.modes = areParticles ? ["points", "plot", "text"] : ["plot", "points", "text"];
-      if (areParticles && names[position + 2]?.endsWith("z")) this.modes.splice(1, 0, "space");
+      if (areParticles && z >= 0) this.modes.splice(1, 0, "space");
     } else if (names.length > 1) this.modes = ["picture", "points", "text"];
     this.mode = this.modes.find((mode) => mode === output.view) ?? this.modes[0];
 
@@ -55,8 +68,10 @@ export class Look {
     /** Whether a block-compressed output is shown with what that does to it. */
     this.showsBlocks = true;
     this.map = asksForMap ? `${output.view}` : (USUAL_MAPS[this.mode] ?? "gray");
-    this.x = Math.max(Math.min(position, names.length - 2), 0);
-    this.y = this.x + 1;
+    this.x = x >= 0 && y >= 0 ? x : 0;
+    this.y = x >= 0 && y >= 0 ? y : 1;
+    /** @type {boolean | null} Whether both axes of points have one scale. The first points to be drawn decide. */
+    this.isSquare = null;
     /** The channel that colours points, or -1. */
     this.tint = names.findIndex((_, index) => index !== this.x && index !== this.y);
     /** @type {[number, number] | "data" | null} Typed, following the data, or the output's own. */
@@ -64,11 +79,11 @@ export class Look {
     /** @type {[number, number] | null} An axis and a place on it. */
     this.slice = output.shape?.length === 3 ? [2, output.shape[2] >> 1] : null;
 
-    /** The first of the three channels that place a point in space. */
-    this.spaceFrom = position;
+    /** The three channels that place a point in space. */
+    this.space = [x, y, z];
     /** What colours a shape in space, if the shape has that. */
     this.attribute =
-      output.type === "mesh" ? "colors" : (names.find((_, i) => !isFlat || i < position || i > position + 2) ?? "");
+      output.type === "mesh" ? "colors" : (names.find((_, i) => !isFlat || !this.space.includes(i)) ?? "");
     this.isLit = true;
     this.hasWires = false;
     /** How tall a height map's range stands, as a part of its longer side. */
@@ -119,7 +134,13 @@ export class Look {
    */
   needsStatistics({ layout, encoding }) {
     const isBytes = channelsOf(layout).every(({ scalar }) => scalar === "UChar" || scalar === "UShort");
-    return !(isBytes && this.mode === "picture" && this.range !== "data" && encoding?.range !== "auto");
+    return !(
+      isBytes &&
+      this.mode === "picture" &&
+      this.range !== "data" &&
+      this.map !== "signed" &&
+      encoding?.range !== "auto"
+    );
   }
 
   /**
@@ -135,30 +156,51 @@ export class Look {
     if (Array.isArray(chosen) && chosen[0] !== chosen[1]) return chosen;
     const shown = this.mode === "picture" ? this.shown().slice(0, this.channel === "YA" ? 1 : 3) : this.shown();
     const channel = sheet.channels[shown[0]];
-    const isUsual = chosen !== "data" && this.mode !== "plot";
+    const isSigned = this.mode === "picture" && shown.length === 1 && this.map === "signed";
+    const isUsual = chosen !== "data" && this.mode !== "plot" && !isSigned;
     if (isUsual && this.mode === "picture" && channel && isPictureFile(output)) return [0, white(output)];
     if (isUsual && this.mode === "picture" && channel?.scalar === "UChar") return [0, 255];
     if (isUsual && this.mode === "picture" && channel?.scalar === "UShort") return [0, 65535];
     const { low, high } = sheet.extent(shown);
-    if (this.mode === "picture" && shown.length === 1 && this.map === "signed") {
+    if (isSigned) {
       const reach = Math.max(-low, high) || 1;
       return [-reach, reach];
     }
     const clips = shown.length === 3 && isFloat(channel);
     if (isUsual && low >= 0 && (high <= 1 || clips)) return [0, 1];
-    if (isUsual && this.mode === "points" && low < high) return this.#hold(low, high);
+    if (isUsual && this.mode === "points" && low < high) return this.#hold(sheet, shown);
     return low < high ? [low, high] : [Math.min(low, 0), Math.max(high, 1)];
   }
 
   /**
-   * Bounds that stay as they are while they suit a swarm, so that its axes do not jitter.
-   * @param {number} low
-   * @param {number} high
+   * The scales of points, across and down.
+   * @param {Sheet} sheet
+   * @returns {[number, number][]}
    */
-  #hold(low, high) {
-    const [[from, to], slack] = [this.#bounds, 0.15 * (high - low)];
-    if (low < from || high > to || to - from > 4 * (high - low)) this.#bounds = [low - slack, high + slack];
-    return this.#bounds;
+  axes(sheet) {
+    const spread = (/** @type {number[]} */ channels) => sheet.extent(channels).high - sheet.extent(channels).low;
+    const least = Math.min(spread([this.x]), spread([this.y]));
+    if (least > 0 && !sheet.header.thumbnail) {
+      this.isSquare ??= !!sheet.output.range || least >= FLATTEST * spread(this.shown());
+    }
+    return [this.x, this.y].map((channel) =>
+      this.isSquare === false ? this.#hold(sheet, [channel]) : this.scale(sheet),
+    );
+  }
+
+  /**
+   * Bounds that stay as they are while they suit a swarm, so that its axes do not jitter.
+   * @param {Sheet} sheet
+   * @param {number[]} channels
+   */
+  #hold(sheet, channels) {
+    const { low, high } = sheet.extent(channels);
+    const [old, slack] = [this.#bounds.get(`${channels}`), 0.15 * (high - low) || 1];
+    const suits = old && low >= old[0] && high <= old[1] && old[1] - old[0] <= 4 * (high - low);
+    /** @type {[number, number]} */
+    const bounds = suits ? old : [low - slack, high + slack];
+    this.#bounds.set(`${channels}`, bounds);
+    return bounds;
   }
 }
 

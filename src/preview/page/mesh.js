@@ -32,7 +32,7 @@ export class MeshSheet extends Sheet {
   /** @override */
   flaws() {
     const all = [...this.ofVertices.values(), ...this.ofTriangles.values()];
-    return { low: 0, high: 0, places: [], flaws: all.reduce((sum, member) => sum + member.flaws().flaws, 0) };
+    return { places: this.positions.flaws().places, flaws: all.reduce((sum, member) => sum + member.flaws().flaws, 0) };
   }
 
   /** @override */

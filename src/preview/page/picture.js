@@ -1,6 +1,5 @@
 // 2D data as a picture. Only what is in view is coloured, and no finer than the screen, so any size can be shown.
 import { FLAW_INK, INFINITE, NAN, colorMap } from "./colors.js";
-import { MOST_PLACES } from "./data.js";
 import { brief, clamp, raster } from "./dom.js";
 import { curveOf, level, spareBlue } from "./encoding.js";
 
@@ -13,6 +12,10 @@ import { curveOf, level, spareBlue } from "./encoding.js";
 const [SHARP, LABELLED] = [2, 64];
 /** Where tiles meet, both ends of a picture are in view. It is then sent whole, with up to this many samples a side. */
 const MOST_ACROSS_TILES = 4096;
+/** In pixels: the width of a digit of a label, and the least that a long, thin picture is drawn across. */
+const [DIGIT, THINNEST] = [6.7, 24];
+/** The radius of the ring around a NaN, which serves for all those within it. */
+const RING = 9;
 
 /**
  * @param {Scene} scene
@@ -92,19 +95,44 @@ function cornerOfSamples({ sheet: { origin, plane }, rect }) {
 }
 
 /**
+ * Where a picture is drawn, which for a strip is wider than its true shape.
+ * @param {Rect} rect
+ */
+function thickened(rect) {
+  const width = Math.max(rect.width, Math.min(THINNEST, rect.height / 16));
+  const height = Math.max(rect.height, Math.min(THINNEST, rect.width / 16));
+  return { x: rect.x - (width - rect.width) / 2, y: rect.y - (height - rect.height) / 2, width, height };
+}
+
+/**
+ * A channel of a sample, with as many of its digits as there is room for.
+ * @param {Scene} scene
+ * @param {number} sample
+ * @param {number} channel
+ * @param {number} room In characters.
+ */
+function fitted({ sheet }, sample, channel, room) {
+  const { values, first, step } = sheet.lane(channel);
+  const value = values[first + sample * step];
+  let text = channel < sheet.channels.length ? sheet.exact(sample, channel) : brief(value, 7);
+  for (let digits = Math.min(room, 16); text.length > room && digits > 0; digits--) text = brief(value, digits);
+  return text;
+}
+
+/**
  * @param {Scene} scene
  * @param {Window} window
  * @param {Surface} surface
  */
 function label(scene, { left, top, columns, rows }, { pen }) {
   const { sheet, look, rect } = scene;
-  const [lanes, side] = [look.shown().map((index) => sheet.lane(index)), rect.width / sheet.plane[0]];
+  const [lanes, side] = [look.shown(), rect.width / sheet.plane[0]];
   const [startX, startY] = cornerOfSamples(scene);
   Object.assign(pen, { textAlign: "center", fillStyle: "#fff", strokeStyle: "#000a", lineWidth: 3, lineJoin: "round" });
   for (let y = top; y < top + rows; y++) {
     for (let x = left; x < left + columns; x++) {
-      lanes.forEach(({ values, first, step }, line) => {
-        const text = brief(values[first + (y * sheet.width + x) * step]);
+      lanes.forEach((channel, line) => {
+        const text = fitted(scene, y * sheet.width + x, channel, Math.floor((side - 3) / DIGIT));
         const [across, down] = [
           startX + (x + 0.5) * side,
           startY + (y + 0.5) * side + 13 * (line - lanes.length / 2) + 10,
@@ -162,11 +190,12 @@ function paintSamples(scene, surface) {
 
   const [x, y] = [origin[0] + left * step, origin[1] + top * step];
   // A tile's height is rounded to the screen's pixels, so its cells are not quite square.
-  const tall = rect.height / plane[1];
+  const whole = thickened(rect);
+  const [wide, tall] = [whole.width / plane[0], whole.height / plane[1]];
   const area = {
-    x: rect.x + x * side,
-    y: rect.y + y * tall,
-    width: Math.max(Math.min(columns * every * step, plane[0] - x) * side, 1),
+    x: whole.x + x * wide,
+    y: whole.y + y * tall,
+    width: Math.max(Math.min(columns * every * step, plane[0] - x) * wide, 1),
     height: Math.max(Math.min(rows * every * step, plane[1] - y) * tall, 1),
   };
   if (look.shown().length === 4 || look.channel === "YA") checker(area, surface);
@@ -203,18 +232,23 @@ export const picture = {
 
     // A lone NaN is too small to see, or falls between the samples.
     Object.assign(pen, { strokeStyle: FLAW_INK, lineWidth: 1.5 });
-    const { flaws, places } = sheet.flaws();
-    for (const element of side < 8 && flaws <= MOST_PLACES ? places : []) {
-      const [x, y] = [(element % sheet.plane[0]) + 0.5, Math.floor(element / sheet.plane[0]) + 0.5];
+    /** @type {number[][]} */
+    const rings = [];
+    for (const element of side < 8 ? sheet.flaws().places : []) {
+      const x = rect.x + ((element % sheet.plane[0]) + 0.5) * side;
+      const y = rect.y + (Math.floor(element / sheet.plane[0]) + 0.5) * side;
+      if (rings.some((other) => Math.hypot(other[0] - x, other[1] - y) < RING)) continue;
+      rings.push([x, y]);
       pen.beginPath();
-      pen.arc(rect.x + x * side, rect.y + y * side, 9, 0, 2 * Math.PI);
+      pen.arc(x, y, RING, 0, 2 * Math.PI);
       pen.stroke();
     }
   },
 
-  probe({ sheet }, u, v) {
-    const [width, height] = sheet.plane;
-    const [x, y] = [u * width, v * height];
+  probe({ sheet, rect }, u, v) {
+    const [[width, height], whole] = [sheet.plane, thickened(rect)];
+    const x = (width * (u * rect.width + (rect.x - whole.x))) / whole.width;
+    const y = (height * (v * rect.height + (rect.y - whole.y))) / whole.height;
     return { x, y, element: x >= 0 && x < width && y >= 0 && y < height ? Math.floor(y) * width + Math.floor(x) : -1 };
   },
 };

@@ -6,6 +6,8 @@ import { brief, clamp } from "./dom.js";
 /** @import { Surface } from "./dom.js" */
 
 const [GRID_INK, TEXT_INK] = ["#ffffff14", "#9a9aa2"];
+/** All that a round number has, without the noise of the arithmetic that found it. */
+const TICK_DIGITS = 14;
 /** In pixels to an element: from here each has a dot. */
 const DOTTED = 8;
 /** In elements to a pixel: from here the range of each run is ordered in place of its elements. */
@@ -37,14 +39,17 @@ export function drawAxes({ pen }, room, across, down) {
   for (const [value, x] of across) {
     Object.assign(pen, { fillStyle: GRID_INK }).fillRect(Math.round(x), room.y, 1, room.height);
     Object.assign(pen, { fillStyle: TEXT_INK, textAlign: "center" }).fillText(
-      brief(value, 9),
+      brief(value, TICK_DIGITS),
       x,
       room.y + room.height + 18,
     );
   }
   for (const [value, y] of down) {
     Object.assign(pen, { fillStyle: GRID_INK }).fillRect(room.x, Math.round(y), room.width, 1);
-    Object.assign(pen, { fillStyle: TEXT_INK, textAlign: "right" }).fillText(brief(value, 7), room.x - 8, y + 4);
+    // A number that is wider than the margin reaches into the room.
+    const text = brief(value, TICK_DIGITS);
+    const right = Math.max(room.x - 8, pen.measureText(text).width + 4);
+    Object.assign(pen, { fillStyle: TEXT_INK, textAlign: "right" }).fillText(text, right, y + 4);
   }
 }
 

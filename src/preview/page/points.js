@@ -49,18 +49,18 @@ export const points = {
   want: () => ({}),
 
   paint(scene, surface) {
-    const [{ sheet, look, rect, room, scale }, { pen, density }] = [scene, surface];
-    const [low, gain] = [scale[0], rect.width / (scale[1] - scale[0])];
+    const [{ sheet, look, rect, room }, { pen, density }] = [scene, surface];
+    const [across, down] = look.axes(sheet).map(([low, high]) => ({ low, gain: rect.width / (high - low) }));
     if (!sheet.header.thumbnail) {
       const [x, y] = [Math.max(rect.x, room.x), Math.max(rect.y, room.y)];
       const width = Math.min(rect.x + rect.width, room.x + room.width) - x;
       const height = Math.min(rect.y + rect.height, room.y + room.height) - y;
-      /** @type {(start: number, length: number, origin: number) => number[][]} */
-      const marks = (start, length, origin) => {
+      /** @type {(start: number, length: number, origin: number, axis: typeof across) => number[][]} */
+      const marks = (start, length, origin, { low, gain }) => {
         const [from, to] = [start - 0.5, start + length + 0.5].map((at) => low + (at - origin) / gain);
         return ticks(from, to, length / 80).map((value) => [value, origin + (value - low) * gain]);
       };
-      drawAxes(surface, { x, y, width, height }, marks(x, width, rect.x), marks(y, height, rect.y));
+      drawAxes(surface, { x, y, width, height }, marks(x, width, rect.x, across), marks(y, height, rect.y, down));
     }
 
     const { width, height } = pen.canvas;
@@ -69,8 +69,8 @@ export const points = {
     const image = raster(width, height, (pixels) => {
       pixels.fill(0);
       for (let i = 0; i < sheet.count; i++) {
-        const x = Math.floor((rect.x + (xs.values[xs.first + i * xs.step] - low) * gain) * density);
-        const y = Math.floor((rect.y + (ys.values[ys.first + i * ys.step] - low) * gain) * density);
+        const x = Math.floor((rect.x + (xs.values[xs.first + i * xs.step] - across.low) * across.gain) * density);
+        const y = Math.floor((rect.y + (ys.values[ys.first + i * ys.step] - down.low) * down.gain) * density);
         if (!(x >= radius && x < width - radius && y >= radius && y < height - radius)) continue;
         const ink = color(i);
         for (const offset of offsets) pixels[y * width + x + offset] = ink;
@@ -79,11 +79,18 @@ export const points = {
     pen.drawImage(image, 0, 0, width / density, height / density);
   },
 
-  probe({ sheet, look, rect, scale: [low, high] }, u, v) {
-    const [x, y, xs, ys] = [low + u * (high - low), low + v * (high - low), sheet.lane(look.x), sheet.lane(look.y)];
-    let [element, nearest] = [-1, ((REACH * (high - low)) / rect.width) ** 2];
+  probe({ sheet, look, rect }, u, v) {
+    const [[left, right], [top, bottom]] = look.axes(sheet);
+    const [x, y, xs, ys] = [
+      left + u * (right - left),
+      top + v * (bottom - top),
+      sheet.lane(look.x),
+      sheet.lane(look.y),
+    ];
+    let [element, nearest] = [-1, (REACH / rect.width) ** 2];
     for (let i = 0; i < sheet.count; i++) {
-      const far = (xs.values[xs.first + i * xs.step] - x) ** 2 + (ys.values[ys.first + i * ys.step] - y) ** 2;
+      const across = (xs.values[xs.first + i * xs.step] - x) / (right - left);
+      const far = across ** 2 + ((ys.values[ys.first + i * ys.step] - y) / (bottom - top)) ** 2;
       if (far < nearest) [element, nearest] = [i, far];
     }
     return { x, y, element };

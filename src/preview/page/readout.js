@@ -1,6 +1,6 @@
 // The exact value under the cursor. Where the page has only a sample of the output, that one element is ordered.
 import { byId, setText } from "./dom.js";
-import { on, send } from "./link.js";
+import { announce, on, send } from "./link.js";
 import { probe } from "./viewer.js";
 
 /** @import { Sheet } from "./data.js" */
@@ -48,9 +48,18 @@ function readOut() {
   const { element = -1, lines = [], spot: vertex = null } = (cursor && probe(cursor)) ?? {};
   if (element < 0) [spot, asked] = [null, ""];
   setText(byId("readout"), shown && element >= 0 ? describe(shown, element) : lines.join("\n"));
-  byId("readout").classList.toggle("lines", lines.length > 1);
+  // What the bottom line has no room for lies over the output.
+  const line = byId("readout");
+  line.classList.remove("lines");
+  line.classList.toggle("lines", lines.length > 1 || (!!line.textContent && line.scrollWidth > line.clientWidth));
   byId("vertex").hidden = !vertex;
   if (vertex) byId("vertex").style.translate = `${vertex[0]}px ${vertex[1]}px`;
+}
+
+/** Announces the element that is under the cursor as "chosen", with its sheet. */
+export function chooseHovered() {
+  const { element = -1 } = (cursor && probe(cursor)) ?? {};
+  if (shown && element >= 0) announce("chosen", { sheet: shown, at: shown.placeOf(element) });
 }
 
 /** @param {number[] | null} place */

@@ -18,12 +18,11 @@ import { MeshSheet } from "./mesh.js";
 /**
  * Three of a sheet's channels for each element, closely packed.
  * @param {Sheet} sheet
- * @param {number} from The first of them.
  */
-function vectors(sheet, from = 0) {
+function vectors(sheet, channels = [0, 1, 2]) {
   const packed = new Float32Array(3 * sheet.count);
   for (let axis = 0; axis < 3; axis++) {
-    const { values, first, step } = sheet.lane(from + axis);
+    const { values, first, step } = sheet.lane(channels[axis]);
     for (let i = 0; i < sheet.count; i++) packed[3 * i + axis] = values[first + i * step];
   }
   return packed;
@@ -142,7 +141,7 @@ export function shapeOf(scene) {
     sheet instanceof MeshSheet
       ? ["mesh", () => ofMesh(sheet)]
       : look.mode === "space"
-        ? ["space", () => centred(vectors(sheet, look.spaceFrom), {})]
+        ? ["space", () => centred(vectors(sheet, look.space), {})]
         : sheet.header.layers
           ? [`level ${look.level}`, () => ofVolume(scene)]
           : [`heights ${look.relief} ${scale}`, () => ofHeights(scene)];

@@ -1,7 +1,7 @@
 // The toolbar's controls for a view in space.
 import { MAPS } from "./colors.js";
 import { group, restyle, toggle, updates } from "./controls.js";
-import { box, brief, make, menu, setText, slider } from "./dom.js";
+import { box, briefWithin, make, menu, setText, slider } from "./dom.js";
 import { readNumber } from "./numbers.js";
 import { tintsOf } from "./tint.js";
 
@@ -44,7 +44,7 @@ function level(look) {
   );
   updates.push(({ sheet }) => {
     ({ low, high } = sheet.extent([0]));
-    typed.show(brief(look.levelOf(sheet)));
+    typed.show(briefWithin(look.levelOf(sheet), sheet.extent([0]).high - sheet.extent([0]).low));
     slid.show((look.levelOf(sheet) - low) / (high - low || 1));
   });
   return group("Level", slid.input, typed.input, refusal);

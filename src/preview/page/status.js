@@ -1,5 +1,5 @@
 // What the script is doing: its lamp, clock and buttons, progress, stage times, the log, and any error.
-import { byId, make, setText } from "./dom.js";
+import { byId, duration, make, setText } from "./dom.js";
 import { on, send } from "./link.js";
 
 const MOST_LINES = 500;
@@ -50,15 +50,10 @@ function refresh() {
   byId("controls").inert = !isConnected;
   byId("lamp").title = isConnected ? "" : "clhost has ended, or cannot be reached. Each run has a new address.";
   document.body.classList.toggle("gone", !isConnected);
-  for (const id of ["pause", "step", "clock"]) byId(id).hidden = !hasFrames;
+  for (const id of ["pause", "step", "rewind", "clock", "capture-frame"]) byId(id).hidden = !hasFrames;
   setText(byId("pause"), paused ? "Resume" : "Pause");
   byId("empty").hidden = hasOutputs || hasError;
   setText(byId("empty"), loading ? "Starting…" : "Nothing to show yet: cl.output(name, value) publishes an output.");
-}
-
-/** @param {number} seconds */
-function duration(seconds) {
-  return seconds < 1 ? `${(1000 * seconds).toFixed(seconds < 0.01 ? 1 : 0)} ms` : `${seconds.toFixed(2)} s`;
 }
 
 /**

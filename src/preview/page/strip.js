@@ -1,5 +1,6 @@
 // The list of outputs, each with a thumbnail that is a small sample of it, and is renewed only now and then.
 import { Camera, inset } from "./camera.js";
+import { INSPECTED } from "./data.js";
 import { byId, make, prepare } from "./dom.js";
 import { announce, on, send } from "./link.js";
 import { VIEWS, favourite, lookOf } from "./look.js";
@@ -16,27 +17,42 @@ let wanted = new URLSearchParams(location.hash.slice(1)).get("output");
 let selected = -1;
 /** @type {string[] | null} The outputs of the running version. The others are left over from earlier ones. */
 let current = null;
+/** Whether the inspector's buffer is on show, in the place of the chosen output. */
+let isInspecting = false;
 
 /** @param {Output} output */
 function isStale(output) {
-  return !!current && !current.includes(output.name);
+  return !!current && output.name !== INSPECTED && !current.includes(output.name);
 }
 
 function choose() {
-  const named = tiles.findIndex((tile) => tile.output.name === wanted);
-  const index = named >= 0 ? named : favourite(tiles.map((tile) => (isStale(tile.output) ? null : tile.output)));
+  const named = tiles.findIndex((tile) => tile.output.name === (isInspecting ? INSPECTED : wanted));
+  const candidates = tiles.map(({ output, button }) => (isStale(output) || button.hidden ? null : output));
+  const index = named >= 0 ? named : favourite(candidates);
   tiles.forEach(({ button, output }, other) => {
     button.ariaPressed = `${other === index}`;
     button.classList.toggle("stale", isStale(output));
   });
   byId("stale").hidden = index < 0 || !isStale(tiles[index].output);
-  if (index !== selected) select((selected = index));
+  if (index === selected) return;
+  select((selected = index));
+  tiles[index]?.button.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
-/** @param {number} index Of an output, which need not exist. */
-export function pick(index) {
-  if (!tiles[index]) return;
-  wanted = tiles[index].output.name;
+function listed() {
+  return tiles.filter(({ button }) => !button.hidden);
+}
+
+/** @param {number} by How many places along the list. */
+export function pickNext(by) {
+  pick(listed().indexOf(tiles[selected]) + by);
+}
+
+/** @param {number} place In the list, which need not be as long. */
+export function pick(place) {
+  if (!listed()[place]) return;
+  [wanted, isInspecting] = [listed()[place].output.name, false];
+  announce("picked", null);
   history.replaceState(null, "", `#${new URLSearchParams({ output: wanted })}`);
   choose();
 }
@@ -46,7 +62,7 @@ export function pick(index) {
  * @param {number} after A revision.
  */
 function order(index, after) {
-  send({ order: { index, after, thumbnail: true } });
+  if (!tiles[index].button.hidden) send({ order: { index, after, thumbnail: true } });
 }
 
 /** @param {number} index */
@@ -74,8 +90,9 @@ on("outputs", (/** @type {Output[]} */ outputs) => {
     }
     if (!tiles[index]) {
       const canvas = make("canvas");
-      const title = index < 9 ? `${output.name} (${index + 1})` : output.name;
-      const button = make("button", { title, onclick: () => pick(index) }, canvas, output.name);
+      const place = listed().length;
+      const [title, hidden] = [place < 9 ? `${output.name} (${place + 1})` : output.name, output.name === INSPECTED];
+      const button = make("button", { title, hidden, onclick: () => pick(place) }, canvas, output.name);
       byId("strip").append(button);
       tiles.push({ output, button, canvas });
       order(index, 0);
@@ -98,6 +115,10 @@ on("sheet", (/** @type {Sheet} */ sheet) => {
 
 on("current", (names) => {
   current = names;
+  choose();
+});
+on("inspected", (caption) => {
+  isInspecting = caption !== null;
   choose();
 });
 on("restyled", () => draw(selected));

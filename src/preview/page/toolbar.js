@@ -1,7 +1,8 @@
 // The controls over the output: how it is drawn, its channel, colours, range and slice, the zoom, tiling, and saving.
 import { MAPS } from "./colors.js";
 import { group, restyle, toggle, updates } from "./controls.js";
-import { box, brief, byId, make, menu, setText, slider } from "./dom.js";
+import { INSPECTED } from "./data.js";
+import { box, brief, briefWithin, byId, clamp, make, menu, setText, slider } from "./dom.js";
 import { on } from "./link.js";
 import { lookOf } from "./look.js";
 import { readNumber } from "./numbers.js";
@@ -29,13 +30,22 @@ function channels(look) {
     return [
       group(
         "X",
-        menu("X", names, names[look.x], (_, x) => restyle(look, { x })),
+        menu("X", names, names[look.x], (_, x) => restyle(look, { x, isSquare: null })),
       ),
       group(
         "Y",
-        menu("Y", names, names[look.y], (_, y) => restyle(look, { y })),
+        menu("Y", names, names[look.y], (_, y) => restyle(look, { y, isSquare: null })),
       ),
       group("Colour", tint, maps),
+      group(
+        "",
+        toggle(
+          "1:1",
+          "Give both axes one scale",
+          () => look.isSquare !== false,
+          (isOn) => (look.isSquare = isOn),
+        ),
+      ),
     ];
   }
   const channel = menu("Channel", [...look.choices.keys()], look.channel, (name) => restyle(look, { channel: name }));
@@ -69,12 +79,14 @@ function range(look) {
     setText(refusal, "");
     restyle(look, { range: look.range === "data" ? null : "data" });
   };
+  const all = group("Range", ...ends.map((end) => end.input), auto, refusal);
   updates.push((scene) => {
+    all.hidden = look.mode === "points" && look.isSquare === false;
     scale = scene.scale;
-    ends.forEach((end, i) => end.show(brief(scale[i])));
+    ends.forEach((end, i) => end.show(briefWithin(scale[i], scale[1] - scale[0])));
     auto.ariaPressed = `${look.range === "data"}`;
   });
-  return group("Range", ...ends.map((end) => end.input), auto, refusal);
+  return all;
 }
 
 /**
@@ -90,10 +102,16 @@ function slices(look, shape, [axis, at]) {
   };
   const axes = menu("Axis", ["x", "y", "z"], "xyz"[axis], (_, chosen) => cut([chosen, shape[chosen] >> 1]));
   const depth = slider("Slice", { min: 0, max: shape[axis] - 1, step: 1 }, (value) => cut([axis, value]));
-  const number = make("span");
+  const number = box("Slice number", (text) => {
+    const typed = readNumber(text);
+    if (typeof typed === "number") cut([axis, clamp(Math.round(typed), 0, shape[axis] - 1)]);
+  });
   depth.show(at);
-  updates.push(({ sheet }) => setText(number, `${sheet.header.slice?.[1]}`));
-  return group("Slice", axes, depth.input, number);
+  updates.push(({ sheet }) => {
+    number.show(`${sheet.header.slice?.[1]}`);
+    depth.show(look.slice?.[1] ?? at);
+  });
+  return group("Slice", axes, depth.input, number.input);
 }
 
 function zoom() {
@@ -173,7 +191,7 @@ function build(sheet, look) {
     ...(shape && sheet.header.slice ? [slices(look, shape, sheet.header.slice)] : []),
     ...(isDrawn ? [zoom()] : []),
     ...(isDrawn && look.mode === "picture" ? [asTexture(sheet, look)] : []),
-    saving(sheet),
+    ...(sheet.output.name === INSPECTED ? [] : [saving(sheet)]),
   );
 }
 

@@ -2,7 +2,7 @@
 // so a slow page skips frames.
 import { Camera, inset } from "./camera.js";
 import { compressed } from "./compressed.js";
-import { SMALL_PLANE, planeOf } from "./data.js";
+import { INSPECTED, SMALL_PLANE, planeOf } from "./data.js";
 import { byId, prepare, setText } from "./dom.js";
 import { announce, on, send } from "./link.js";
 import { lookOf } from "./look.js";
@@ -25,7 +25,9 @@ const cameras = { picture: new Camera(), plot: new Camera(), points: new Camera(
 /** @param {Output} output */
 function cameraOf(output) {
   const { mode } = lookOf(output);
-  return mode === "mesh" || mode === "space" || mode === "surface" ? orbitOf(output.name) : cameras[mode];
+  if (mode === "mesh" || mode === "space" || mode === "surface") return orbitOf(output.name);
+  if (mode !== "points") cameras[mode].suit(planeOf(output.shape ?? [0], lookOf(output).slice));
+  return cameras[mode];
 }
 
 /** @type {Output[]} */
@@ -39,6 +41,8 @@ let [index, ticket, isDue, hasFailed] = [-1, 0, false, false];
 let answer = null;
 /** What the last order was for, and whether it is to be answered at once, and not with the next version. */
 let [ordered, isPrompt] = ["", false];
+/** What the inspector calls the buffer that it has put on show. */
+let inspected = "";
 
 /**
  * What to order of an output, as the page now shows it.
@@ -48,7 +52,9 @@ function want(output) {
   const look = lookOf(output);
   const [{ mode, slice }, plane] = [look, planeOf(output.shape ?? [0], look.slice)];
   if (output.type === "mesh") return {};
-  if (plane[0] * plane[1] <= SMALL_PLANE && !(mode === "surface" && slice)) return { slice };
+  if (plane[0] * plane[1] <= SMALL_PLANE && !(mode === "surface" && slice)) {
+    return { slice, statistics: !!slice && look.needsStatistics(output) };
+  }
   const basics = { mode, slice, statistics: look.needsStatistics(output) };
   if (mode === "text") {
     return { ...basics, window: [0, 0, Math.min(plane[0], MOST_LINES), Math.ceil(MOST_LINES / plane[0])] };
@@ -103,6 +109,11 @@ export function textOf(shown, most = MOST_LINES) {
   return shown.total ? lines.join("\n") : "(empty)";
 }
 
+/** @param {Sheet} shown */
+function caption({ output: { name } }) {
+  return name === INSPECTED ? inspected : name;
+}
+
 function draw() {
   isDue = false;
   order();
@@ -124,10 +135,9 @@ function draw() {
     canvas.dataset.compressed = `${!!asInFile}`;
     for (const rect of camera().tiles(scene.rect)) painter.paint({ ...(asInFile ?? scene), rect }, surface);
   }
-  const { flaws } = sheet.flaws();
   canvas.ariaLabel = sheet.output.name;
+  setText(Object.assign(byId("name"), { title: caption(sheet) }), caption(sheet));
   setText(byId("about"), sheet.about());
-  setText(byId("flaws"), flaws ? `${flaws} NaN or infinite` : "");
   announce("drawn", { sheet, scene });
 }
 
@@ -153,6 +163,7 @@ export function probe(place) {
 }
 
 on("outputs", (list) => (outputs = list));
+on("inspected", (text) => (inspected = text ?? inspected));
 on("compressed", redraw);
 on("connected", (isConnected) => isConnected && refetch());
 on("sheet", (/** @type {Sheet} */ arrived) => {

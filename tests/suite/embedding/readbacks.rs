@@ -133,10 +133,13 @@ impl Known {
                 assert_eq!((got.low, got.high, got.nans, got.infinities), (low, high, nans, infinities), "{case}");
             }
         }
-        flawed.truncate(if flawed.len() > 100 { 0 } else { 100 });
         flawed.sort();
         flawed.dedup();
-        assert_eq!(statistics.non_finite, flawed, "{case}");
+        let listed = &statistics.non_finite;
+        assert_eq!(statistics.non_finite_total, flawed.len() as u64, "{case}");
+        assert_eq!((listed.len(), listed.first()), (flawed.len().min(100), flawed.first()), "{case}");
+        assert!(listed.is_sorted_by(|a, b| a < b), "{case}");
+        assert!(listed.iter().all(|index| flawed.binary_search(index).is_ok()), "{case}");
     }
 }
 

@@ -19,7 +19,8 @@ use crate::{
 pub const MERGED: usize = 128;
 
 pub fn build(programs: &Programs, queue: &Queue) -> Result<Rc<Program>> {
-    let defines = [("MOST_PLACES", Statistics::MOST_PLACES), ("MERGED", MERGED)];
+    let defines =
+        [("MOST_PLACES", Statistics::MOST_PLACES), ("MERGED", MERGED), ("SHARE_WORDS", super::summaries::SHARE_WORDS)];
     let request = BuildRequest {
         origin: Origin::Generated("(readback)"),
         text: include_str!("kernels.cl").into(),

@@ -18,8 +18,8 @@ use std::{
 use kernels::{Operand, lattice_operands};
 pub use parcel::Parcel;
 use parcel::Reader;
-use summaries::PLACES_WORDS;
 pub use summaries::Summaries;
+use summaries::{PLACES_WORDS, SHARE_WORDS};
 
 use super::Work;
 use crate::{
@@ -148,8 +148,9 @@ impl Readbacks {
         let is_cpu = device.info().kind == DeviceKind::Cpu && !device.quirks().prefers_pinned_memory;
         let (program, summaries) = (lane.program(programs)?, Summaries::new(memory.ty(), *lattice, runs, is_cpu));
         let (channels, [workers, mergers]) = (summaries.table(), summaries.items());
-        let (found_words, words) = (PLACES_WORDS + 4 * mergers, |count| lane.buffer(work, Scalar::ULong, count));
-        let (table, shares, found) = (words(channels.len())?, words(4 * workers)?, words(found_words)?);
+        let (found_words, words) =
+            (PLACES_WORDS + SHARE_WORDS * mergers, |count| lane.buffer(work, Scalar::ULong, count));
+        let (table, shares, found) = (words(channels.len())?, words(SHARE_WORDS * workers)?, words(found_words)?);
         lane.write(work, &table, &channels)?;
         lane.write(work, &found, &[0; PLACES_WORDS])?;
 

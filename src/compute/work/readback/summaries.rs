@@ -11,6 +11,8 @@ const CPU_ITEMS: usize = 1 << 14;
 const LEAST_SHARE: usize = 16;
 /// The words before the merged results: a count, and the places.
 pub const PLACES_WORDS: usize = 1 + Statistics::MOST_PLACES;
+/// The words that each work-item leaves.
+pub const SHARE_WORDS: usize = 6;
 
 pub struct Summaries {
     blank: Statistics,
@@ -49,7 +51,7 @@ impl Summaries {
         Self { blank, lattice, leaves, workers, is_cpu }
     }
 
-    /// The work-items of `clhost_summarise`, and those of `clhost_merge`. Each leaves four words.
+    /// The work-items of `clhost_summarise`, and those of `clhost_merge`.
     pub fn items(&self) -> [usize; 2] {
         [self.workers, self.workers.div_ceil(MERGED)].map(|each| each * self.blank.runs.len() * self.leaves.len())
     }
@@ -77,11 +79,16 @@ impl Summaries {
     pub fn read(self, found: &[u8]) -> Statistics {
         let Self { blank: mut statistics, lattice, leaves, workers, .. } = self;
         let words: Vec<u64> = bytemuck::pod_collect_to_vec(found);
-        for (index, &[low, high, nans, infinities]) in words[PLACES_WORDS..].as_chunks().0.iter().enumerate() {
+        let (shares, mut first) = (words[PLACES_WORDS..].as_chunks::<SHARE_WORDS>().0, u64::MAX);
+        for (index, &[low, high, nans, infinities, flawed, first_flawed]) in shares.iter().enumerate() {
             let (channel, run) = (index % leaves.len(), index / leaves.len() / workers.div_ceil(MERGED));
             let range = (low <= high).then(|| [low, high].map(|key| value_of(key, leaves[channel].1)));
             statistics.runs[run][channel].merge(Summary::new(range, nans, infinities));
+            statistics.non_finite_total += flawed;
+            first = first.min(first_flawed);
         }
-        statistics.with_places(&lattice, words[1..PLACES_WORDS].iter().map(|&place| place as usize))
+        let places = words[1..PLACES_WORDS].iter().take(statistics.non_finite_total as usize);
+        let first = (first != u64::MAX).then_some(&first);
+        statistics.with_places(&lattice, first.into_iter().chain(places).map(|&place| place as usize))
     }
 }
