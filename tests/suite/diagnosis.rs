@@ -1,6 +1,6 @@
 //! `--check`, `--profile` and `--trace`.
 
-use crate::support::{Project, device, lacks, repository, snapshot};
+use crate::support::{Project, device, is_wine, lacks, lacks_native_cpu_kernels, repository, snapshot};
 
 const KERNELS: &str = r#"local k = cl.source [[
     typedef struct { int id; float2 at; } Item;
@@ -49,7 +49,7 @@ fn check_finds_the_launch_that_first_made_a_nan() {
 
 #[test]
 fn a_crash_names_the_launches_in_flight() {
-    if crate::support::lacks_native_cpu_kernels() {
+    if lacks_native_cpu_kernels() || lacks(!is_wine(), "faults in its threads that Wine sees") {
         return;
     }
     let script = format!("{KERNELS}k.divide(6, b, 2):wait()\nk.poke(1, a, b, 2000000000)\nb:read()");

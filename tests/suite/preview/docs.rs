@@ -75,7 +75,8 @@ fn every_option_is_in_the_manual() {
     let project = Project::new(&[]);
     let manual = ["command-line", "testing"].map(|page| std::fs::read_to_string(format!("docs/{page}.md")).unwrap());
     let help = project.run(&["--help"]).ok().out + &project.run(&["test", "--help"]).ok().out;
-    let options = help.lines().filter_map(|line| line.split_whitespace().next().filter(|word| word.starts_with("--")));
+    let options =
+        help.lines().filter_map(|line| line.trim().split([' ', '[']).next().filter(|word| word.starts_with("--")));
     let missing: Vec<_> = options.filter(|option| !manual.concat().contains(&format!("`{option}"))).collect();
     assert_eq!(missing, [""; 0]);
 }

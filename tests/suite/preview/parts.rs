@@ -61,7 +61,8 @@ fn a_window_comes_with_a_backdrop_and_the_statistics_of_its_whole_slice() {
         json!([header["plane"], header["origin"], header["size"], header["step"], header["backdrop"]]),
         json!([[300, 400], [10, 20], [2, 1], 3, { "size": [150, 200], "step": 2 }])
     );
-    assert_eq!(header["statistics"], json!({ "channels": [[300.0, 239_999.0, 1.0]], "places": [7 * 300 + 299] }));
+    let statistics = json!({ "channels": [[300.0, 239_999.0, 1.0]], "flaws": 1, "places": [7 * 300 + 299] });
+    assert_eq!(header["statistics"], statistics);
 }
 
 #[test]
