@@ -59,6 +59,8 @@ pub struct Preview {
     presets: Presets,
     /// Whether the user has turned rewind on, which a new worker has to be told.
     keeps_history: bool,
+    /// How many versions have loaded, by which the page knows that a capture is of an earlier one.
+    loads: u64,
 }
 
 impl Preview {
@@ -90,6 +92,7 @@ impl Preview {
             saved,
             presets,
             keeps_history: false,
+            loads: 0,
         })
     }
 
@@ -127,6 +130,8 @@ impl Preview {
                 self.board.post("stages", &self.stages);
                 self.board.post("saved", &self.saved.offer(&schema.params));
                 self.board.post("progress", &());
+                self.loads += 1;
+                self.board.post("loads", &self.loads);
             }
             Notice::Seen(Sight::News(topic, item)) => {
                 Sight::TOPICS.iter().filter(|known| *known == topic).for_each(|topic| self.board.post(topic, item));

@@ -125,7 +125,11 @@ test("a captured frame counts as any other, and says what it had no room for", a
 
 test("the tutorial's bug is found as it says", async (t) => {
   const [script] = readFileSync("docs/tutorial.md", "utf8").match(/^-- dome\.lua[^`]*/m);
-  const { text, push } = await preview(t, { "main.lua": script });
+  const { text, push, save } = await preview(t, { "main.lua": script });
   await push("Find the cause");
   await eventually(() => text("finding"), /^kernel 'raise', at main\.lua:\d+, made a NaN in height\[0] /);
+  await eventually(() => text("name"), "height after kernel 'raise'");
+  save("main.lua", script.replace(/sqrt\((.*)\);/, "sqrt(fmax($1, 0));"));
+  const shown = () => Promise.all(["name", "flaws", "captured"].map(text));
+  await eventually(shown, ["picture", "", "the top level, of an earlier version"]);
 });

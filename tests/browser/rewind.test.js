@@ -79,9 +79,10 @@ end)`;
 test("an edit goes on from the frame on show, and a change ends the replay", async (t) => {
   const { text, push, span, runTo, goTo, save, type, said } = await rewinding(t, { "main.lua": adding(1) });
   const [first] = await eventually(span, (both) => both.length > 0);
-  const [, last] = await runTo(first + 20);
+  await runTo(first + 20);
   const at = first + 5;
   await goTo(at);
+  const [, last] = await span();
   await eventually(() => text("text"), new RegExp(`^"?${at + 1} in ${at + 1}`));
 
   save("main.lua", adding(1000));

@@ -22,6 +22,8 @@ let shown = null;
 /** @type {Sheet | null} */
 let drawn = null;
 let [chosen, hasFrames] = [-1, false];
+/** How many versions of the script have loaded, and whether one has since the capture. */
+let [loads, isOutdated] = [0, false];
 
 /** @param {unknown} what */
 function ask(what) {
@@ -72,6 +74,12 @@ function showParticulars() {
   [...byId("launch").querySelectorAll("button")].find((button) => button.ariaLabel === focused)?.focus();
 }
 
+function backToOutput() {
+  shown = null;
+  showParticulars();
+  announce("inspected", null);
+}
+
 /**
  * @param {number} command
  * @param {number} [buffer] By default the first that it wrote.
@@ -108,7 +116,7 @@ byId("capture-frame").onclick = () => startCapture(true);
 byId("capture-run").onclick = () => startCapture(false);
 byId("find-flaw").onclick = () => ask("find_flaw");
 byId("cause").onclick = () => {
-  if (!capture) startCapture(hasFrames);
+  if (!capture || isOutdated) startCapture(hasFrames);
   ask("find_flaw");
 };
 element.onkeydown = ({ key }) => {
@@ -126,7 +134,7 @@ on("capture", (/** @type {(Capture & {refusal?: string}) | null} */ answer) => {
     setText(byId("captured"), capture?.title ?? "");
     return say(make("p", { className: "refusal" }, answer.refusal));
   }
-  [capture, chosen, shown] = [answer, -1, null];
+  [capture, chosen, shown, isOutdated] = [answer, -1, null, false];
   const list = listOf(capture?.commands ?? [], choose);
   buttons = list.buttons;
   byId("commands").replaceChildren(...list.rows);
@@ -149,9 +157,14 @@ onAnswer("flaw", (/** @type {Flaw} */ flaw, { commands, title }) => {
   if (flaw.command !== null) choose(flaw.command, flaw.buffer);
 });
 on("chosen", (/** @type {{sheet: Sheet, at: number[]}} */ { sheet, at }) => capture && trace(sheet, at));
-on("picked", () => {
-  shown = null;
-  showParticulars();
+on("picked", backToOutput);
+on("loads", (/** @type {number} */ count) => {
+  if (capture && loads > 0 && count !== loads) {
+    isOutdated = true;
+    setText(byId("captured"), `${capture.title}, of an earlier version`);
+    backToOutput();
+  }
+  loads = count;
 });
 on("drawn", ({ sheet }) => (drawn = sheet));
 on("activity", (activity) => (hasFrames = activity.has_frames));
