@@ -67,5 +67,7 @@ fn on_oclgrind(library: &str, log: &Path) -> anyhow::Result<Command> {
     command.args(std::env::args_os().skip(1)).env_remove("CLHOST_DEVICE").env("OPENCL_DYLIB_PATH", library);
     // One wild read in a picture is a message for each pixel, and must not use up those of the next mistake.
     command.env(LOG_VARIABLE, log).env("OCLGRIND_LOG", log).env("OCLGRIND_MAX_ERRORS", "200000");
+    // With more, the work-items that a finding names would differ from run to run.
+    command.env("OCLGRIND_NUM_THREADS", "1");
     Ok(command)
 }
