@@ -54,7 +54,7 @@ def variants(host: list[str], folder: Path, is_gpu: bool) -> None:
     script.write_text(VARIANTS)
 
     def bake(levels: str) -> None:
-        steps = "10000" if is_gpu else "200"
+        steps = "4000" if is_gpu else "200"
         quietly([*host, str(script), "--each", f"level={levels}", "--out", str(folder / "{level}"), "--", steps])
 
     bake("1")

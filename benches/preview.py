@@ -1,5 +1,5 @@
 """The frames a second that reach a client of `--preview`, the time from its change of a param to the new pixels, and
-what large outputs cost the script with a page and without.
+what large outputs cost the script with a page and without, and what rewind costs.
 
 The client does what the page does, but draws nothing. It needs only the clhost binary and Python's standard library.
 """
@@ -26,6 +26,7 @@ from urllib.parse import urlsplit
 SIDE = 512
 SECONDS = 4
 CHANGES = 100
+FLUID = Path(__file__).resolve().parents[1] / "scripts/fluid.lua"
 
 # Every picture starts with the frame's index and the param that it was made with, as two ints.
 SCRIPT = """
@@ -89,6 +90,7 @@ class Client:
         self.socket = socket.create_connection((parts.hostname, parts.port), timeout=120)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.stream = self.socket.makefile("rb")
+        self.news: dict[str, Any] = {}
         self.socket.sendall(
             f"GET {parts.path}socket HTTP/1.1\r\nHost: {parts.netloc}\r\nOrigin: http://{parts.netloc}\r\n"
             "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
@@ -126,16 +128,18 @@ class Client:
                 if "failure" in header:
                     raise SystemExit(header["failure"])
                 return header, memoryview(body)[start:]
-            if error := json.loads(body).get("error"):
+            self.news |= json.loads(body)
+            if error := self.news.get("error"):
                 raise SystemExit(error)
 
 
 @contextmanager
-def live(clhost: Path, device: str, source: str, options: list[str]) -> Iterator[tuple[str, Iterator[str]]]:
+def live(clhost: Path, device: str, source: str | Path, options: list[str]) -> Iterator[tuple[str, Iterator[str]]]:
     """What clhost said until a live script had started, and the lines that the script prints."""
     with tempfile.TemporaryDirectory() as folder:
-        script = Path(folder) / "main.lua"
-        script.write_text(source)
+        script = source if isinstance(source, Path) else Path(folder) / "main.lua"
+        if isinstance(source, str):
+            script.write_text(source)
         command = [str(clhost), str(script), *(["--device", device] if device else []), *options]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as host:
@@ -286,8 +290,32 @@ def large_rates(clhost: Path, device: str) -> None:
     large(clhost, device, "A 512 x 512 x 512 `float`", "a", [512, 512, 512])
 
 
+def watch_fluid(client: Client, seconds: float) -> str:
+    """Takes pictures for so long. Gives their rate, and the script's own as the page's clock shows it."""
+    revision, shown, start = 0, [], time.perf_counter()
+    while time.perf_counter() - start < seconds:
+        client.send({"order": {"index": 0, "after": revision}})
+        revision = client.receive()[0]["revision"]
+        shown.append(client.news.get("clock", {}).get("rate") or 0)
+    return f"{len(shown) / seconds:.0f} | {statistics.median(shown):.0f} | {min(shown):.0f}"
+
+
+def rewind_rates(clhost: Path, device: str) -> None:
+    print("| `fluid.lua`, frames a second | Reach the client | The script runs | At the least |\n|---|---|---|---|")
+    for fps in (60, 0):
+        with live(clhost, device, FLUID, ["--preview", "--no-open", "--fps", str(fps)]) as (said, _):
+            client = connect(said)
+            watch_fluid(client, 2)
+            print(f"| `--fps {fps}` | {watch_fluid(client, SECONDS)} |", flush=True)
+            client.send({"do": "look", "what": {"keep_history": True}})
+            # Long enough at 60 for the history to fill, so that both taking memory and reusing it are timed.
+            rate, kept = watch_fluid(client, 2 * SECONDS), client.news["history"]
+            print(f"| `--fps {fps}` with rewind, which keeps {kept['size']} | {rate} |", flush=True)
+            assert kept["span"][1] > kept["span"][0]
+
+
 def main() -> None:
-    tables = {"small": small_rates, "changes": changes, "large": large_rates}
+    tables = {"small": small_rates, "changes": changes, "large": large_rates, "rewind": rewind_rates}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clhost", type=Path)
     parser.add_argument("--device", default="", help="as for clhost")

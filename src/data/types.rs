@@ -58,9 +58,14 @@ impl Type {
 
     pub(crate) fn builtin(name: &str) -> Option<Self> {
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        let lanes = ["", "2", "3", "4", "8", "16"].iter().position(|digits| *digits == &name[stem.len()..])?;
+        let lanes = match &name.as_bytes()[stem.len()..] {
+            [] => 1,
+            [digit @ (b'2' | b'3' | b'4' | b'8')] => digit - b'0',
+            b"16" => 16,
+            _ => return None,
+        };
         let scalar = Scalar::ALL.into_iter().find(|scalar| scalar.name() == stem)?;
-        Some(Self::vector(scalar, Self::LANES[lanes]))
+        Some(Self::vector(scalar, lanes))
     }
 
     pub(crate) fn builtins() -> impl Iterator<Item = Self> {

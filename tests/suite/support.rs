@@ -84,7 +84,10 @@ pub fn binary() -> PathBuf {
 }
 
 /// The library of `tests/stand_in`, which makes PoCL answer as other devices do.
-pub struct StandIn(PathBuf);
+pub struct StandIn {
+    library: PathBuf,
+    vendors: PathBuf,
+}
 
 impl StandIn {
     /// Builds it, unless the test has to be skipped.
@@ -98,7 +101,11 @@ impl StandIn {
         Some(BUILT.get_or_init(|| {
             let library = binary().with_file_name("libstand_in.so");
             finish(Command::new(repository("tests/stand_in/build")).arg(&library)).ok();
-            Self(library)
+            // Khronos' loader takes only a folder in `OCL_ICD_VENDORS`, where Debian's also takes a file's name.
+            let vendors = library.with_file_name("pocl_alone");
+            std::fs::create_dir_all(&vendors).unwrap();
+            std::fs::copy(needed[0], vendors.join("pocl.icd")).unwrap();
+            Self { library, vendors: vendors.join("") }
         }))
     }
 
@@ -108,7 +115,8 @@ impl StandIn {
         for name in ["CLHOST_DEVICE", "CLHOST_NATIVE", "CLHOST_QUIRKS", "OCL_ICD_FILENAMES"] {
             command.env_remove(name);
         }
-        command.env("OPENCL_DYLIB_PATH", &self.0).env("OCL_ICD_VENDORS", "pocl.icd").env("CLHOST_STAND_IN", imitations)
+        command.env("OPENCL_DYLIB_PATH", &self.library).env("OCL_ICD_VENDORS", &self.vendors);
+        command.env("CLHOST_STAND_IN", imitations)
     }
 }
 

@@ -24,8 +24,8 @@ use crate::{
 const COLLECT_EVERY: usize = 64 << 20;
 /// From this size, it pays to look for a buffer that the script has only just dropped before asking the driver.
 const WORTH_A_LOOK: usize = 4 << 20;
-/// For smaller ones it pays after this many have had to come from the driver; or twice as many, each time that it has not.
-const MISSES_PER_LOOK: usize = 128;
+/// For smaller ones it pays once this many have been made since the last look; or twice as many, each time that it has not.
+const MADE_PER_LOOK: usize = 128;
 
 pub struct Allocator {
     scheduler: Rc<Scheduler>,
@@ -35,8 +35,10 @@ pub struct Allocator {
     /// Bytes that are not held against the limit.
     exempt: Cell<usize>,
     since_collection: Cell<usize>,
-    /// How many small blocks the pool has lacked since the last look for dropped ones, and how many make the next due.
-    misses: Cell<(usize, usize)>,
+    /// How many allocations there have been since the last look for dropped ones.
+    since_look: Cell<usize>,
+    /// How many make the next look due.
+    look_after: Cell<usize>,
 }
 
 impl Dimensions {
@@ -48,8 +50,8 @@ impl Dimensions {
 
 impl Allocator {
     pub fn new(scheduler: Rc<Scheduler>, pools: Rc<Pools>, limit: Option<usize>) -> Self {
-        let (exempt, since_collection, misses) = (Cell::new(0), Cell::new(0), Cell::new((0, MISSES_PER_LOOK)));
-        Self { scheduler, pools, limit: limit.into(), exempt, since_collection, misses }
+        let ((exempt, since_collection, since_look), look_after) = (Default::default(), MADE_PER_LOOK.into());
+        Self { scheduler, pools, limit: limit.into(), exempt, since_collection, since_look, look_after }
     }
 
     /// A buffer, or with `format` an image, with undefined contents, for first use on `queue`.
@@ -104,6 +106,7 @@ impl Allocator {
         }
         let room = self.room_after(bytes)?;
         let spare = || pool.take_spare(queue, dimensions);
+        self.since_look.update(|made| made + 1);
         let found = spare().or_else(|| self.look_among_dropped(bytes, spare));
         let block = match found.or_else(|| self.collect_if_due(pool.live(), bytes).then(spare).flatten()) {
             Some(block) => block,
@@ -134,15 +137,14 @@ impl Allocator {
 
     /// Asks for a `spare` block again after a quick collection, if one is due.
     fn look_among_dropped(&self, bytes: usize, spare: impl Fn() -> Option<Block>) -> Option<Block> {
-        let (misses, due) = self.misses.get();
-        if bytes < WORTH_A_LOOK && misses < due {
-            self.misses.set((misses + 1, due));
+        if bytes < WORTH_A_LOOK && self.since_look.get() < self.look_after.get() {
             return None;
         }
+        self.since_look.set(0);
         self.scheduler.collect_garbage(Collection::Young);
         let found = spare();
         if bytes < WORTH_A_LOOK {
-            self.misses.set((0, if found.is_some() { MISSES_PER_LOOK } else { 2 * due }));
+            self.look_after.update(|due| if found.is_some() { MADE_PER_LOOK } else { 2 * due });
         }
         found
     }

@@ -39,7 +39,8 @@ impl Object for Rc<Kernel> {
         class.quick_call(
             move |slots, is_watched| quick.attempt(slots, is_watched),
             move |this, args: Variadic<Value>| {
-                if let Some(kernel) = this.value.as_userdata().filter(|_| !args.iter().any(Value::is_table)) {
+                let is_by_name = |arg: &Value| arg.as_table().is_some_and(|table| table.raw_len() == 0);
+                if let Some(kernel) = this.value.as_userdata().filter(|_| !args.iter().any(is_by_name)) {
                     learner.kernels.learn(this.lua, kernel)?;
                 }
                 wrap(this.lua, launch(this.env, &this.object, &args)?)
@@ -135,34 +136,55 @@ fn by_name(kernel: &Kernel, table: &Value) -> Result<Arguments> {
         .misuse(Error::new(format!("{owner} is given nothing for {}", missing.join(", "))), code::INVALID_KERNEL_ARGS))
 }
 
-/// A launch with a count or a buffer for its range, and numbers and buffers by position: nearly every one in a hot loop.
+/// A launch with a count, a shape or a buffer for its range, and numbers, vectors and buffers by position: nearly every
+/// one in a hot loop.
 struct QuickLaunch {
     env: Rc<Env>,
     kernels: Known<Held<Rc<Kernel>>>,
 }
 
-enum Quick {
+enum Quick<'a> {
     Number(Number),
     Memory(Rc<Memory>),
+    List(Slot<'a>, usize),
+}
+
+impl Quick<'_> {
+    #[inline]
+    fn range(&self) -> Option<Range> {
+        let extent = |number| if let Number::Int(extent) = number { usize::try_from(extent).ok() } else { None };
+        match *self {
+            Self::Number(count) => Some(Shape::from(extent(count)?).into()),
+            Self::Memory(ref memory) => Some(memory.shape().into()),
+            Self::List(list, rank) => {
+                let mut extents = [0; 3];
+                for (axis, side) in extents.get_mut(..rank)?.iter_mut().enumerate() {
+                    *side = extent(list.number_in_list(axis)?)?;
+                }
+                Some(Range { round_up: list.only_flag(c"round_up")?, ..Shape::new(&extents[..rank]).ok()?.into() })
+            }
+        }
+    }
 }
 
 impl QuickLaunch {
+    #[inline]
+    fn read<'a>(&self, slot: Slot<'a>) -> Option<Quick<'a>> {
+        (slot.number().map(Quick::Number))
+            .or_else(|| self.env.memory_in(slot).map(Quick::Memory))
+            .or_else(|| slot.list_length().map(|length| Quick::List(slot, length)))
+    }
+
     /// Declines whatever is unusual or fails its checks, and leaves it to `launch` to do or to explain.
     #[inline]
     fn attempt(&self, slots: &mut dyn Iterator<Item = Slot<'_>>, is_watched: bool) -> Option<Result<Event>> {
-        let read =
-            |slot: Slot<'_>| slot.number().map(Quick::Number).or_else(|| self.env.memory_in(slot).map(Quick::Memory));
         let kernel = slots.next()?.object(&self.kernels)?.get().ok()?;
-        let shape = match read(slots.next()?)? {
-            Quick::Number(Number::Int(count)) => usize::try_from(count).ok()?.into(),
-            Quick::Number(_) => return None,
-            Quick::Memory(memory) => memory.shape(),
-        };
-        let mut args = SmallVec::<[Quick; 8]>::new();
+        let range = self.read(slots.next()?)?.range()?;
+        let mut args = SmallVec::<[Quick<'_>; 12]>::new();
         for slot in slots {
-            args.push(read(slot)?);
+            args.push(self.read(slot)?);
         }
-        let mut launch = Launch::new(&kernel, &shape.into(), &args, is_watched).ok()?;
+        let mut launch = Launch::new(&kernel, &range, &args, is_watched).ok()?;
         if is_watched {
             self.env.expect_event();
         }
@@ -171,14 +193,20 @@ impl QuickLaunch {
 }
 
 /// Its errors are never shown, so it has nothing to describe.
-impl Source for Quick {
+impl Source for Quick<'_> {
     #[inline]
     fn peek(&self) -> Peek {
-        if let Self::Number(number) = self { Peek::Number(*number) } else { Peek::Other }
+        match *self {
+            Self::Number(number) => Peek::Number(number),
+            Self::List(_, length) => Peek::Table(length),
+            Self::Memory(_) => Peek::Other,
+        }
     }
 
-    fn item(&self, _: usize) -> Result<Self> {
-        Err(Error::default())
+    #[inline]
+    fn item(&self, index: usize) -> Result<Self> {
+        let number = if let Self::List(list, _) = self { list.number_in_list(index) } else { None };
+        number.map(Self::Number).ok_or_else(Error::default)
     }
 
     fn each_named(&self, _: &mut dyn FnMut(&str, Self) -> Result<()>) -> Result<()> {
@@ -190,7 +218,7 @@ impl Source for Quick {
     }
 }
 
-impl Argument for Quick {
+impl Argument for Quick<'_> {
     #[inline]
     fn object(&self) -> Result<Option<ObjectArgument>> {
         Ok(if let Self::Memory(memory) = self { Some(ObjectArgument::Memory(memory.clone())) } else { None })

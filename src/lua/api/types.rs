@@ -63,7 +63,7 @@ impl Object for Type {
 impl Strict for Type {
     fn take(value: &Value) -> Result<Self> {
         match value.as_string() {
-            Some(name) => Self::parse(&name.to_string_lossy()),
+            Some(name) => Self::parse(&String::from_utf8_lossy(&name.as_bytes())),
             None => unwrap(value).unwrap_or_else(|| Err(expected("a name such as \"float4\", or a cl.type", value))),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{
     cell::Cell,
-    ffi::{c_int, c_void},
+    ffi::{CStr, c_int, c_void},
     marker::PhantomData,
     mem::MaybeUninit,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
@@ -28,6 +28,52 @@ impl<'a> Slot<'a> {
     pub fn number(self) -> Option<Number> {
         // SAFETY: the index is an argument's.
         unsafe { number_at(self.state, self.index, ffi::lua_type(self.state, self.index)) }
+    }
+
+    /// The length of a table's list part, if it has one.
+    #[inline]
+    pub fn list_length(self) -> Option<usize> {
+        // SAFETY: the index is an argument's.
+        unsafe { (ffi::lua_type(self.state, self.index) == ffi::LUA_TTABLE).then(|| ffi::lua_rawlen(self.state, self.index)) }
+            .filter(|&length| length > 0)
+    }
+
+    /// An item of a list, from 0, if it is a number.
+    #[inline]
+    pub fn number_in_list(self, item: usize) -> Option<Number> {
+        self.list_length()?;
+        // SAFETY: the argument is a table, and a C function has room for the one value, which is popped again.
+        unsafe {
+            let kind = ffi::lua_rawgeti(self.state, self.index, item as i64 + 1);
+            let number = number_at(self.state, -1, kind);
+            ffi::lua_pop(self.state, 1);
+            number
+        }
+    }
+
+    /// Whether a list has `name = true` beside its items. `None` if it has anything else there.
+    #[inline]
+    pub fn only_flag(self, name: &CStr) -> Option<bool> {
+        let (state, items, mut is_set) = (self.state, 1..=self.list_length()? as i64, false);
+        // SAFETY: the argument is a table that nothing changes meanwhile, so `lua_next` cannot raise. There is room for
+        // a key and a value, and every way out pops them. Only a key that is a string is read as one.
+        unsafe {
+            ffi::lua_pushnil(state);
+            while ffi::lua_next(state, self.index) != 0 {
+                let is_flag = ffi::lua_type(state, -2) == ffi::LUA_TSTRING
+                    && ffi::lua_rawlen(state, -2) == name.count_bytes()
+                    && CStr::from_ptr(ffi::lua_tostring(state, -2)) == name
+                    && ffi::lua_isboolean(state, -1) != 0;
+                if is_flag {
+                    is_set = ffi::lua_toboolean(state, -1) != 0;
+                } else if ffi::lua_isinteger(state, -2) == 0 || !items.contains(&ffi::lua_tointeger(state, -2)) {
+                    ffi::lua_pop(state, 2);
+                    return None;
+                }
+                ffi::lua_pop(state, 1);
+            }
+        }
+        Some(is_set)
     }
 
     /// The contents of a userdata, if it is of the known type and has been learnt.

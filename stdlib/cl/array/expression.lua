@@ -38,6 +38,7 @@ local M = {}
 ---@field margin? integer The furthest along x that a stencil is read, if any operand is one.
 ---@field is_long boolean Whether a buffer is too long to index with ints.
 ---@field sizes integer[][] What its kernel takes after the operands.
+---@field parameters any[] The operands, and then the sizes.
 ---@field element cl.private.Element Of the result.
 ---@field is_truth boolean
 ---@field has_default_type? boolean
@@ -48,6 +49,7 @@ local M = {}
 
 local PLACES = { "at", "size", "uv", "uvw" }
 local LONGEST_SIDE = (1 << 31) - 1
+local unpack = table.unpack
 
 ---@param who string
 ---@param text string
@@ -137,7 +139,7 @@ local function settle_sizes(who, formula)
   end
   sizes[#sizes + 1] = formula.is_placed and shapes.size(formula.shape) or nil
   for _, size in ipairs(sizes) do
-    if math.max(table.unpack(size)) > LONGEST_SIDE then
+    if math.max(unpack(size)) > LONGEST_SIDE then
       expect.fail("%s has ints for coordinates, which cannot span %s; use i", who, shapes.show(size))
     end
     formula.is_long = formula.is_long or shapes.count(size) >= 1 << 30
@@ -237,6 +239,7 @@ function M.prepare(use, text, given, options)
   end
   settle_shape(use, formula, options.shape, into and into.shape)
   settle_sizes(who, formula)
+  formula.parameters = table.move(formula.sizes, 1, #formula.sizes, #operands + 1, { unpack(operands) })
   find_stencils(formula)
   settle_types(use, formula, given, options.type or (into and into.type))
   return formula
@@ -247,13 +250,14 @@ end
 ---@param given table the operands
 ---@return any[]
 function M.arguments(formula, given)
-  local arguments, operands = {}, formula.operands
-  for k = 1, #operands do
-    local operand = operands[k]
+  -- Lua makes a list of the right length far quicker than it grows one.
+  local arguments = { unpack(formula.parameters) }
+  for k = 1, #formula.operands do
+    local operand = arguments[k]
     local value = given[operand.name]
     arguments[k] = operand.needs_zero and cl.buffer(value.type, 1) or value
   end
-  return table.move(formula.sizes, 1, #formula.sizes, #operands + 1, arguments)
+  return arguments
 end
 
 return M

@@ -78,14 +78,14 @@ local function run(formula, operands, into)
   local launch, element = formula.launch, formula.element
   ---@cast launch -nil
   local result = into
-  for _, name in ipairs(formula.indexed) do
+  for k = 1, #formula.indexed do
     -- An element must not be overwritten before its neighbours have read it.
-    result = operands[name] ~= into and result or nil
+    result = operands[formula.indexed[k]] ~= into and result or nil
   end
   if not result then
     result = target.scratch(element.struct or element.name, formula.shape)
     -- It is likely to be the next call's operand, and every result of one formula is alike.
-    formula.result_facts = rawget(formula, "result_facts") or facts.of(result)
+    formula.result_facts = formula.result_facts or facts.of(result)
     facts.known[result] = formula.result_facts
   end
   local range = target.tiles(launch.covered or formula.count, launch.tiled.tile) * launch.tiled.group

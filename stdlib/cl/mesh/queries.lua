@@ -11,6 +11,8 @@ local M = {}
 
 -- Windows resets a GPU whose launch takes two seconds, so a field is found in parts.
 local CELLS_A_LAUNCH = 1 << 21
+-- Rays differ greatly in their cost, and a group keeps its place on a GPU until its slowest is done.
+local RAYS_A_GROUP = 64
 -- The cells that a field's default bounds leave on each side of the mesh.
 local MARGIN = 2
 
@@ -77,8 +79,9 @@ function M.raycast(tree, origins, directions, options, ...)
   end
   local hits = room_for_hits((#from == 1 and towards or from).shape)
   local count, from_step, towards_step = #hits.distance, #from == 1 and 0 or 1, #towards == 1 and 0 or 1
-  local range, distance, triangle, weights = target.items(count), hits.distance, hits.triangle, hits.weights
-  kernel "raycast"(range, tree, from, from_step, towards, towards_step, count, limit, distance, triangle, weights)
+  local raycast, distance, triangle, weights = kernel "raycast", hits.distance, hits.triangle, hits.weights
+  local range = { count, group = math.min(RAYS_A_GROUP, cl.info(raycast).max_group), round_up = true }
+  raycast(range, tree, from, from_step, towards, towards_step, count, limit, distance, triangle, weights)
   return hits
 end
 

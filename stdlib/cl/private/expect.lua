@@ -1,5 +1,6 @@
 -- Checks on what a script passes to the library. `who` is the function's name, as in "array.sort".
 local cl = require "cl"
+local facts = require "cl.private.facts"
 local expect = {}
 
 local INVALID_VALUE = -30
@@ -93,8 +94,8 @@ end
 ---@param known string[]
 ---@return string? hint nil if the name is known
 local function suggest(name, known)
-  for _, candidate in ipairs(known) do
-    if candidate == name then
+  for k = 1, #known do
+    if known[k] == name then
       return nil
     end
   end
@@ -149,18 +150,7 @@ function expect.choice(who, what, value, choices)
   return value or choices[1]
 end
 
----@param value any
----@return boolean
-local function has_bytes_and_no_format(value)
-  return value.bytes ~= nil and value.format == nil
-end
-
----@param value any
----@return boolean
-function expect.is_buffer(value)
-  -- The host's other objects raise when asked for a member that they lack.
-  return type(value) == "userdata" and select(2, pcall(has_bytes_and_no_format, value)) == true
-end
+expect.is_buffer = facts.is_buffer
 
 ---@param who string
 ---@param what string
@@ -245,14 +235,17 @@ function expect.result(who, into, element, shape, ...)
   if into == nil then
     return cl.buffer(element, shape, { zero = false })
   end
-  expect.buffer(who, "into", into)
+  local known, name = facts.of(into), element --[[@as string]]
+  if not known then
+    expect.buffer(who, "into", into)
+  end
+  ---@cast known -nil
   local count = type(shape) == "table" and shape[1] * (shape[2] or 1) * (shape[3] or 1) or shape
-  local name = element --[[@as string]]
-  if #into ~= count or (into.type ~= name and cl.type(into.type) ~= cl.type(name)) then
+  if known.count ~= count or (known.type ~= name and cl.type(known.type) ~= cl.type(name)) then
     expect.fail("%s needs %d elements of %s as into, not %s", who, count, cl.type(name).name, into)
   end
-  for _, input in ipairs { ... } do
-    if into == input then
+  for k = 1, select("#", ...) do
+    if into == select(k, ...) then
       expect.fail("%s cannot write into a buffer that it reads", who)
     end
   end

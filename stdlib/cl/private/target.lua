@@ -8,7 +8,7 @@ local WARP = 32
 -- A kernel that states its group can be launched on a plain count, which is the host's quickest call.
 local IN_GROUPS = "#define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))\n"
 
-local UNFILLED = { zero = false }
+local UNFILLED, NOTHING = { zero = false }, {}
 
 --- By device: its path, and what has been made for it on each path.
 ---@type table<cl.Device, cl.private.Path>, table<cl.Device, table<cl.private.Path, table<string, any>>>
@@ -79,12 +79,17 @@ end
 ---@param make fun(): T
 ---@return T
 function target.once(key, make)
+  local device = cl.device()
+  local path = target.forced or chosen[device]
+  local found = (made[device] or NOTHING)[path]
+  if found and found[key] then
+    return found[key]
+  end
   -- Code that includes a header is built through the host each time, so that every stage that uses it depends on it.
   if target.includes_header(key) then
     return make()
   end
-  local device = cl.device()
-  local path = target.path(device)
+  path = target.path(device)
   local known = made[device][path] or {}
   made[device][path] = known
   known[key] = known[key] or make()
@@ -122,7 +127,7 @@ end
 ---@field group? integer A smaller group than the one on offer.
 
 ---@class cl.private.Tiled A program whose kernels take one group for each tile.
----@field program cl.Program
+---@field program table<string, cl.Kernel> A plain table of them, in which one is quicker to find.
 ---@field group integer
 ---@field tile integer Elements for each group.
 
@@ -137,9 +142,9 @@ function target.tiled(key, lay_out)
     while true do
       local layout = lay_out(group)
       group = layout.group or group
-      local program, most = compile(layout.file, layout.text, layout.options, group), group
-      for _, kernel in pairs(program) do
-        most = math.min(most, cl.info(kernel).max_group)
+      local program, most = {}, group
+      for name, kernel in pairs(compile(layout.file, layout.text, layout.options, group)) do
+        program[name], most = kernel, math.min(most, cl.info(kernel).max_group)
       end
       if most == group then
         return { program = program, group = group, tile = group * layout.run }

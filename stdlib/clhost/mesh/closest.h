@@ -46,9 +46,10 @@ CLHOST_INLINE clhost_bvh_found clhost_bvh_nearest(global const clhost_bvh *bvh, 
   for (uint link = CLHOST_BVH_ROOT; link != CLHOST_BVH_NONE;) {
     while (link < CLHOST_BVH_LEAF) {
       global const clhost_bvh *node = bvh + link;
+      uint4 links = node[CLHOST_BVH_LINKS].bvh_words;
       float4 x = clhost_bvh_gap(node, p.x), y = clhost_bvh_gap(node + 2, p.y), z = clhost_bvh_gap(node + 4, p.z);
       float4 squares = x * x + y * y + z * z;
-      link = clhost_bvh_descend(bvh, link, squares, squares <= found.distance, stack, &waiting, found.distance);
+      link = clhost_bvh_descend(bvh, links, squares, squares <= found.distance, stack, &waiting, found.distance);
     }
     if (link == CLHOST_BVH_NONE) break;
     CLHOST_BVH_EACH_TRIANGLE (bvh, link, at) clhost_bvh_approach(bvh, at, p, &found);

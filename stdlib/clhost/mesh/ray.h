@@ -6,6 +6,9 @@
 // A box is left this much later than is computed, which covers the rounding of both the box's test and the triangle's.
 #define CLHOST_BVH_SLACK (1.0f + 0x1p-19f)
 
+// A GPU's items go in step, so one that has come to a leaf waits for the others. They go at most this many nodes further.
+#define CLHOST_BVH_NODES_A_TURN 3
+
 typedef struct {
   uint3 axes;     // z is the one along which the ray moves fastest
   float3 origin;  // along those axes
@@ -64,8 +67,9 @@ CLHOST_INLINE clhost_bvh_found clhost_bvh_trace(global const clhost_bvh *bvh, fl
   uint2 stack[CLHOST_BVH_STACK];
   int waiting = 0;
   for (uint link = CLHOST_BVH_ROOT; link != CLHOST_BVH_NONE;) {
-    while (link < CLHOST_BVH_LEAF) {
+    for (int nodes = 0; nodes < CLHOST_BVH_NODES_A_TURN && link < CLHOST_BVH_LEAF; nodes++) {
       global const clhost_bvh *node = bvh + link;
+      uint4 links = node[CLHOST_BVH_LINKS].bvh_words;
       float4 enter = max(max((clhost_bvh_floats(node, enter_x) - origin.x) * inverse.x,
                              (clhost_bvh_floats(node, enter_y) - origin.y) * inverse.y),
                          max((clhost_bvh_floats(node, enter_z) - origin.z) * inverse.z, (float4)(0.0f)));
@@ -73,9 +77,9 @@ CLHOST_INLINE clhost_bvh_found clhost_bvh_trace(global const clhost_bvh *bvh, fl
                              (clhost_bvh_floats(node, enter_y ^ 1) - origin.y) * inverse.y),
                          min((clhost_bvh_floats(node, enter_z ^ 1) - origin.z) * inverse.z, (float4)(found.distance)));
       int4 is_met = enter <= leave * CLHOST_BVH_SLACK;
-      link = clhost_bvh_descend(bvh, link, enter, is_met, stack, &waiting, found.distance * CLHOST_BVH_SLACK);
+      link = clhost_bvh_descend(bvh, links, enter, is_met, stack, &waiting, found.distance * CLHOST_BVH_SLACK);
     }
-    if (link == CLHOST_BVH_NONE) break;
+    if (link < CLHOST_BVH_LEAF || link == CLHOST_BVH_NONE) continue;
     CLHOST_BVH_EACH_TRIANGLE (bvh, link, at) clhost_bvh_meet(bvh, at, &ray, &found);
     if (takes_any && found.triangle != CLHOST_BVH_NONE) break;
     link = clhost_bvh_resume(stack, &waiting, found.distance * CLHOST_BVH_SLACK);

@@ -83,8 +83,14 @@ CLHOST_INLINE uint clhost_bvh_prefetch(global const clhost_bvh *bvh, uint link) 
   return link;
 }
 
+// The link of the child that a key's lowest two bits name.
+CLHOST_INLINE uint clhost_bvh_child(global const clhost_bvh *bvh, uint4 links, uint key) {
+  uint low = key & 1 ? links.y : links.x, high = key & 1 ? links.w : links.z;
+  return clhost_bvh_prefetch(bvh, key & 2 ? high : low);
+}
+
 // Gives the link of a node's nearest child that is wanted, and leaves the others to wait, the furthest first.
-CLHOST_INLINE uint clhost_bvh_descend(global const clhost_bvh *bvh, uint node, float4 distances, int4 is_wanted,
+CLHOST_INLINE uint clhost_bvh_descend(global const clhost_bvh *bvh, uint4 links, float4 distances, int4 is_wanted,
                                       uint2 *stack, int *waiting, float best) {
   // Distances that are not negative sort as their bits do. The lowest two are given up to say which child it is.
   uint4 keys = (as_uint4(distances) & 0x7ffffffcu) | (uint4)(0, 1, 2, 3) | ~as_uint4(is_wanted);
@@ -93,12 +99,11 @@ CLHOST_INLINE uint clhost_bvh_descend(global const clhost_bvh *bvh, uint node, f
   uint first = min(low_a, low_b), inner_a = max(low_a, low_b), inner_b = min(high_a, high_b),
        last = max(high_a, high_b);
   if (first == CLHOST_BVH_NONE) return clhost_bvh_resume(stack, waiting, best);
-  global const uint *links = (global const uint *)(bvh + node + CLHOST_BVH_LINKS);
   uint second = min(inner_a, inner_b), third = max(inner_a, inner_b);
   if (second != CLHOST_BVH_NONE) {
-    if (last != CLHOST_BVH_NONE) stack[(*waiting)++] = (uint2)(clhost_bvh_prefetch(bvh, links[last & 3]), last);
-    if (third != CLHOST_BVH_NONE) stack[(*waiting)++] = (uint2)(clhost_bvh_prefetch(bvh, links[third & 3]), third);
-    stack[(*waiting)++] = (uint2)(clhost_bvh_prefetch(bvh, links[second & 3]), second);
+    if (last != CLHOST_BVH_NONE) stack[(*waiting)++] = (uint2)(clhost_bvh_child(bvh, links, last), last);
+    if (third != CLHOST_BVH_NONE) stack[(*waiting)++] = (uint2)(clhost_bvh_child(bvh, links, third), third);
+    stack[(*waiting)++] = (uint2)(clhost_bvh_child(bvh, links, second), second);
   }
-  return clhost_bvh_prefetch(bvh, links[first & 3]);
+  return clhost_bvh_child(bvh, links, first);
 }

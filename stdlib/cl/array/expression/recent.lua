@@ -22,6 +22,7 @@ local SMALL_INTEGER, SMALL_FLOAT = 1, 2
 ---@field options cl.private.Kinds
 ---@field formula cl.private.Formula
 ---@field leader? { name: string, sides: string } One of its buffers, if the formula would serve for any other shape.
+---@field other_sides? string The last such shape that it has served for.
 
 ---@return table<string, cl.private.Call[]> calls by their expressions, the latest first
 local function no_calls()
@@ -120,6 +121,7 @@ end
 ---@param operands table
 ---@param options table
 ---@return cl.private.Formula?
+---@return boolean? is_again whether that is the shape that it was last given for
 local function reshaped(call, operands, options)
   local leader = call.leader
   local first = leader and facts.of(operands[leader.name])
@@ -139,7 +141,12 @@ local function reshaped(call, operands, options)
   if
     matches(operands, call.operands, as_before(operand_kind)) and matches(options, call.options, as_before(option_kind))
   then
-    return setmetatable({ shape = first.shape, count = first.count }, { __index = call.formula })
+    local formula, is_again = {}, call.other_sides == first.sides
+    for name, value in pairs(call.formula) do
+      formula[name] = value
+    end
+    formula.shape, formula.count, formula.result_facts, call.other_sides = first.shape, first.count, nil, first.sides
+    return formula, is_again
   end
 end
 
@@ -181,16 +188,21 @@ function M.find(who, text, operands, options)
     local call = calls[k]
     if
       call.who == who
-      and matches(options, call.options, option_kind, true)
+      and (options == NO_OPTIONS and call.options.count == 0 or matches(options, call.options, option_kind, true))
       and matches(operands, call.operands, operand_kind, true)
     then
       return call.formula
     end
   end
   for _, call in ipairs(calls) do
-    local formula = call.who == who and reshaped(call, operands, options)
-    if formula then
-      return formula
+    if call.who == who then
+      local formula, is_again = reshaped(call, operands, options)
+      if formula and is_again then
+        M.remember(who, text, operands, options, formula)
+      end
+      if formula then
+        return formula
+      end
     end
   end
 end

@@ -4,6 +4,7 @@ local M = {}
 ---@class cl.private.Fold
 ---@field text string Defines the accumulator A, FETCH(i), NEUTRAL and COMBINE(a, b), in terms of T and VALUE(i).
 ---@field accumulator string
+---@field name string Stands for the text, and is short enough for Lua to look up without reading it.
 
 local FLOAT_BITS = {
   float = "#define BITS as_int",
@@ -22,7 +23,8 @@ function M.sum_as(accumulator, operation)
   if not sums[key] then
     local text = "#define A %s\n#define WIDE convert_%s\n#define FETCH(i) (WIDE(VALUE(i))%s)\n"
       .. "#define NEUTRAL (A)(0)\n#define COMBINE(a, b) ((a) + (b))\n"
-    sums[key] = { text = text:format(accumulator, accumulator, operation or ""), accumulator = accumulator }
+    text = text:format(accumulator, accumulator, operation or "")
+    sums[key] = { text = text, accumulator = accumulator, name = "+" .. key }
   end
   return sums[key]
 end
@@ -46,6 +48,7 @@ function M.extreme(element, which)
   return {
     text = text .. (element.kind == "float" and "f" or "") .. which .. "\n",
     accumulator = element.value --[[@as string]],
+    name = which,
   }
 end
 
@@ -56,7 +59,7 @@ end
 function M.position(element, which)
   local kind = FLOAT_BITS[element.value] or ("#define " .. element.kind:upper())
   local text = "%s\n#define GREATEST %d\n#include <clhost/array/position.h>\n"
-  return { text = text:format(kind, which == "max" and 1 or 0), accumulator = "long2" }
+  return { text = text:format(kind, which == "max" and 1 or 0), accumulator = "long2", name = "arg" .. which }
 end
 
 return M

@@ -46,6 +46,21 @@ local function share(group, lines, extent, columns)
   return lines.blocks * parts, parts, together, parts // together
 end
 
+---@param values cl.private.Values
+---@param fold cl.private.Fold
+---@param ending cl.private.Ending
+---@param columns integer how many a CPU's item takes
+---@return cl.private.Tiled
+local function build(values, fold, ending, columns)
+  return target.tiled(fold.name .. " " .. ending.method .. ending.type .. " " .. values.key, function()
+    local text, options_of_build = values.write()
+    local element = types.of(ending.type)
+    local own = "#define %s\n#define TO_RESULT convert_%s\n#define RUN %d\n#define DEPTH %d\n#define COLUMNS %d"
+    own = types.declare("RESULT", element) .. own:format(ending.method, element.value, RUN, DEPTH, columns)
+    return { file = "array/reduce_lines.cl", text = text .. fold.text .. own, options = options_of_build, run = 1 }
+  end)
+end
+
 --- A buffer with the shape of the values, but for a side of 1 along the axis.
 ---@param who string
 ---@param values cl.private.Values
@@ -64,13 +79,7 @@ function M.fold(who, values, options, fold, ending)
   end
 
   local columns = math.max(COLUMNS_BYTES // types.of(fold.accumulator).size, 1)
-  local tiled = target.tiled(ending.type .. ending.method .. fold.text .. values.key, function()
-    local text, options_of_build = values.write()
-    local element = types.of(ending.type)
-    local own = "#define %s\n#define TO_RESULT convert_%s\n#define RUN %d\n#define DEPTH %d\n#define COLUMNS %d"
-    own = types.declare("RESULT", element) .. own:format(ending.method, element.value, RUN, DEPTH, columns)
-    return { file = "array/reduce_lines.cl", text = text .. fold.text .. own, options = options_of_build, run = 1 }
-  end)
+  local tiled = build(values, fold, ending, columns)
   ---@param kernel cl.Kernel
   ---@param extent integer
   ---@param ... any what the kernel reads

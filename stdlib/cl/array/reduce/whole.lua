@@ -4,6 +4,10 @@ local folds = require "cl.array.reduce.folds"
 local target = require "cl.private.target"
 local M = {}
 
+--- The buffer in which each program's reductions end. Making one would take a tenth of a small reduction's time.
+---@type table<cl.private.Tiled, cl.Buffer>
+local answers = setmetatable({}, { __mode = "k" })
+
 --- Reduces `count` elements to one accumulator, and reads it.
 ---@param tiled cl.private.Tiled
 ---@param accumulator cl.TypeName
@@ -13,9 +17,15 @@ local M = {}
 ---@return any
 local function level(tiled, accumulator, kernel, count, ...)
   local tiles = target.tiles(count, tiled.tile)
+  if tiles == 1 then
+    local answer = answers[tiled] or target.scratch(accumulator, 1)
+    answers[tiled] = answer
+    kernel(tiled.group, answer, count, ...)
+    return answer:get(0)
+  end
   local totals <close> = target.scratch(accumulator, tiles)
   kernel(tiles * tiled.group, totals, count, ...)
-  return tiles == 1 and totals:get(0) or level(tiled, accumulator, tiled.program.merge, tiles, totals)
+  return level(tiled, accumulator, tiled.program.merge, tiles, totals)
 end
 
 --- The accumulator of all the values, or a zero if there are none.
@@ -27,7 +37,7 @@ function M.fold(values, fold)
     local zero <close> = cl.buffer(fold.accumulator, 1)
     return zero:get(0)
   end
-  local tiled = target.tiled(fold.text .. values.key, function(group)
+  local tiled = target.tiled(fold.name .. " of " .. values.key, function(group)
     local each, text, options = group == 1 and 4096 or 64, values.write()
     text = ("%s%s\n#define TILE %d"):format(text, fold.text, each * group)
     return { file = "array/reduce.cl", text = text, options = options, run = each }
