@@ -168,6 +168,38 @@ def test_a_mesh_comes_back_as_it_went(scale, is_smooth):
         assert ((values(back.data.polygons, "center") - centre) * values(back.data.polygons, "normal")).sum() > 0
 
 
+def test_the_script_sees_each_kind_of_edit_and_does_not_run_for_none():
+    bpy.ops.mesh.primitive_grid_add(x_subdivisions=3, y_subdivisions=3)
+    given = bpy.context.object
+    given.data.shade_smooth()
+    add(save(ECHO), mesh=given)
+
+    def version():
+        """Checks the corners of the script's triangles against Blender's."""
+        given.data.update()
+        wait()
+        outputs, mesh = live.session_of(script()).host.outputs, given.data
+        seen, corners = outputs["back"], values(mesh.loop_triangles, "loops")
+        corners = corners[:, ::-1] if given.scale.x < 0 else corners
+        places = in_world(given)[values(mesh.loops, "vertex_index")[corners]]
+        np.testing.assert_allclose(seen["positions"][seen["triangles"]], places[..., [0, 2, 1]] * [1, 1, -1], atol=1e-6)
+        uvs = values(mesh.uv_layers[0].data, "uv")
+        np.testing.assert_allclose(seen["uvs"][seen["triangles"]], uvs[corners] * [1, -1] + [0, 1], atol=1e-6)
+        if given.scale.x > 0:
+            assert np.array_equal(values(made("back").data.uv_layers[0].data, "uv"), uvs)
+        return outputs.info("back").version, len(seen["positions"])
+
+    first, diagonals = version(), values(given.data.loop_triangles, "loops")
+    assert version() == first
+    # A dent in a quad, which then has to be cut the other way.
+    given.data.vertices[1].co = (-0.8, -0.6, 0)
+    assert version()[1] == first[1] and not np.array_equal(values(given.data.loop_triangles, "loops"), diagonals)
+    given.data.uv_layers[0].data[2].uv.x += 0.1
+    assert version()[1] == first[1] + 1
+    given.scale.x = -1
+    assert version()[1] == first[1] + 1
+
+
 def test_rows_become_attributes_of_a_copy_which_follows_the_object():
     given = suzanne()
     own = in_world(given)

@@ -79,14 +79,15 @@ class Converter:
         """Leaves out those whose contents are as they were, so that the script does not run again for nothing."""
         inputs: dict[str, Any] = {}
         for name, source in sources.items():
-            checksum = source.checksum() if isinstance(source, (mesh_in.Evaluated, images.Pixels)) else source
-            if checksum == self._checksums.get(name):
-                continue
-            self._checksums[name] = checksum
-            self.meshes.pop(name, None)
             if isinstance(source, mesh_in.Evaluated):
-                self.meshes[name] = mesh_in.to_record(source)
-                inputs[name] = self.meshes[name].record
-            else:
+                self._checksums.pop(name, None)
+                earlier = self.meshes.get(name)
+                if not (earlier and source.is_same_as(earlier.source)):
+                    self.meshes[name] = mesh_in.to_record(source, earlier)
+                    inputs[name] = self.meshes[name].record
+                continue
+            checksum = source.checksum() if isinstance(source, images.Pixels) else source
+            if self.meshes.pop(name, None) or checksum != self._checksums.get(name):
+                self._checksums[name] = checksum
                 inputs[name] = images.to_input(source) if isinstance(source, images.Pixels) else source
         return inputs

@@ -25,9 +25,25 @@ class Evaluated:
     # By Blender's domain, and by the member's name.
     values: dict[str, dict[str, Any]] = field(default_factory=lambda: {"POINT": {}, "CORNER": {}, "FACE": {}})
 
-    def checksum(self) -> tuple[Any, ...]:
-        named = {(domain, name): it for domain, members in self.values.items() for name, it in members.items()}
-        return (*named, bulk.checksum([self.matrix, self.corner_vertices, self.face_starts, *named.values()]))
+    def has_corners_of(self, other: "Evaluated") -> bool:
+        """Whether its seams are the other's, as they are when an object has only moved or been sculpted."""
+        return (
+            len(self.values["POINT"]["positions"]) == len(other.values["POINT"]["positions"])
+            and _is_same(self.corner_vertices, other.corner_vertices)
+            and self._has_values_of(other, "CORNER")
+        )
+
+    def is_same_as(self, other: "Evaluated") -> bool:
+        return (
+            _is_same(self.matrix, other.matrix)
+            and all(self._has_values_of(other, domain) for domain in ("POINT", "FACE"))
+            and _is_same(self.face_starts, other.face_starts)
+            and self.has_corners_of(other)
+        )
+
+    def _has_values_of(self, other: "Evaluated", domain: str) -> bool:
+        own, others = self.values[domain], other.values[domain]
+        return own.keys() == others.keys() and all(_is_same(it, others[name]) for name, it in own.items())
 
 
 @dataclass
@@ -40,6 +56,8 @@ class Given:
     corner_vertices: Any
     # For each of the script's vertices after Blender's own, the one that it is a copy of.
     copied: Any
+    # For each of the script's vertices, a corner that has its values.
+    examples: Any
     is_mirrored: bool
 
 
@@ -96,6 +114,11 @@ def _words(values: Any) -> Any:
     return rows.view(next(f"u{size}" for size in (8, 4, 1) if rows.shape[1] * rows.itemsize % size == 0))
 
 
+def _is_same(a: Any, b: Any) -> bool:
+    is_alike = (a.dtype, a.shape) == (b.dtype, b.shape)
+    return is_alike and (a.size == 0 or np.array_equal(_words(a.reshape(1, -1)), _words(b.reshape(1, -1))))
+
+
 def split(corner_vertices: Any, count: int, corner_values: list[Any]) -> tuple[Any, Any, Any]:
     """Gives a vertex a copy for each further set of values that its corners have, as where islands of UVs meet.
 
@@ -132,9 +155,15 @@ def triangle_faces(source: Evaluated) -> Any:
     return np.repeat(np.arange(len(sides)), sides - 2)
 
 
-def to_record(source: Evaluated) -> Given:
+def to_record(source: Evaluated, earlier: Given | None = None) -> Given:
+    """`earlier` is what the input was before. Its seams and its triangles are used again if they still hold."""
     points, corners, faces = (source.values[domain] for domain in ("POINT", "CORNER", "FACE"))
-    corner_vertices, copied, examples = split(source.corner_vertices, len(points["positions"]), list(corners.values()))
+    earlier = earlier if earlier and source.has_corners_of(earlier.source) else None
+    corner_vertices, copied, examples = (
+        (earlier.corner_vertices, earlier.copied, earlier.examples)
+        if earlier
+        else split(source.corner_vertices, len(points["positions"]), list(corners.values()))
+    )
     record = {name: np.concatenate([it, it[copied]]) if len(copied) else it for name, it in points.items()}
     record |= {name: it.take(examples, 0) for name, it in corners.items()}
 
@@ -153,10 +182,17 @@ def to_record(source: Evaluated) -> Given:
         record["normals"] = normals
     if "uvs" in record:
         record["uvs"][:, 1] = 1 - record["uvs"][:, 1]
-    if len(source.triangle_corners):
+    if (
+        earlier
+        and earlier.is_mirrored == is_mirrored
+        and "triangles" in earlier.record
+        and _is_same(source.triangle_corners, earlier.source.triangle_corners)
+    ):
+        record["triangles"] = earlier.record["triangles"]
+    elif len(source.triangle_corners):
         triangles = corner_vertices.take(source.triangle_corners).view(np.uint32)
         record["triangles"] = triangles[:, ::-1] if is_mirrored else triangles
     if faces:
         of_triangles = triangle_faces(source)
         record["faces"] = {name: it.take(of_triangles, 0) for name, it in faces.items()}
-    return Given(record, source, corner_vertices, copied, is_mirrored)
+    return Given(record, source, corner_vertices, copied, examples, is_mirrored)

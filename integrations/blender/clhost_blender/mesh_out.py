@@ -49,6 +49,21 @@ def _as_colors(values: Any) -> Any:
     return colors
 
 
+def _to_z_up(vectors: Any) -> Any:
+    """Undoes `bulk.TO_Y_UP`, a lane at a time, since NumPy is slow across rows as short as three."""
+    turned = np.empty((len(vectors), 3), np.float32)
+    turned[:, 0], turned[:, 1], turned[:, 2] = vectors[:, 0], vectors[:, 2], vectors[:, 1]
+    turned[:, 1] *= -1
+    return turned
+
+
+def _corner_uvs(uvs: Any, corners: Any, given: Given | None) -> Any:
+    """UVs that the script has left alone come back as they were, without the rounding of two flips."""
+    if given and "uvs" in given.record and np.array_equal(uvs, given.record["uvs"]):
+        return given.source.values["CORNER"]["uvs"]
+    return np.stack([uvs[:, 0], 1 - uvs[:, 1]], 1).astype(np.float32, copy=False).take(corners, 0)
+
+
 def _checked_triangles(record: dict[str, Any], count: int) -> Any:
     """Blender would crash on a vertex that is not there."""
     triangles = record.get("triangles", np.empty((0, 3), np.uint32))
@@ -95,16 +110,16 @@ def prepare(record: dict[str, Any], inputs: Iterable[Given]) -> Prepared:
             return "POINT", values[:own_count]
         return "CORNER", values.take(corners, 0)
 
-    mesh.positions = np.nan_to_num(
-        positions[:own_count].astype(np.float32) @ bulk.TO_Y_UP, copy=False, posinf=0, neginf=0
-    )
+    mesh.positions = _to_z_up(positions[:own_count])
+    if not np.isfinite(mesh.positions).all():
+        np.nan_to_num(mesh.positions, copy=False, posinf=0, neginf=0)
     for name, values in record.items():
         if name in ("positions", "triangles") or not _is_numbers(values, count):
             continue
         if name == "normals" and values.shape[1:] == (3,) and len(corners):
-            mesh.normals = placed(_as_attribute(values) @ bulk.TO_Y_UP)
+            mesh.normals = placed(_to_z_up(values))
         elif name == "uvs" and values.shape[1:] == (2,) and len(corners):
-            mesh.uvs = np.stack([values[:, 0], 1 - values[:, 1]], 1).astype(np.float32, copy=False).take(corners, 0)
+            mesh.uvs = _corner_uvs(values, corners, given)
         elif name == "colors" and values.shape[1:] in [(3,), (4,)]:
             mesh.attributes[COLORS] = placed(_as_colors(values))
         elif name != "tangents":
