@@ -159,6 +159,10 @@ class OutputInfo:
     """The type of an array's elements, such as "float3". A vector has one more axis than the script's shape."""
     range: tuple[float, float] | None
     """The values that are black and white."""
+    lane_ranges: list[tuple[float, float]] | None
+    """The same for each lane, alpha too, if the script gives its range so."""
+    has_auto_range: bool
+    """Whether its least and greatest finite colours are black and white."""
     view: str | None
     """How a viewer should show it."""
     color_space: Literal["linear", "srgb"] | None

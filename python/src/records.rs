@@ -187,6 +187,8 @@ pub fn output_info<'py>(py: Python<'py>, output: &clhost::Output) -> Made<'py> {
             version: output.version,
             type: output.layout().map(|(ty, _)| ty.to_string()),
             range: range.map(|[low, high]| (low, high)),
+            lane_ranges: options.lane_ranges().map(|ranges| ranges.iter().map(|&[low, high]| (low, high)).collect::<Vec<_>>()),
+            has_auto_range: options.has_auto_range(),
             view: view,
             color_space: options.is_linear().then_some("linear").or(options.is_srgb().then_some("srgb")),
         }

@@ -32,6 +32,9 @@ pub fn start_on_oclgrind(run: &Run) -> anyhow::Result<()> {
     let chosen = std::env::var("CLHOST_OCLGRIND").ok().filter(|path| !path.is_empty());
     let mut places = chosen.as_deref().map_or(LIBRARIES.to_vec(), |path| vec![path]).into_iter();
     let library = places.find(|path| Path::new(path).is_file()).ok_or_else(|| Status::usage(ADVICE))?;
+    if let Some(device) = &run.device {
+        screen::say(&format!("warning: --check=deep runs on Oclgrind, and not on --device {device}"));
+    }
     let folder = tempfile::tempdir().context("cannot make a folder for Oclgrind's log")?;
     // Ctrl-C reaches both processes, and is the other's to act on.
     ctrlc::set_handler(|| {})?;

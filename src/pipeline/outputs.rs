@@ -61,6 +61,16 @@ impl OutputOptions {
         self.encoding.srgb == Srgb::Already
     }
 
+    /// The values that are black and white in each lane, alpha too, if the script gives its `range` so.
+    pub fn lane_ranges(&self) -> Option<&[[f64; 2]]> {
+        if let Some(Range::Lanes(ranges)) = &self.encoding.range { Some(ranges) } else { None }
+    }
+
+    /// Whether its least and greatest finite colours are black and white, by `range = "auto"`.
+    pub fn has_auto_range(&self) -> bool {
+        self.encoding.range == Some(Range::Auto)
+    }
+
     pub(crate) fn encoding(&self) -> Encoding {
         let range = self.range.map(Range::Colours).or_else(|| self.encoding.range.clone());
         Encoding { range, ..self.encoding.clone() }

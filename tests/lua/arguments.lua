@@ -122,6 +122,21 @@ case("arguments go by name", function()
   end, "did you mean 'scale'")
 end)
 
+case("a kernel's later launches take vectors as its first does", function()
+  local vectors, out = program.vectors, cl.buffer("float4", 2)
+  for round = 1, 3 do
+    vectors({ 1 }, out, { round, 2.5, 3, 4 }, { 5, true }, { 6, 7, round })
+    equal(out:read(), { { round, 2.5, 3, 4 }, { 6, 7, round, 6 } })
+    vectors({ 1, 1 }, out, round, { 5, round }, { 6, 7, 8 })
+    equal(out:read(), { { round, round, round, round }, { 6, 7, 8, 5 + round } })
+    for complaint, wrong in pairs { ["lists 3"] = { 1, 2, 3 }, ["lane 2"] = { 1, 2.5 }, ["lane 1"] = { "1", 2 } } do
+      raises(function()
+        vectors(1, out, 0, wrong, 0)
+      end, complaint)
+    end
+  end
+end)
+
 case("more arguments than the quick path takes", function()
   local out = cl.buffer("int", 1)
   program.many(1, out, 1, 0, 1, 1, 0, 0, 1, 1)

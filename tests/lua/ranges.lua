@@ -31,6 +31,31 @@ case("exactly the range runs", function()
   assert(program.count(0, cl.null):wait())
 end)
 
+case("a kernel's later launches take a shape as its first does", function()
+  local count, total = program.count, cl.buffer("int", 1)
+  local function ran(range)
+    total:fill(0)
+    count(range, total)
+    return total:get(0)
+  end
+  local rounded = ran { 33, round_up = true }
+  for _ = 1, 2 do
+    equal({ ran { 7 }, ran { 7, 3.0 }, ran { 2, 3, 5 }, ran { 33, round_up = false } }, { 7, 21, 30, 33 })
+    equal({ ran { 33, round_up = true }, ran { 33, group = 4, round_up = true } }, { rounded, 36 })
+    for complaint, wrong in pairs {
+      ["not 4"] = { 1, 1, 1, 1 },
+      ["from 0 up"] = { 4, -1 },
+      ["'roundup'"] = { 4, roundup = true },
+      ["true or false"] = { 4, round_up = 1 },
+      ["as a key"] = { 4, [9] = 1 },
+    } do
+      raises(function()
+        ran(wrong)
+      end, complaint)
+    end
+  end
+end)
+
 case("groups and offsets", function()
   local out = cl.buffer("int4", { 4, 3 })
   program.where({ 2, 2, group = { 2, 1 }, offset = { 2, 1 } }, out)

@@ -66,6 +66,13 @@ check.case("operands of one length pair up flat, with a warning if their shapes 
   equal(quiet(array.map, "a + b", { a = operands.a, b = floats { 10, 20 } }):read(), { 11, 22 })
 end)
 
+check.case("one expression serves many shapes, in any order and again", function()
+  for _, n in ipairs { 3, 2, 2, 2, 5, 3, 5, 5, 2 } do
+    local doubled = array.map("x + x", { x = array.range { n, 2 } })
+    equal({ doubled.shape, doubled:get(n - 1, 1), array.sum(doubled) }, { { n, 2 }, 4 * n - 2, 2 * n * (2 * n - 1) })
+  end
+end)
+
 check.case("a default type that drops fractions is warned of, and auto is the expression's own", function()
   local operands = { x = cl.upload("int", { 1, 3 }) }
   for _ = 1, 2 do

@@ -43,6 +43,8 @@ fn a_race_and_a_wild_read_are_each_told_once_at_their_lines() {
         sound.run(&["--check=deep", "main.lua"]).ok().err.lines().last(),
         Some("Oclgrind found no race, wild access or uninitialised value")
     );
+    let elsewhere = sound.run(&["--check=deep", "main.lua", "--device", "gpu"]).ok().err;
+    assert!(elsewhere.starts_with("warning: --check=deep runs on Oclgrind, and not on --device gpu"), "{elsewhere}");
     // Without the equals sign, what follows is the script.
     assert!(!sound.run(&["--check", "main.lua"]).ok().err.contains("Oclgrind"));
 }

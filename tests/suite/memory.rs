@@ -68,6 +68,24 @@ fn launches_and_writes_do_not_pile_up() {
 }
 
 #[test]
+fn a_loop_of_large_temporaries_does_not_fill_luas_heap() {
+    if lacks_speed_and_threads() {
+        return;
+    }
+    // The first is in use while the second is made, which causes a quick collection.
+    let script = r#"local seen, left = setmetatable({}, { __mode = "k" }), 0
+        for _ = 1, 10000 do
+          local dropped = cl.buffer("uchar", 4 << 20, { zero = false })
+          local closed <close> = cl.buffer("uchar", 4 << 20, { zero = false })
+          seen[dropped], seen[closed] = true, true
+        end
+        for _ in pairs(seen) do left = left + 1 end
+        print(left)"#;
+    let left: usize = Project::script(script).output().trim().parse().unwrap();
+    assert!(left < 5000, "{left} are still in Lua's heap");
+}
+
+#[test]
 fn a_failed_allocation_collects_and_tries_again() {
     // Only a small device can be filled in a test. PoCL can be made one.
     let is_pocl = device().platform.starts_with("Portable");

@@ -255,6 +255,19 @@ def test_an_image_goes_in_as_its_file_and_comes_back_the_same_way_up(bits):
     np.testing.assert_allclose(pixels(node.image)[::-1, :, :3], photo, atol=0.003)
 
 
+@pytest.mark.parametrize("given", ["'auto'", "{ { -8, 8 }, { 0, 9 }, { 1, 2 }, { 0, 4 } }"])
+def test_an_image_has_the_range_that_its_file_would(given):
+    import clhost
+
+    path = save(f"""local picture = cl.upload("float4", {{ {{ -2, 6, 1.5, 1 }}, {{ 3, 0, 1, 0.5 }} }}, {{ shape = {{ 2, 1 }} }})
+    cl.output("picture", picture, {{ format = "png", range = {given} }})""")
+    clhost.run(path).save("out")
+    add(path)
+    script().outputs["picture"].color_space = "data"
+    wait()
+    np.testing.assert_allclose(pixels(made("picture")), np.asarray(Image.open("out/picture.png")) / 255, atol=0.003)
+
+
 def dot(x):
     return f"cl.output('dot', cl.upload('float3', {{ {{ {x}, 0, 0 }} }}))\n"
 

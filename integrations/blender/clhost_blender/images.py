@@ -59,23 +59,35 @@ def to_input(pixels: Pixels) -> clhost.Pixels:
 
 def usual_color_space(name: str, picture: Any, info: clhost.OutputInfo) -> str:
     is_color = picture.ndim == 3 and picture.shape[2] >= 3
-    is_vectors = "normal" in name.lower() or (info.range is not None and info.range[0] < 0)
+    is_vectors = "normal" in name.lower() or any(low < 0 for low, _ in info.lane_ranges or [info.range or (0, 1)])
     return info.color_space or ("srgb" if is_color and not is_vectors else "data")
 
 
-def prepare(picture: Any, value_range: tuple[float, float] | None, color_space: str) -> Pixels:
+def _ranges(lanes: Any, info: clhost.OutputInfo) -> list[tuple[float, float]]:
+    """The values that are 0 and 1 in each lane."""
+    count, usual = lanes.shape[2], (0, {"uint8": 255, "uint16": 65535}.get(lanes.dtype.name, 1))
+    if info.lane_ranges:
+        return (info.lane_ranges + [usual] * count)[:count]
+    of_colors = info.range or usual
+    if info.has_auto_range and (finite := lanes[..., :3][np.isfinite(lanes[..., :3])]).size:
+        low, high = float(finite.min()), float(finite.max())
+        of_colors = (low, high if high > low else low + 1)
+    return [of_colors, of_colors, of_colors, usual][:count]
+
+
+def prepare(picture: Any, info: clhost.OutputInfo, color_space: str) -> Pixels:
     """As RGBA, where the range spans 0 to 1. One lane is grey, and two are red and green."""
     lanes = picture.reshape(*picture.shape[:2], -1)[::-1]
-    white = {"uint8": 255, "uint16": 65535}.get(picture.dtype.name, 1)
-    low, high = value_range or (0, white)
-    colors = np.subtract(lanes[..., :3], low, dtype=np.float32)
-    colors /= high - low
+    lows, highs = np.array(_ranges(lanes, info)).T
+    lanes = np.subtract(lanes, lows, dtype=np.float32)
+    lanes /= (highs - lows).astype(np.float32)
+    colors = lanes[..., :3]
     is_float = picture.dtype != np.uint8 or color_space == "linear"
     if is_float and color_space == "srgb":
         colors = bulk.to_linear(colors)
     values = np.zeros((*picture.shape[:2], 4), np.float32)
     values[..., : 2 if lanes.shape[2] == 2 else 3] = colors
-    values[..., 3] = lanes[..., 3] / np.float32(white) if lanes.shape[2] == 4 else 1
+    values[..., 3] = lanes[..., 3] if lanes.shape[2] == 4 else 1
     return Pixels(values, is_float, color_space)
 
 

@@ -119,7 +119,7 @@ def prepare(result: Result, color_space: str, given: dict[str, Given]) -> None:
         elif result.picture is not None and result.info:
             usual = images.usual_color_space(result.name, result.picture, result.info)
             result.prepared = images.prepare(
-                result.picture, result.info.range, usual if color_space == "auto" else color_space
+                result.picture, result.info, usual if color_space == "auto" else color_space
             )
     except ValueError as error:
         result.problem = str(error)

@@ -10,7 +10,7 @@ use std::{
 
 use mlua::{AnyUserData, FromLuaMulti, Function, IntoLuaMulti, Lua, Table, Value, WeakLua};
 
-use super::{Held, Object, class::AnyClass, event_pacer::EventPacer, wrap};
+use super::{Held, Object, class::AnyClass, collector::Collector, event_pacer::EventPacer, wrap};
 use crate::{
     compute::{Collection, Compute, Memory, RunningScript, Scheduler, Work},
     driver::{MemDestructor, NativeKernel},
@@ -72,6 +72,7 @@ pub struct Env {
     memories: Table,
     known_memories: raw::Known<Held<Rc<Memory>>>,
     event_pacer: EventPacer,
+    collector: Collector,
     /// `{function, arguments...}` by key.
     callbacks: Table,
     next_key: Cell<i64>,
@@ -97,6 +98,7 @@ impl Env {
             memories: weak("k")?,
             known_memories: raw::Known::new(),
             event_pacer: EventPacer::new(),
+            collector: Collector::default(),
             callbacks: lua.create_table()?,
             next_key: Cell::new(0),
             is_at_top_level: Cell::new(true),
@@ -318,11 +320,7 @@ impl RunningScript for Env {
 
     fn collect(&self, collection: Collection) {
         if let Some(lua) = self.lua.try_upgrade() {
-            // A collection that fails only frees less.
-            let _ = match collection {
-                Collection::Young => lua.gc_step().map(drop),
-                Collection::Full => lua.gc_collect(),
-            };
+            self.collector.collect(&lua, collection);
         }
     }
 

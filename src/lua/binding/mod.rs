@@ -1,6 +1,7 @@
 //! What the functions and userdata of `cl` are made with.
 
 mod class;
+mod collector;
 mod env;
 mod event_pacer;
 mod object;

@@ -34,8 +34,10 @@ impl<'a> Slot<'a> {
     #[inline]
     pub fn list_length(self) -> Option<usize> {
         // SAFETY: the index is an argument's.
-        unsafe { (ffi::lua_type(self.state, self.index) == ffi::LUA_TTABLE).then(|| ffi::lua_rawlen(self.state, self.index)) }
-            .filter(|&length| length > 0)
+        unsafe {
+            (ffi::lua_type(self.state, self.index) == ffi::LUA_TTABLE).then(|| ffi::lua_rawlen(self.state, self.index))
+        }
+        .filter(|&length| length > 0)
     }
 
     /// An item of a list, from 0, if it is a number.

@@ -1,5 +1,6 @@
 // What the inspector has found, in words: the history of an element, or the birth of a NaN.
 import { make } from "./dom.js";
+import { shortPlace } from "./launches.js";
 
 /** @import { Command } from "./launches.js" */
 /**
@@ -35,7 +36,7 @@ function leftOut(unknown) {
 export function traceOf({ element, changes, writers, unknown }, commands, choose) {
   const rows = changes.map(({ command, buffer, before, after }) => {
     const { name, call, place } = commands[command];
-    const cells = [call ?? name, place?.replace(/^.*[/\\]/, "") ?? "", `${before} → ${after}`];
+    const cells = [call ?? name, shortPlace(place), `${before} → ${after}`];
     const onclick = () => choose(command, buffer);
     return make("button", { className: "row change", onclick }, ...cells.map((text) => make("span", {}, text)));
   });

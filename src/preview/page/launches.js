@@ -32,6 +32,14 @@ function stretches(indices, keyOf) {
 }
 
 /**
+ * A file and line, without the file's folder.
+ * @param {string | null} place
+ */
+export function shortPlace(place) {
+  return place?.replace(/^.*[/\\]/, "") ?? "";
+}
+
+/**
  * @param {string} title
  * @param {string | null} place
  * @param {Command[]} commands
@@ -39,7 +47,7 @@ function stretches(indices, keyOf) {
 function cells(title, place, commands) {
   const isTimed = commands.some(({ seconds }) => seconds !== null);
   const time = isTimed ? duration(commands.reduce((sum, { seconds }) => sum + (seconds ?? 0), 0)) : "";
-  return [title, place?.replace(/^.*[/\\]/, "") ?? "", time].map((text) => make("span", {}, text));
+  return [title, shortPlace(place), time].map((text) => make("span", {}, text));
 }
 
 /**

@@ -19,9 +19,12 @@ local function level(tiled, accumulator, kernel, count, ...)
   local tiles = target.tiles(count, tiled.tile)
   if tiles == 1 then
     local answer = answers[tiled] or target.scratch(accumulator, 1)
-    answers[tiled] = answer
+    -- Until it is read it is this call's alone, since a reduction on another queue would have to wait for it.
+    answers[tiled] = nil
     kernel(tiled.group, answer, count, ...)
-    return answer:get(0)
+    local value = answer:get(0)
+    answers[tiled] = answer
+    return value
   end
   local totals <close> = target.scratch(accumulator, tiles)
   kernel(tiles * tiled.group, totals, count, ...)
