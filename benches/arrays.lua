@@ -61,11 +61,14 @@ kernel void same(global uint *wrong, global const float2 *a, global const float2
   CHECK(gap.x < 2e-5f && gap.y < 2e-5f);
 }
 // What is timed: the count of each point's neighbours, and the sum of their indices.
-kernel void visit(global const clhost_grid *grid, global const float3 *points, global uint2 *found, uint count) {
+kernel void visit(global const clhost_grid *grid, global const float3 *points, global uint2 *found, uint count,
+                  int in_order) {
   if (get_global_id(0) >= count) return;
+  int i = in_order ? clhost_grid_nth(grid, get_global_id(0)) : get_global_id(0);
+  float3 p = points[i];
   uint2 own = 0;
-  CLHOST_NEAR(grid, points[get_global_id(0)], j) own += (uint2)(1, j);
-  found[get_global_id(0)] = own;
+  CLHOST_NEAR(grid, p, j) own += (uint2)(1, j);
+  found[i] = own;
 }
 // Looks at every point, for a few. Rounding may put one that is at the very radius on either side.
 kernel void visited(global uint *wrong, global const uint2 *found, global const float3 *points, uint count,
@@ -148,11 +151,14 @@ local function time_neighbours(count)
   local points <close> = random.uniform("float3", count, { seed = 3 })
   local found <close> = cl.buffer("uint2", count)
   local grid <close> = spatial.grid(points, radius)
-  measure("neighbours", function()
-    spatial.grid(points, radius, { into = grid })
-    checks.visit({ count, round_up = true }, grid, points, found, count)
-  end)
-  verify("visited", 64, found, points, count, radius)
+  for _, name in ipairs { "neighbours", "scattered_neighbours" } do
+    found:fill(0)
+    measure(name, function()
+      spatial.grid(points, radius, { into = grid })
+      checks.visit({ count, round_up = true }, grid, points, found, count, name == "neighbours" and 1 or 0)
+    end)
+    verify("visited", 64, found, points, count, radius)
+  end
 end
 
 ---@param name string

@@ -34,6 +34,7 @@ TITLES = {
     "transpose": "Transpose",
     "median": "Median",
     "neighbours": f"A grid of points, and a visit to some {NEIGHBOURS} neighbours of each",
+    "scattered_neighbours": "The same, with the points taken in their own random order",
 }
 # In milliseconds, on an H100.
 TARGETS = {

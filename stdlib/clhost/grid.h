@@ -4,6 +4,7 @@
 //
 // runs its body once for each point within the grid's radius of p, a float2 or float3, with the point's index as the
 // int j. The order is the same in every run. `break` and `continue` work as in any loop, and such loops may nest.
+// Searches around the grid's own points are quickest when work-item n takes the point `clhost_grid_nth(grid, n)`.
 #pragma once
 #include <clhost/private/inline.h>
 
@@ -19,6 +20,11 @@ typedef struct {
 #define CLHOST_GRID_BUCKETS 1  // their number less one; the steps between rows and between layers; where the points are
 #define CLHOST_GRID_REACH 2    // a float: a little more than the radius
 #define CLHOST_GRID_STARTS 3
+
+// The index of the point that is n-th in the grid, from 0. Each has one place, and those of a cell are together.
+CLHOST_INLINE int clhost_grid_nth(global const clhost_grid *grid, uint n) {
+  return grid[grid[CLHOST_GRID_BUCKETS].grid_words.w + n].grid_words.w;
+}
 
 // This never falls as `at` rises, so the cells of p - reach and p + reach enclose those of all the points between.
 CLHOST_INLINE int clhost_grid_cell(float at, float scale) {

@@ -104,4 +104,14 @@ check.case("a search is a loop like any other, and a kernel takes nothing but a 
   end, "expected a buffer of clhost_grid")
 end)
 
+check.case("a grid's order has each point once, even one that is near nothing, and keeps a cell's together", function()
+  local points = cl.upload("float2", { { 0.1, 0.1 }, { 9, 9 }, { 0 / 0, 1 }, { 0.2, 0.2 }, { -5, 3 }, { 0.1, 0.3 } })
+  local operands, options = { grid = spatial.grid(points, 1) }, { shape = 6, type = "int" }
+  options.code = "int nth(global const clhost_grid *grid, int n) { return clhost_grid_nth(grid, n); }"
+  local order = array.map("nth(grid, i)", operands, options):read()
+  assert(table.concat(order):find "035", table.concat(order))
+  table.sort(order)
+  equal(order, { 0, 1, 2, 3, 4, 5 })
+end)
+
 check.done()

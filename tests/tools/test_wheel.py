@@ -1,6 +1,7 @@
 """The wheel as it is installed: its command, its recorded cases, its types and its manual."""
 
 import inspect
+import os
 import re
 import shutil
 import subprocess
@@ -19,7 +20,8 @@ COMMAND = Path(sysconfig.get_path("scripts"), "clhost")
 
 
 def command(*arguments):
-    return subprocess.run([COMMAND, *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
+    # Python's own copy of the environment, since Khronos' loader cuts OCL_ICD_FILENAMES short in the process's.
+    return subprocess.run([COMMAND, *arguments], env=os.environ, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def test_it_is_installed_away_from_the_checkout_with_its_types_and_licences():

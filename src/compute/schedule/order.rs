@@ -164,6 +164,7 @@ impl Scheduler {
         }
         let marker = queue.raw().marker(&[])?;
         queue.raw().flush();
+        queue.needs_flush.set(false);
         Ok(in_flight.back().unwrap_or(event).0.raw.get_or_init(|| marker).clone())
     }
 

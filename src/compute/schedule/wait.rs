@@ -159,6 +159,10 @@ impl Scheduler {
     }
 
     fn poll_until_over(&self, event: &Event, manner: Manner) -> Result<Waited> {
+        // A launch with no event gets a marker, and one flush then serves both. `poll` meets any error again.
+        if !event.is_done() && event.0.raw.get().is_none() {
+            let _ = self.driver_event(event);
+        }
         self.queues.flush();
         if self.poll(event) {
             return Ok(Waited::Done);

@@ -34,7 +34,9 @@ impl Object for Rc<Memory> {
     }
 
     fn relabel(&mut self, label: Option<&Rc<str>>) {
-        *self = Self::new((**self).clone().labelled(label.cloned()));
+        if self.label() != label {
+            *self = Self::new((**self).clone().labelled(label.cloned()));
+        }
     }
 
     fn members(class: &mut Class<'_, Self>) {
