@@ -13,6 +13,7 @@ use crate::{
     driver::{HostMemory, ImageFormat},
     error::{Error, Result, code},
     parallel,
+    system::prefer_huge_pages,
 };
 
 /// A fill that the driver cannot do begins with a write of about this size.
@@ -76,6 +77,7 @@ impl Work {
         let shape = if matches!(part, Part::Whole) { from.shape() } else { region.count().into() };
         if let Some(span) = self.stageable(from, region) {
             let mut bytes = zeroed(size)?;
+            prefer_huge_pages(&mut bytes);
             self.read_staged(&span, &mut bytes)?;
             self.scheduler().dispatch()?;
             return Array::from_bytes(from.ty().clone(), shape, bytes);

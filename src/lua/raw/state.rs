@@ -14,7 +14,7 @@ use mlua::{
 };
 use parking_lot::Mutex;
 
-use crate::{driver::View, error::Result, parallel};
+use crate::{driver::View, error::Result, parallel, system::prefer_huge_pages};
 
 /// Kept back from the system until it first refuses memory, so that there is some left to report that with.
 const RESERVE: usize = 4 << 20;
@@ -77,14 +77,7 @@ unsafe extern "C" fn allocate(budget: *mut c_void, block: *mut c_void, old: usiz
 /// Spares Lua a page fault for every 4 KiB that it fills.
 #[cold]
 fn prepare_huge(block: &mut [MaybeUninit<u8>]) {
-    #[cfg(target_os = "linux")]
-    {
-        let skipped = block.as_ptr().align_offset(2 << 20).min(block.len());
-        let pages = &mut block[skipped..];
-        // SAFETY: the memory is ours, and this advice changes no contents.
-        let _ =
-            unsafe { rustix::mm::madvise(pages.as_mut_ptr().cast(), pages.len(), rustix::mm::Advice::LinuxHugepage) };
-    }
+    prefer_huge_pages(block);
     parallel::claim_pages(block);
 }
 

@@ -6,7 +6,7 @@ local types = require "cl.private.types"
 local M = {}
 
 -- On a CPU, a work item takes about RUN neighbouring elements of rows, or DEPTH elements of each of COLUMNS columns.
--- On a GPU it takes DEPTH elements of one column, or half as many of one row.
+-- On a GPU it takes DEPTH elements of one column, or half as many of one row; or a quarter, if one group then has the row.
 local RUN, DEPTH, COLUMNS_BYTES = 4096, 128, 8192
 
 ---@class cl.private.Ending How a line's accumulator becomes an element of the result.
@@ -42,6 +42,7 @@ local function share(group, lines, extent, columns)
   end
   -- Up to a warp reads a row side by side even if that leaves little for each item, since memory comes in wide pieces.
   local parts = math.max(math.min(power_of_two(target.tiles(extent, 8)), 32), power_of_two(2 * extent // DEPTH))
+  parts = parts < group and 4 * extent // DEPTH > parts and 2 * parts or parts
   local together = math.min(parts, group)
   return lines.blocks * parts, parts, together, parts // together
 end
