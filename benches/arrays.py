@@ -23,7 +23,7 @@ FFT_SHAPES = ["512x512", "1920x1080", "4096x4096", "256x256x256", "1000003"]
 # For a CPU and a GPU: a picture, points, a transform and one of prime length; then ten times as many of each. Even the
 # smaller must be past the caches.
 SCALED = {
-    False: [["2048x4096", "1000000", "1024x4096", "1000003"], ["5120x16384", "10000000", "10240x4096", "10000019"]],
+    False: [["4096x4096", "1000000", "1024x4096", "1000003"], ["10240x16384", "10000000", "10240x4096", "10000019"]],
     True: [["4096x8192", "4000000", "2048x4096", "4000037"], ["10240x32768", "40000000", "5120x16384", "40000003"]],
 }
 TITLES = {

@@ -6,7 +6,7 @@ local types = require "cl.private.types"
 local M = {}
 
 -- On a CPU, a work item takes about RUN neighbouring elements of rows, or DEPTH elements of each of COLUMNS columns.
--- On a GPU it takes DEPTH elements of one column, or half as many of one row; or a quarter, if one group then has the row.
+-- On a GPU it takes DEPTH elements of one column. Of a row it takes a quarter as many, or half if the row is very long.
 local RUN, DEPTH, COLUMNS_BYTES = 4096, 128, 8192
 
 ---@class cl.private.Ending How a line's accumulator becomes an element of the result.
