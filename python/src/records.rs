@@ -181,13 +181,14 @@ fn input<'py>(py: Python<'py>, it: &InputInfo) -> Made<'py> {
 
 pub fn output_info<'py>(py: Python<'py>, output: &clhost::Output) -> Made<'py> {
     let options @ OutputOptions { range, view, .. } = &output.options;
+    let pair = |&[low, high]: &[f64; 2]| (low, high);
     record!(
         py,
         OutputInfo {
             version: output.version,
             type: output.layout().map(|(ty, _)| ty.to_string()),
-            range: range.map(|[low, high]| (low, high)),
-            lane_ranges: options.lane_ranges().map(|ranges| ranges.iter().map(|&[low, high]| (low, high)).collect::<Vec<_>>()),
+            range: range.as_ref().map(pair),
+            lane_ranges: options.lane_ranges().map(|ranges| ranges.iter().map(pair).collect::<Vec<_>>()),
             has_auto_range: options.has_auto_range(),
             view: view,
             color_space: options.is_linear().then_some("linear").or(options.is_srgb().then_some("srgb")),

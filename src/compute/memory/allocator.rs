@@ -24,7 +24,7 @@ use crate::{
 const COLLECT_EVERY: usize = 64 << 20;
 /// From this size, it pays to look for a buffer that the script has only just dropped before asking the driver.
 const WORTH_A_LOOK: usize = 4 << 20;
-/// For smaller ones it pays once this many have been made since the last look; or twice as many, each time that it has not.
+/// For smaller ones it pays once this many have been made since the last look; or twice as many, after each in vain.
 const MADE_PER_LOOK: usize = 128;
 
 pub struct Allocator {

@@ -12,25 +12,29 @@ use mlua::Lua;
 
 use crate::compute::Collection;
 
-/// A full collection is due when the quick ones since the last have taken this many times as long as it did.
+/// A full collection is due when the quick ones since the last have taken this many times as long as it did,
+/// or when Lua's memory has doubled.
 const QUICK_TIME_PER_FULL: u32 = 8;
 
 #[derive(Default)]
 pub struct Collector {
     /// What quick collections may still take.
     allowance: Cell<Duration>,
+    /// The bytes that the last full one left.
+    left: Cell<usize>,
 }
 
 impl Collector {
     pub fn collect(&self, lua: &Lua, collection: Collection) {
         let (started, allowance) = (Instant::now(), self.allowance.get());
         // A collection that fails only frees less.
-        if matches!(collection, Collection::Young) && !allowance.is_zero() {
+        if matches!(collection, Collection::Young) && !allowance.is_zero() && lua.used_memory() / 2 < self.left.get() {
             let _ = lua.gc_step();
             self.allowance.set(allowance.saturating_sub(started.elapsed()));
         } else {
             let _ = lua.gc_collect();
             self.allowance.set(started.elapsed() * QUICK_TIME_PER_FULL);
+            self.left.set(lua.used_memory());
         }
     }
 }

@@ -6,7 +6,7 @@
 // A box is left this much later than is computed, which covers the rounding of both the box's test and the triangle's.
 #define CLHOST_BVH_SLACK (1.0f + 0x1p-19f)
 
-// A GPU's items go in step, so one that has come to a leaf waits for the others. They go at most this many nodes further.
+// A GPU's items go in step, so one that has come to a leaf waits while the others visit up to this many nodes.
 #define CLHOST_BVH_NODES_A_TURN 3
 
 typedef struct {
