@@ -241,7 +241,8 @@ function expect.result(who, into, element, shape, ...)
   end
   ---@cast known -nil
   local count = type(shape) == "table" and shape[1] * (shape[2] or 1) * (shape[3] or 1) or shape
-  if known.count ~= count or (known.type ~= name and cl.type(known.type) ~= cl.type(name)) then
+  local own = known.type --[[@as string]]
+  if known.count ~= count or (own ~= name and cl.type(own) ~= cl.type(name)) then
     expect.fail("%s needs %d elements of %s as into, not %s", who, count, cl.type(name).name, into)
   end
   for k = 1, select("#", ...) do
