@@ -109,6 +109,7 @@ check.case("a grid's order has each point once, even one that is near nothing, a
   local operands, options = { grid = spatial.grid(points, 1) }, { shape = 6, type = "int" }
   options.code = "int nth(global const clhost_grid *grid, int n) { return clhost_grid_nth(grid, n); }"
   local order = array.map("nth(grid, i)", operands, options):read()
+  -- Points 0, 3 and 5 share a cell.
   assert(table.concat(order):find "035", table.concat(order))
   table.sort(order)
   equal(order, { 0, 1, 2, 3, 4, 5 })

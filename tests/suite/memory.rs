@@ -82,7 +82,7 @@ fn a_loop_of_large_temporaries_does_not_fill_luas_heap() {
         for _ in pairs(seen) do left = left + 1 end
         print(left)"#;
     let left: usize = Project::script(script).output().trim().parse().unwrap();
-    assert!(left < 8000, "{left} are still in Lua's heap");
+    assert!(left < 2000, "{left} are still in Lua's heap");
 }
 
 #[test]

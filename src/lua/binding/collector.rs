@@ -20,21 +20,21 @@ const QUICK_TIME_PER_FULL: u32 = 8;
 pub struct Collector {
     /// What quick collections may still take.
     allowance: Cell<Duration>,
-    /// The bytes that the last full one left.
-    left: Cell<usize>,
+    bytes_after_full: Cell<usize>,
 }
 
 impl Collector {
     pub fn collect(&self, lua: &Lua, collection: Collection) {
         let (started, allowance) = (Instant::now(), self.allowance.get());
+        let is_full_due = allowance.is_zero() || lua.used_memory() / 2 >= self.bytes_after_full.get();
         // A collection that fails only frees less.
-        if matches!(collection, Collection::Young) && !allowance.is_zero() && lua.used_memory() / 2 < self.left.get() {
+        if matches!(collection, Collection::Young) && !is_full_due {
             let _ = lua.gc_step();
             self.allowance.set(allowance.saturating_sub(started.elapsed()));
         } else {
             let _ = lua.gc_collect();
             self.allowance.set(started.elapsed() * QUICK_TIME_PER_FULL);
-            self.left.set(lua.used_memory());
+            self.bytes_after_full.set(lua.used_memory());
         }
     }
 }

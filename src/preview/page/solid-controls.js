@@ -44,7 +44,7 @@ function level(look) {
   );
   updates.push(({ sheet }) => {
     ({ low, high } = sheet.extent([0]));
-    typed.show(briefWithin(look.levelOf(sheet), sheet.extent([0]).high - sheet.extent([0]).low));
+    typed.show(briefWithin(look.levelOf(sheet), high - low));
     slid.show((look.levelOf(sheet) - low) / (high - low || 1));
   });
   return group("Level", slid.input, typed.input, refusal);

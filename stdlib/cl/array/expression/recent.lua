@@ -121,7 +121,6 @@ end
 ---@param operands table
 ---@param options table
 ---@return cl.private.Formula?
----@return boolean? is_again whether that is the shape that it was last given for
 local function reshaped(call, operands, options)
   local leader = call.leader
   local first = leader and facts.of(operands[leader.name])
@@ -141,12 +140,12 @@ local function reshaped(call, operands, options)
   if
     matches(operands, call.operands, as_before(operand_kind)) and matches(options, call.options, as_before(option_kind))
   then
-    local formula, is_again = {}, call.other_sides == first.sides
+    local formula = {}
     for name, value in pairs(call.formula) do
       formula[name] = value
     end
-    formula.shape, formula.count, formula.result_facts, call.other_sides = first.shape, first.count, nil, first.sides
-    return formula, is_again
+    formula.shape, formula.count, formula.result_facts = first.shape, first.count, nil
+    return formula
   end
 end
 
@@ -195,14 +194,15 @@ function M.find(who, text, operands, options)
     end
   end
   for _, call in ipairs(calls) do
-    if call.who == who then
-      local formula, is_again = reshaped(call, operands, options)
-      if formula and is_again then
+    local formula = call.who == who and reshaped(call, operands, options)
+    if formula then
+      -- A shape that comes twice in a row is likely to stay, and is then worth a place of its own.
+      local sides = facts.of(operands[call.leader.name]).sides
+      if sides == call.other_sides then
         M.remember(who, text, operands, options, formula)
       end
-      if formula then
-        return formula
-      end
+      call.other_sides = sides
+      return formula
     end
   end
 end

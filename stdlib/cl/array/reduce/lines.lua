@@ -42,7 +42,10 @@ local function share(group, lines, extent, columns)
   end
   -- Up to a warp reads a row side by side even if that leaves little for each item, since memory comes in wide pieces.
   local parts = math.max(math.min(power_of_two(target.tiles(extent, 8)), 32), power_of_two(2 * extent // DEPTH))
-  parts = parts < group and 4 * extent // DEPTH > parts and 2 * parts or parts
+  -- Twice as many items are quicker, as long as one group still has the whole row and no second pass is needed.
+  if parts < group and 4 * extent // DEPTH > parts then
+    parts = 2 * parts
+  end
   local together = math.min(parts, group)
   return lines.blocks * parts, parts, together, parts // together
 end
